@@ -1,0 +1,45 @@
+"""Analyses: plugins that turn a data set into tables, such as a paper's reproduction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import polars as pl
+
+from recfw.data.dataset import Dataset
+from recfw.data.loading import load
+from recfw.errors import RecfwError
+from recfw.pipeline.roles import Context, Progress, silent
+from recfw.plugins.options import create
+from recfw.plugins.registry import registry
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Tables by name, the main one first, with figures to track and sentences to show."""
+
+    frames: dict[str, pl.DataFrame]
+    metrics: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Analysis(Protocol):
+    """May declare `needs`, the event columns that it cannot work without."""
+
+    def run(self, data: Dataset, context: Context) -> Findings: ...
+
+
+def analyze(
+    name: str,
+    data: Any,
+    options: Mapping[str, Any] | None = None,
+    *,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Findings:
+    """Run a registered analysis. `options` are its fields, without a prefix."""
+    if "analysis" not in registry().get(name).roles:
+        raise RecfwError(f"{name} is not an analysis; `recfw plugins` lists them.")
+    analysis, data = create(name, options), load(data)
+    data.require(getattr(analysis, "needs", ()), name)
+    return analysis.run(data, Context(data, seed, progress=progress))

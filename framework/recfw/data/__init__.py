@@ -1,0 +1,1 @@
+"""The values that plugins receive, and the way from a source to them."""

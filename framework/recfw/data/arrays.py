@@ -1,0 +1,38 @@
+"""Names for the array types, and the index arithmetic that events and queries share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = csr_array
+# Queries by items, float32. NaN is "no opinion"; an entry that a sparse block lacks is zero.
+Scores: TypeAlias = Array | Sparse
+
+
+def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Sparse:
+    """A float32 matrix that adds up repeated pairs. A zero value stays a stored entry."""
+    indices = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+    return csr_array((values.astype(np.float32, copy=False), indices), shape=shape)
+
+
+def with_values(matrix: Sparse, values: Array) -> Sparse:
+    """The same stored entries holding other values."""
+    parts = values.astype(np.float32, copy=False), matrix.indices, matrix.indptr
+    return csr_array(parts, shape=matrix.shape)
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Where each of several consecutive runs starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def rows_of(offsets: Array) -> Array:
+    """The run that each element belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def dense(block: Scores) -> Array:
+    return block if isinstance(block, np.ndarray) else block.toarray()

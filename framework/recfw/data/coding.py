@@ -1,0 +1,66 @@
+"""Builds vocabularies from id columns and tables."""
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+from recfw.data.vocabulary import UNKNOWN, Vocabulary, text_ids
+from recfw.errors import some, warn
+
+# How databases, spreadsheets and analytics tools write an empty cell.
+ALWAYS_BLANK = ["\\N", "#N/A", "<NA>", "(not set)"]
+# These could be names, so they are blank only among ids that are plainly codes or addresses.
+BLANK_AMONG_CODES = ["null", "nan", "none", "n/a"]
+
+
+def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
+    """The sorted distinct ids, and each row's index among them, or -1 where it is blank."""
+    distinct, codes = _distinct(column)
+    ids = _without_blanks(text_ids(distinct, caseless))
+    place = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
+    return ids.drop_nulls().unique().sort().alias(column.name), np.append(place, UNKNOWN).astype(np.int32)[codes]
+
+
+def vocabulary(
+    ids: pl.Series, facts: pl.DataFrame | None, table: pl.DataFrame | None, caseless: bool
+) -> Vocabulary:
+    """The log's `ids` with the `facts` that it states about them, and the ids and rows of `table`.
+
+    Where both know an attribute, the table wins.
+    """
+    key = ids.name
+    rows = ids.to_frame() if facts is None else ids.to_frame().join(facts, key, "left")
+    listed = ids.clear()
+    if table is not None:
+        table = table.with_columns(text_ids(table[key], caseless)).drop_nulls(key)
+        table = table.unique(key, keep="last")
+        listed = table[key]
+        if len(ids) and not listed.is_in(ids.implode()).any():
+            warn(f"No {key} in the table ({some(listed.sort())}) has events; the ids may not match.")
+        rows = overlay(rows, table)
+    rows = rows.sort(key)
+    return Vocabulary(rows, rows[key].is_in(listed.implode()).to_numpy(), caseless)
+
+
+def overlay(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """All rows and columns of two tables with the same first column; `new`'s cells win."""
+    stacked = pl.concat([old, new], how="diagonal_relaxed")
+    return stacked.group_by(old.columns[0]).agg(pl.all().last(ignore_nulls=True))
+
+
+def _distinct(column: pl.Series) -> tuple[pl.Series, Array]:
+    """Hashes the column once, so that all further work is on its distinct values."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    categories = pl.Categories.random()
+    coded = column.cast(pl.String).cast(pl.Categorical(categories))
+    distinct = categories.to_series()
+    return distinct, coded.to_physical().fill_null(len(distinct)).to_numpy()
+
+
+def _without_blanks(ids: pl.Series) -> pl.Series:
+    blank = ids.is_in(ALWAYS_BLANK)
+    doubtful = ids.str.to_lowercase().is_in(BLANK_AMONG_CODES)
+    if doubtful.any() and (ids.str.contains(r"[\d@]") | doubtful | blank).all():
+        blank |= doubtful
+    return text_ids(ids.set(blank.fill_null(False), None)) if blank.any() else ids

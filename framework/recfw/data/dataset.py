@@ -1,0 +1,169 @@
+"""The training value: events in time order, with their vocabularies."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array, offsets_of
+from recfw.data.biases import Biases
+from recfw.data.events import Events
+from recfw.data.ledger import Ledger
+from recfw.data.queries import Queries
+from recfw.data.vocabulary import Vocabulary
+from recfw.errors import RecfwError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(Events):
+    """Immutable events, oldest first, in file order where times are equal or absent.
+
+    In `events`, `user` and `item` are indices into the vocabularies `users` and `items`.
+    `returns` holds returned goods under the user's own ids: they lower spend and are not events.
+    `settings` are the reading options that later files, such as histories, inherit.
+    """
+
+    events: pl.DataFrame
+    users: Vocabulary
+    items: Vocabulary
+    returns: pl.DataFrame
+    ledger: Ledger
+    settings: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self):,} events, {self.n_users:,} users, {self.n_items:,} items)"
+
+    @property
+    def n_users(self) -> int:
+        return len(self.users)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
+    @cached_property
+    def user(self) -> Array:
+        return self.events["user"].to_numpy()
+
+    @property
+    def row(self) -> Array:
+        return self.user
+
+    @cached_property
+    def active_users(self) -> Array:
+        """The users who have events. Within a segment, these are its members."""
+        return np.flatnonzero(np.bincount(self.user, minlength=self.n_users))
+
+    @cached_property
+    def active_items(self) -> Array:
+        return np.flatnonzero(np.bincount(self.item, minlength=self.n_items))
+
+    @cached_property
+    def popularity(self) -> Array:
+        """How many users have an event with each item."""
+        return np.bincount(self.matrix.indices, minlength=self.n_items)
+
+    @cached_property
+    def biases(self) -> Biases:
+        return Biases.fit(self.ratings)
+
+    @cached_property
+    def mean_rating(self) -> float:
+        rated = self.rating[~np.isnan(self.rating)]
+        return float(rated.mean(dtype=np.float64)) if len(rated) else 0.0
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        """The lowest and the highest rating."""
+        rating = pl.col("rating")
+        low, high = self.events.select(low=rating.min(), high=rating.max()).fill_null(0).row(0)
+        return low, high
+
+    @property
+    def end(self) -> np.datetime64:
+        """The time of the last event, or NaT."""
+        return self.timestamp[-1] if "timestamp" in self.events else np.datetime64("NaT", "us")
+
+    @cached_property
+    def hash(self) -> str:
+        """A digest of everything that a model could learn from."""
+        digest = hashlib.sha256()
+        for table in (self.events, self.users.table, self.items.table, self.returns):
+            for column in table:
+                digest.update(column.name.encode())
+                if column.dtype.is_numeric() or column.dtype.is_temporal():
+                    digest.update(np.ascontiguousarray(column.to_physical().to_numpy()).data)
+                else:
+                    digest.update(column.cast(pl.String).fill_null("").str.join("\0")[0].encode())
+        return digest.hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "read": self.ledger.read,
+            "kept": len(self),
+            "merged": self.ledger.merged,
+            "dropped": self.ledger.dropped,
+            "users": len(self.active_users),
+            "items": len(self.active_items),
+        }
+
+    def require(self, columns: Iterable[str], wanted_by: str) -> None:
+        for column in columns:
+            if column not in self.events:
+                raise RecfwError(
+                    f"{wanted_by} needs a {column} column and the data has none; "
+                    f"name one with --column {column}=NAME, or choose otherwise."
+                )
+
+    def frame(self) -> pl.DataFrame:
+        """The events under the user's own ids."""
+        users, items = self.users.ids.gather(self.user), self.items.ids.gather(self.item)
+        return self.events.with_columns(user=users, item=items)
+
+    def take(self, keep: Array) -> Self:
+        """The events that a boolean mask keeps. Indices keep their meaning."""
+        events = self.events.filter(keep)
+        return replace(self, events=events, ledger=Ledger(len(events)))
+
+    def of_users(self, users: Array) -> Self:
+        return self.take(np.isin(self.user, users))
+
+    def compact(self) -> Self:
+        """Renumbered without the ids that have neither an event nor a row in a table."""
+        users, items = self.users.listed.copy(), self.items.listed.copy()
+        users[self.user] = items[self.item] = True
+        if users.all() and items.all():
+            return self
+        events = self.events.with_columns(
+            user=(np.cumsum(users, dtype=np.int32) - 1)[self.user],
+            item=(np.cumsum(items, dtype=np.int32) - 1)[self.item],
+        )
+        return replace(
+            self, events=events, users=self.users.take(users), items=self.items.take(items)
+        )
+
+    def queries(self, users: Array | None = None) -> Queries:
+        """The histories of these users, or of all who have events. -1 gives an empty one."""
+        users = self.active_users if users is None else users
+        return self._histories.take(np.where(users < 0, self.n_users, users))
+
+    @cached_property
+    def _histories(self) -> Queries:
+        """Every user's history, then one for nobody."""
+        count = self.n_users + 1
+        return Queries(
+            events=self.events.sort("user", maintain_order=True).drop("user"),
+            offsets=offsets_of(np.bincount(self.user, minlength=count)),
+            user=np.append(np.arange(self.n_users), -1).astype(np.int32),
+            attributes=pl.concat([self.users.table, self.users.table.clear(1)]),
+            as_of=np.full(count, self.end),
+            catalog_size=self.n_items,
+            training_mean=self.mean_rating,
+        )

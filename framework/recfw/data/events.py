@@ -1,0 +1,98 @@
+"""The columns and sparse views that a data set and a batch of queries have in common."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
+
+# The canonical event columns. Timestamps are UTC.
+COLUMNS: dict[str, pl.DataType] = {
+    "user": pl.String(),
+    "item": pl.String(),
+    "rating": pl.Float64(),
+    "timestamp": pl.Datetime("us"),
+    "event": pl.String(),
+    "order": pl.String(),
+    "session": pl.String(),
+    "quantity": pl.Float64(),
+    "price": pl.Float64(),
+    "weight": pl.Float64(),
+}
+
+
+class Events(ABC):
+    """Events as arrays, and as matrices with one row per user (or query) and a column per item."""
+
+    events: pl.DataFrame
+
+    @property
+    @abstractmethod
+    def row(self) -> Array:
+        """The matrix row of each event."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abstractmethod
+    def mean_rating(self) -> float:
+        """The training set's mean rating."""
+
+    @property
+    def n_items(self) -> int:
+        return self.shape[1]
+
+    @property
+    def has_ratings(self) -> bool:
+        return "rating" in self.events
+
+    @cached_property
+    def item(self) -> Array:
+        return self.events["item"].to_numpy()
+
+    @cached_property
+    def rating(self) -> Array:
+        """Each event's rating, or NaN where it has none."""
+        return self._numbers("rating", np.nan)
+
+    @cached_property
+    def weight(self) -> Array:
+        """How much each event counts: 1, unless the data weighs its events."""
+        return self._numbers("weight", 1.0)
+
+    @cached_property
+    def timestamp(self) -> Array:
+        """`datetime64[us]`. A plugin that reads this declares `needs = ("timestamp",)`."""
+        return self.events["timestamp"].to_numpy()
+
+    @cached_property
+    def ratings(self) -> Sparse:
+        """The rated pairs alone. A rating of zero is a stored entry."""
+        rated = ~np.isnan(self.rating)
+        return pair_matrix(self.row[rated], self.item[rated], self.rating[rated], self.shape)
+
+    @cached_property
+    def matrix(self) -> Sparse:
+        """Every pair with an event: its rating (the mean, if unrated) or its summed weights."""
+        if not self.has_ratings:
+            return pair_matrix(self.row, self.item, self.weight, self.shape)
+        if not self.events["rating"].has_nulls():
+            return self.ratings
+        rated = ~np.isnan(self.rating)
+        total = pair_matrix(self.row, self.item, np.where(rated, self.rating, 0), self.shape)
+        count = pair_matrix(self.row, self.item, rated, self.shape)
+        return with_values(total, np.where(count.data > 0, total.data, self.mean_rating))
+
+    @cached_property
+    def seen(self) -> Sparse:
+        """One for every pair with an event."""
+        return with_values(self.matrix, np.ones(self.matrix.nnz, np.float32))
+
+    def _numbers(self, column: str, default: float) -> Array:
+        if column not in self.events:
+            return np.full(len(self.events), default, np.float32)
+        return self.events[column].cast(pl.Float32).fill_null(default).to_numpy()

@@ -1,0 +1,86 @@
+"""What a fitted plugin is asked about."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array, offsets_of, rows_of
+from recfw.data.events import Events
+
+
+@dataclass(frozen=True, eq=False)
+class Queries(Events):
+    """A batch of histories. Query `q` owns the events `offsets[q]:offsets[q + 1]`, oldest first.
+
+    `user` is the query's index in the training set if its history is exactly that user's training
+    history, and -1 otherwise. `attributes` has its row of the user table, null where unknown.
+    `as_of` is when it is asked, or NaT on data without times.
+    """
+
+    events: pl.DataFrame
+    offsets: Array
+    user: Array
+    attributes: pl.DataFrame
+    as_of: Array
+    catalog_size: int
+    training_mean: float
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    @cached_property
+    def row(self) -> Array:
+        return rows_of(self.offsets)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.catalog_size
+
+    @property
+    def mean_rating(self) -> float:
+        return self.training_mean
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Array) -> Self:
+        """The queries at these positions, in that order."""
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = offsets_of(lengths)
+        positions = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return replace(
+            self,
+            events=self.events[positions],
+            offsets=offsets,
+            user=self.user[rows],
+            attributes=self.attributes[rows],
+            as_of=self.as_of[rows],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Ratings to estimate: a query's position in its batch, an item, and a time or NaT."""
+
+    query: Array
+    item: Array
+    timestamp: Array
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    def take(self, positions: Array) -> "Pairs":
+        return Pairs(self.query[positions], self.item[positions], self.timestamp[positions])
+
+    def within(self, rows: Array) -> tuple[Array, "Pairs"]:
+        """The positions of the pairs that belong to `queries.take(rows)`, and those pairs."""
+        renumbered = np.full(max(rows.max(initial=0), self.query.max(initial=0)) + 1, -1, np.int32)
+        renumbered[rows] = np.arange(len(rows))
+        query = renumbered[self.query]
+        positions = np.flatnonzero(query >= 0)
+        return positions, replace(self, query=query).take(positions)

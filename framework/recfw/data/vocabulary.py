@@ -1,0 +1,71 @@
+"""The mapping between the user's own ids and the indices that plugins see."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+
+UNKNOWN = -1
+
+
+def text_ids(ids: pl.Series, caseless: bool = False) -> pl.Series:
+    """Ids as trimmed text, null where blank."""
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+    text = ids.cast(pl.String).str.strip_chars().replace("", None)
+    # A column that went through floats, as in pandas, has ".0" after every id.
+    if text.str.contains(r"^-?\d+\.0$").all():
+        text = text.str.strip_suffix(".0")
+    return text.str.to_lowercase() if caseless else text
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Sorted ids with what is known about each.
+
+    `table` has one row per id: the id first, then its attributes. `listed` marks the ids that an
+    item or user table names; they stay in the vocabulary with or without events.
+    """
+
+    table: pl.DataFrame
+    listed: Array
+    caseless: bool = False
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        return self.table.to_series(0)
+
+    @property
+    def attributes(self) -> list[str]:
+        return self.table.columns[1:]
+
+    def spell(self, ids: Iterable[Any]) -> pl.Series:
+        """Ids as this vocabulary would write them, known or not."""
+        if not isinstance(ids, pl.Series):
+            ids = pl.Series([None if one is None else str(one) for one in ids], dtype=pl.String)
+        spelled = text_ids(ids, self.caseless)
+        exact = ids.cast(pl.String)
+        # An id such as "2.0" among "1.5" and "2.5" is a name of its own, and keeps its suffix.
+        return exact.zip_with(pl.Series(self._find(exact) != UNKNOWN), spelled).alias(self.ids.name)
+
+    def index(self, ids: Iterable[Any]) -> Array:
+        """The index of each id, or -1."""
+        return self._find(self.spell(ids))
+
+    def take(self, keep: Array) -> Self:
+        return replace(self, table=self.table.filter(keep), listed=self.listed[keep])
+
+    def _find(self, ids: pl.Series) -> Array:
+        if not len(self) or not len(ids):
+            return np.full(len(ids), UNKNOWN, np.int32)
+        nearest = self.ids.search_sorted(ids).clip(0, len(self) - 1)
+        found = self.ids.gather(nearest).eq_missing(ids).to_numpy()
+        return np.where(found, nearest.cast(pl.Int32).to_numpy(), np.int32(UNKNOWN))

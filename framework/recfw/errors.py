@@ -1,0 +1,32 @@
+"""The one error and the one warning that users are meant to read."""
+
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class RecfwError(Exception):
+    """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+class RecfwWarning(UserWarning):
+    """The result stands, but the user should know something about it."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, RecfwWarning, stacklevel=3)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the likely one, or all of them."""
+    names = sorted(known)
+    if close := get_close_matches(name.lower(), names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(names)}." if names else "there are none."
+
+
+def some(values: Iterable[object], limit: int = 3) -> str:
+    """The first few values, for a message."""
+    shown = [str(value)[:80] for value in islice(values, limit + 1)]
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

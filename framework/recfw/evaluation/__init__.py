@@ -1,0 +1,1 @@
+"""Splits, and the measurement of fitted models on what they held out."""

@@ -1,0 +1,159 @@
+"""A fitted pipeline. Everything that goes in or comes out is in the user's own ids."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+from recfw.data.dataset import Dataset
+from recfw.data.ledger import Ledger
+from recfw.data.loading import load_ids, load_like, load_pairs
+from recfw.data.queries import Pairs, Queries
+from recfw.errors import RecfwError, some, warn
+from recfw.pipeline.answers import estimate, popular_first, rank
+from recfw.pipeline.lookup import queries_for, times_of
+from recfw.pipeline.per_segment import PerSegment
+from recfw.pipeline.roles import Ranker, predicts
+from recfw.saving.folder import read_model, write_model
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """`about` records how it was made: plugins, options, seed, goal, repeats and notes."""
+
+    ranker: Ranker
+    data: Dataset
+    about: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"Model({self.about['plugins']} on {self.data})"
+
+    @property
+    def can_predict(self) -> bool:
+        return self.data.has_ratings and predicts(self.ranker)
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        allow: Any = None,
+        deny: Any = None,
+        **reading: Any,
+    ) -> pl.DataFrame:
+        """Lists with the columns user, item, rank, score, source, and title if there are titles.
+
+        Without `users`, serves those in `history`, or else every known user. `history` is an event
+        log that replaces its users' stored events. `allow` and `deny` are item ids, or files of them.
+        """
+        given = self._history(history, reading)
+        ids = self._users(users, given)
+        queries = self._queries(ids, given)
+        lists = rank(self.ranker, queries, k, self._order(allow, deny), self.about["repeats"])
+        listed = lists.column >= 0
+        if len(empty := ids.filter(~listed.any(axis=1))):
+            warn(
+                f"{len(empty):,} of {len(ids):,} users get an empty list ({some(empty)}): "
+                "every item is filtered out or already seen."
+            )
+        rows, places = np.nonzero(listed)
+        shown = [column for column in ("item", "title") if column in self.data.items.table]
+        items = self.data.items.table.select(shown)[lists.column[listed]]
+        return items.select(
+            ids.gather(rows).alias("user"),
+            "item",
+            pl.Series("rank", places + 1, pl.Int32),
+            pl.Series("score", lists.score[listed]),
+            _sources(lists.scored[listed]),
+            *shown[1:],
+        )
+
+    def predict(self, pairs: Any, *, history: Any = None, **reading: Any) -> pl.DataFrame:
+        """Ratings for a table of pairs, in its order: user, item, prediction, source."""
+        if not self.can_predict:
+            cause = "ranks items only" if self.data.has_ratings else "was fitted without ratings"
+            raise RecfwError(f"{self.about['plugins']} {cause}; use recommend instead of predict.")
+        frame = load_pairs(pairs, self.data, **reading)
+        user, item = self.data.users.spell(frame["user"]), self.data.items.spell(frame["item"])
+        ids = user.fill_null("").unique().sort()
+        query = ids.search_sorted(user.fill_null("")).cast(pl.Int32).to_numpy()
+        asked = Pairs(query, self.data.items.index(item), times_of(frame))
+        if len(asked) and (asked.item < 0).all():
+            warn(f"None of the items is known ({some(item)}); the ids may not match the model's.")
+        queries = self._queries(ids, self._history(history, reading))
+        ratings, scored = estimate(self.ranker, self.data, queries, asked)
+        return pl.DataFrame([user, item, pl.Series("prediction", ratings), _sources(scored)])
+
+    def segments(self) -> pl.DataFrame:
+        """Each user's segment (-1 for none), and whether it has a ranker of its own."""
+        rankers = [self.ranker, *getattr(self.ranker, "rankers_", [])]
+        holder = next((ranker for ranker in rankers if isinstance(ranker, PerSegment)), None)
+        if holder is None:
+            return pl.DataFrame(schema={"user": pl.String, "segment": pl.Int32, "own": pl.Boolean})
+        users = self.data.active_users
+        segments = holder.segments_[users]
+        own = np.isin(segments, holder.fitted_[1:])
+        return pl.DataFrame({"user": self.data.users.ids[users], "segment": segments, "own": own})
+
+    def save(self, folder: str | PathLike[str], files: Mapping[str, str] | None = None) -> None:
+        """Write a folder that serves on its own. `files` are texts to keep beside the manifest."""
+        data = replace(self.data, ledger=Ledger(len(self.data)))
+        about = {**self.about, "data_hash": self.data.hash}
+        write_model(Path(folder), about, {"ranker": self.ranker, "data": data}, files or {})
+
+    @cached_property
+    def _popular_first(self) -> Array:
+        return popular_first(self.data)
+
+    def _history(self, source: Any, reading: dict[str, Any]) -> Dataset | None:
+        if source is None:
+            return None
+        history = load_like(source, self.data, **reading)
+        ids = history.items.ids.gather(history.active_items)
+        if len(unknown := ids.filter(self.data.items.index(ids) < 0)):
+            warn(f"{len(unknown):,} of the history's items are unknown and ignored: {some(unknown)}.")
+        return history
+
+    def _users(self, users: Any, history: Dataset | None) -> pl.Series:
+        if users is None:
+            return self.data.users.ids if history is None else history.users.ids[history.active_users]
+        several = isinstance(users, Iterable) and not isinstance(users, str)
+        return self.data.users.spell(users if several else [users]).unique(maintain_order=True)
+
+    def _queries(self, ids: pl.Series, history: Dataset | None) -> Queries:
+        queries = queries_for(self.data, ids, history)
+        if len(unknown := ids.filter((queries.user < 0) & (queries.lengths == 0))):
+            doubt = " The ids may not match the model's." if len(unknown) == len(ids) else ""
+            warn(
+                f"{len(unknown):,} of {len(ids):,} users are unknown ({some(unknown)}) "
+                f"and get the fallback.{doubt}"
+            )
+        return queries
+
+    def _order(self, allow: Any, deny: Any) -> Array:
+        order = self._popular_first
+        for name, source in (("allow", allow), ("deny", deny)):
+            if source is not None:
+                ids = load_ids(source, self.data.items)
+                items = self.data.items.index(ids)
+                if len(items) and (items < 0).all():
+                    warn(f"No item on the {name} list is known ({some(ids)}); check its ids.")
+                order = order[np.isin(order, items, invert=name == "deny")]
+        return order
+
+
+def load_model(folder: str | PathLike[str]) -> Model:
+    """Open a saved model. Its plugins are found by name among the installed ones."""
+    about, state = read_model(Path(folder))
+    return Model(state["ranker"], state["data"], about)
+
+
+def _sources(scored: Array) -> pl.Series:
+    return pl.Series("source", ["fallback", "model"]).gather(scored.astype(np.uint32))

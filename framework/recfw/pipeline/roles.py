@@ -1,0 +1,93 @@
+"""What each stage of a pipeline must provide, and what it is given.
+
+A class may also declare:
+
+- `needs`: the event columns it cannot work without, such as `("timestamp",)`.
+- `uses`: the roles of earlier stages that it reads from the context, such as `("reducer",)`.
+- `wraps = True`: on a ranker, to receive the rankers before it, unfitted, as `context.parts`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeAlias
+
+from recfw.data.arrays import Array, Scores, Sparse
+from recfw.data.dataset import Dataset
+from recfw.data.queries import Pairs, Queries
+
+Goal: TypeAlias = Literal["top", "next", "rating"]
+Rows: TypeAlias = Array | Sparse
+Progress: TypeAlias = Callable[[str], None]
+
+
+def silent(message: str) -> None:
+    """The progress report for when nobody is watching."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """The run's settings, and the fitted stages that came earlier.
+
+    `whole` is the entire training set, also while one segment is being fitted. `progress` shows
+    what is under way; what is appended to `notes` is shown with the results and saved.
+    """
+
+    whole: Dataset
+    seed: int = 0
+    goal: Goal = "top"
+    repeats: bool = False
+    progress: Progress = silent
+    notes: list[str] = field(default_factory=list)
+    segmenter: "Segmenter | None" = None
+    reducer: "Reducer | None" = None
+    similarity: "Similarity | None" = None
+    parts: "tuple[Part, ...]" = ()
+
+
+class Segmenter(Protocol):
+    def fit(self, data: Dataset, context: Context) -> None: ...
+
+    def assign(self, queries: Queries) -> Array:
+        """Each query's segment, numbered from 0, or -1 for none."""
+
+
+class Reducer(Protocol):
+    def fit(self, data: Dataset, context: Context) -> None: ...
+
+    def reduce(self, queries: Queries) -> Array:
+        """One float32 vector per query."""
+
+
+class Similarity(Protocol):
+    """May also have `fit(data, context)`."""
+
+    def against(self, right: Rows) -> Callable[[Rows], Array]:
+        """A function from other rows to their similarities to `right`; 0 where undefined."""
+
+
+class Ranker(Protocol):
+    def fit(self, data: Dataset, context: Context) -> None: ...
+
+    def score(self, queries: Queries) -> Scores:
+        """Queries by items; higher is better."""
+
+
+class Predictor(Ranker, Protocol):
+    """A ranker that also estimates ratings."""
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        """One rating per pair, or NaN for no opinion."""
+
+
+class Part(Protocol):
+    """An unfitted pipeline that a wrapping ranker holds."""
+
+    @property
+    def weight(self) -> float: ...
+
+    def fit(self, data: Dataset, context: Context) -> Ranker: ...
+
+
+def predicts(ranker: object) -> bool:
+    """Whether a fitted ranker estimates ratings. One that holds others answers for them."""
+    return getattr(ranker, "can_predict", hasattr(ranker, "predict"))

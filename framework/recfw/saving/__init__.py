@@ -1,0 +1,1 @@
+"""Saved models: JSON and plain arrays, never pickle."""

@@ -1,0 +1,152 @@
+"""Turns fitted objects into a JSON tree plus arrays, and back.
+
+Each JSON object in the tree has a `kind`. Classes are found by name, in the table below or the
+registry, so a file can never make recfw import a path of its choosing.
+"""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from recfw.data.arrays import Array
+from recfw.data.biases import Biases
+from recfw.data.dataset import Dataset
+from recfw.data.ledger import Ledger
+from recfw.data.vocabulary import Vocabulary
+from recfw.errors import RecfwError
+from recfw.pipeline.blend import Blend
+from recfw.pipeline.per_segment import PerSegment
+from recfw.plugins.options import options_of
+from recfw.plugins.registry import Plugin, registry
+
+OWN_CLASSES: dict[str, type] = {
+    "biases": Biases,
+    "blend": Blend,
+    "dataset": Dataset,
+    "ledger": Ledger,
+    "per-segment": PerSegment,
+    "vocabulary": Vocabulary,
+}
+SPARSE_CLASSES = {
+    f"{layout}_{flavor}": getattr(sparse, f"{layout}_{flavor}")
+    for layout in ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
+    for flavor in ("array", "matrix")
+}
+
+
+class Encoder:
+    """Collects `arrays` and `objects`. An object that several others hold is written once."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+        self.objects: list[dict[str, Any]] = []
+        self.plugins: set[Plugin] = set()
+        self._numbers: dict[int, tuple[int, Any]] = {}  # holds each object, so no id is reused
+
+    def encode(self, value: Any, where: str) -> Any:
+        match value:
+            case np.ndarray() | np.generic() if not value.dtype.hasobject:
+                kind = "array" if isinstance(value, np.ndarray) else "scalar"
+                return {"kind": kind, "array": self._keep(np.asarray(value))}
+            case None | bool() | int() | float() | str():
+                return value
+            case bytes():
+                return {"kind": "bytes", "array": self._keep(np.frombuffer(value, np.uint8))}
+            case list():
+                return [self.encode(element, where) for element in value]
+            case tuple():
+                return {"kind": "tuple", "items": self.encode(list(value), where)}
+            case dict():
+                return {"kind": "dict", "items": self.encode([*map(list, value.items())], where)}
+            case pl.DataFrame():
+                value.write_parquet(buffer := io.BytesIO(), compression="lz4")
+                return {"kind": "frame", "parquet": self.encode(buffer.getvalue(), where)}
+            case _ if sparse.issparse(value):
+                rows = value.tocsr()
+                parts = self.encode((rows.data, rows.indices, rows.indptr), where)
+                return {"kind": "sparse", "class": type(value).__name__, "parts": parts, "shape": [int(n) for n in value.shape]}
+        if id(value) not in self._numbers:
+            self.objects.append(self._describe(value, where))
+            self._numbers[id(value)] = len(self.objects) - 1, value
+        return {"kind": "object", "number": self._numbers[id(value)][0]}
+
+    def _keep(self, array: Array) -> str:
+        name = f"a{len(self.arrays)}"
+        self.arrays[name] = array
+        return name
+
+    def _describe(self, value: Any, where: str) -> dict[str, Any]:
+        if own := [name for name, kind in OWN_CLASSES.items() if type(value) is kind]:
+            identity = {"own": own[0]}
+        elif plugin := registry().of(value):
+            identity = {"plugin": plugin.name}
+            self.plugins.add(plugin)
+        else:
+            raise RecfwError(
+                f"{where} is a {type(value).__name__}, which cannot be saved; register it as a "
+                "plugin, or give the plugin that holds it a state() and restore(state) pair."
+            )
+        fitted = {name: held for name, held in vars(value).items() if name.endswith("_")}
+        parts = {
+            "fields": options_of(value),
+            "state": value.state() if hasattr(value, "restore") else fitted,
+        }
+        owner = type(value).__name__
+        return identity | {
+            part: {name: self.encode(held, f"{owner}.{name}") for name, held in values.items()}
+            for part, values in parts.items()
+        }
+
+
+class Decoder:
+    def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Array]) -> None:
+        self._arrays = arrays
+        self._objects: list[Any] = []
+        for description in objects:  # each was written after the ones it holds
+            self._objects.append(self._build(description))
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case list():
+                return [self.decode(element) for element in node]
+            case {"kind": "array", "array": name}:
+                return self._arrays[name]
+            case {"kind": "scalar", "array": name}:
+                return self._arrays[name][()]
+            case {"kind": "bytes", "array": name}:
+                return self._arrays[name].tobytes()
+            case {"kind": "tuple", "items": items}:
+                return tuple(self.decode(items))
+            case {"kind": "dict", "items": items}:
+                return dict(self.decode(items))
+            case {"kind": "frame", "parquet": parquet}:
+                return pl.read_parquet(io.BytesIO(self.decode(parquet)))
+            case {"kind": "sparse", "class": name, "parts": parts, "shape": shape}:
+                rows = sparse.csr_array(self.decode(parts), shape=shape)
+                rows.check_format()  # kernels trust its indices
+                return SPARSE_CLASSES[name](rows)
+            case {"kind": "object", "number": number}:
+                return self._objects[number]
+            case dict():
+                raise ValueError(f"unknown entry {node.get('kind')!r}")
+        return node
+
+    def _build(self, description: dict[str, Any]) -> Any:
+        if "own" in description:
+            kind = OWN_CLASSES[description["own"]]
+        else:
+            kind = registry().get(description["plugin"]).load()
+        fields, state = (
+            {name: self.decode(node) for name, node in description[part].items()}
+            for part in ("fields", "state")
+        )
+        value = kind(**fields)
+        if hasattr(value, "restore"):
+            value.restore(state)
+        else:
+            vars(value).update(state)
+        return value

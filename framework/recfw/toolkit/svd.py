@@ -1,0 +1,39 @@
+"""A truncated SVD of a sparse matrix."""
+
+import numpy as np
+
+from recfw.data.arrays import Array, Sparse
+from recfw.toolkit.products import times_dense
+
+OVERSAMPLING = 10
+NEGLIGIBLE = 1e-6  # of the largest eigenvalue: below it, float32 holds only rounding
+
+
+def randomized_svd(matrix: Sparse, rank: int, iterations: int, seed: int) -> tuple[Array, Array]:
+    """The largest singular values, and V (columns by components); fewer where the rank is lower.
+
+    This is the range finder of Halko et al. (2011). It keeps a basis on the side of the rows only
+    and factorizes small Gram matrices, which is several times faster than QR on the tall factors.
+    """
+    transposed = matrix.T.tocsr()
+    width = min(rank + OVERSAMPLING, matrix.shape[0])
+    basis = np.random.default_rng(seed).standard_normal((matrix.shape[0], width), np.float32)
+    for _ in range(iterations + 1):
+        basis = _orthonormal(times_dense(matrix, times_dense(transposed, basis)))
+    projected = times_dense(transposed, basis)
+    values, vectors = _eigen(projected.T @ projected)
+    strengths = np.sqrt(values[:rank])
+    return strengths, projected @ (vectors[:, :rank] / strengths)
+
+
+def _orthonormal(columns: Array) -> Array:
+    precise = columns.astype(np.float64)  # a Gram matrix squares the condition number
+    values, vectors = _eigen(precise.T @ precise, NEGLIGIBLE**2)
+    return (precise @ (vectors / np.sqrt(values))).astype(np.float32)
+
+
+def _eigen(gram: Array, floor: float = NEGLIGIBLE) -> tuple[Array, Array]:
+    """Largest first, without the negligible ones."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = np.flatnonzero(values > floor * values.max(initial=0))[::-1]
+    return values[kept], vectors[:, kept]

@@ -1,0 +1,23 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Pairs, Queries
+
+
+@dataclass
+class Bias:
+    """Estimates mean + b_u + b_i, and lists the items with the highest b_i."""
+
+    needs: ClassVar = ("rating",)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.biases_ = data.biases
+
+    def score(self, queries: Queries) -> Array:
+        user = self.biases_.mean + self.biases_.user(queries.ratings)
+        return user.astype(np.float32)[:, None] + self.biases_.item
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        return self.biases_.predict(queries.ratings, pairs)

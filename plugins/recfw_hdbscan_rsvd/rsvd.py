@@ -1,0 +1,48 @@
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Queries, Sparse, option
+from recfw.toolkit import randomized_svd, require_memory, times_dense, with_values
+
+
+@dataclass
+class Rsvd:
+    """Users as rows of U S, where X = U S V' is a truncated SVD. A new row x folds in as x V.
+
+    By default X holds each rating's residual after the global biases, in units of their spread,
+    plus `presence` for having rated at all: the first tells taste, and the second what is read.
+    The paper factorizes raw ratings and keeps U alone, which `values` and `whiten` restore.
+    """
+
+    rank: int = option(256, "Components to keep", least=1, tune=(8, 512))
+    presence: float = option(0.5, "Weight of having an event, beside its residual", least=0, tune=(0.1, 2))
+    values: Literal["residuals", "raw"] = option("residuals", "residuals, or raw ratings")
+    whiten: bool = option(False, "Give every component the same weight: U instead of U S")
+    iterations: int = option(1, "Power iterations; more sharpen the last components", least=0)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        whole = context.whole
+        self.biases_ = whole.biases if whole.has_ratings and self.values == "residuals" else None
+        self.items_ = data.active_items
+        members = data.queries()
+        self.spread_ = 1.0
+        if self.biases_ and members.ratings.nnz:
+            self.spread_ = float(self.biases_.residuals(members.ratings).data.std()) or 1.0
+        rows = self._rows(members)
+        rank = min(self.rank, *rows.shape)
+        require_memory(16 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
+        self.strengths_, self.components_ = randomized_svd(rows, rank, self.iterations, context.seed)
+
+    def reduce(self, queries: Queries) -> Array:
+        vectors = times_dense(self._rows(queries), self.components_)
+        return vectors / self.strengths_ if self.whiten else vectors
+
+    def _rows(self, queries: Queries) -> Sparse:
+        rows = queries.matrix
+        if self.biases_:
+            rows = self.biases_.residuals(queries.ratings) / self.spread_ + self.presence * queries.seen
+        elif self.values == "residuals":
+            rows = with_values(rows, np.log2(1 + rows.data))
+        return rows[:, self.items_].astype(np.float32)

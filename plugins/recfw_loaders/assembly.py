@@ -1,0 +1,60 @@
+"""Sorts the sheets of a source into events, items and users, and reads them as one log."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from recfw import Log, Reading, RecfwError, some
+from recfw_loaders.columns import choose
+from recfw_loaders.header import with_header
+from recfw_loaders.logs import read_log
+from recfw_loaders.preset import File, Preset, presets
+from recfw_loaders.sheet import Sheet
+from recfw_loaders.tables import read_ids, read_table
+
+
+def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Log:
+    """Each sheet comes with what a preset knows of its file, if anything."""
+    is_log = reading.want in ("events", "pairs")
+    groups: dict[str, list[Sheet]] = defaultdict(list)
+    files, layouts = {}, []
+    for raw, file in [entry for entry in found if entry[0].cells.width] or found[:1]:
+        is_table = not is_log or (file and file.holds != "events")
+        settings = replace(reading, preset="none") if is_table else reading
+        sheet, layout = with_header(raw, settings, file.header if file else ())
+        holds = "events" if is_log else reading.want
+        if is_log and len(found) > 1:
+            holds = file.holds if file else _holds(sheet, layout, reading)
+        groups[holds].append(sheet)
+        files[holds] = file
+        layouts += [layout] if holds == "events" else []
+
+    def table(holds: str) -> pl.DataFrame:
+        return read_table(groups[holds], holds.removesuffix("s"), reading, files[holds])
+
+    if reading.want == "ids":
+        return Log(pl.concat(read_ids(sheet, reading) for sheet in groups["ids"]))
+    if not is_log:
+        return Log(table(reading.want))
+    # With no log among several sheets, reading the first as one gives the most useful error.
+    events = groups["events"] or next(iter(groups.values()))[:1]
+    if len(set(layouts)) > 1:
+        raise RecfwError(
+            f"{some(sheet.name for sheet in events)} have different layouts; give the one you mean."
+        )
+    log = read_log(events, next(iter(layouts), None), reading)
+    tables = {holds: table(holds) for holds in ("items", "users") if groups[holds]}
+    notes = [f"{label}: {some(s.name for s in groups[holds])}." for holds, label in LABELS.items() if groups[holds]]
+    return replace(log, notes=[*log.notes, *notes], **tables)  # type: ignore[arg-type]
+
+
+LABELS = {"items": "Item table", "users": "User table", "other": "Not read, for lack of ids"}
+
+
+def _holds(sheet: Sheet, layout: str | None, reading: Reading) -> str:
+    preset = presets()[layout] if layout else Preset()
+    found = choose(sheet, preset, replace(reading, follows=True), ["user", "item"])
+    kinds = {("user", "item"): "events", ("item",): "items", ("user",): "users"}
+    return kinds.get(tuple(found), "other")

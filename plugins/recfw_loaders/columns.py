@@ -1,0 +1,92 @@
+"""Decides which of a sheet's columns is which."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from recfw import COLUMNS, Reading, RecfwError, some, suggest
+from recfw_loaders.names import NAMES
+from recfw_loaders.preset import Preset
+from recfw_loaders.sheet import Sheet, key_of
+
+# For each canonical column, the sheet's columns that fill it, or a preset's formula.
+Choice = dict[str, list[str] | pl.Expr]
+
+
+def choose(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]) -> Choice:
+    """The user's word comes first, then the preset's, then the usual names."""
+    for column in reading.columns.keys() - NAMES.keys():
+        raise RecfwError(f"recfw has no column {column!r}; {suggest(column, NAMES)}")
+    wanted = list(wanted)
+    chosen: Choice = {}
+    for column in wanted:
+        if (given := _given(sheet, column, reading)) is not None:
+            chosen[column] = given
+        elif column in preset.columns:
+            chosen[column] = _preset_sources(sheet, preset.columns[column])
+    for column in wanted:
+        if column not in chosen:
+            taken = {name for names in chosen.values() if isinstance(names, list) for name in names}
+            chosen[column] = _by_name(sheet, column, taken)
+    if "user" in wanted and not _is_found(chosen["user"]) and "user" not in reading.columns:
+        chosen["user"] = chosen.get("session", _by_name(sheet, "session", set()))
+    return {column: chosen[column] for column in wanted if _is_found(chosen[column])}
+
+
+def require(sheet: Sheet, choice: Choice, columns: Sequence[str]) -> None:
+    if not (missing := [column for column in columns if column not in choice]):
+        return
+    if sheet.cells.width == 0:
+        raise RecfwError(f"{sheet.name} is empty; check the export.")
+    if not sheet.named:
+        flags = " ".join(f"--column {name}={number}" for number, name in enumerate(columns, 1))
+        hint = " (and its --separator)" if sheet.cells.width == 1 else ""
+        raise RecfwError(
+            f"{sheet.name} has no header with known names (it starts {some(sheet.cells.row(0), 6)}); "
+            f"name its columns{hint}, or number them as in {flags}."
+        )
+    raise RecfwError(
+        f"{sheet.name} has no {missing[0]} column among {some(sheet.cells.columns, 12)}; "
+        f"name it with --column {missing[0]}=NAME."
+    )
+
+
+def _is_found(sources: list[str] | pl.Expr) -> bool:
+    return isinstance(sources, pl.Expr) or bool(sources)
+
+
+def _given(sheet: Sheet, column: str, reading: Reading) -> list[str] | None:
+    name = reading.columns.get(column)
+    if name is None:
+        return None
+    if name in sheet.cells.columns:
+        return [name]
+    if name.strip().lower() in ("", "none"):
+        return []
+    if key_of(name) in sheet.keys:
+        return sheet.keys[key_of(name)][:1]
+    if reading.follows:
+        return None
+    if name.isdecimal() and 0 < int(name) <= sheet.cells.width:
+        return [sheet.cells.columns[int(name) - 1]]
+    raise RecfwError(f"{sheet.name} has no column {name!r}; {suggest(name, sheet.cells.columns)}")
+
+
+def _preset_sources(sheet: Sheet, sources: str | Sequence[str] | pl.Expr) -> list[str] | pl.Expr:
+    if isinstance(sources, pl.Expr):
+        return sources if set(sources.meta.root_names()) <= sheet.keys.keys() else []
+    keys = map(key_of, [sources] if isinstance(sources, str) else sources)
+    return [sheet.keys[key][0] for key in keys if key in sheet.keys]
+
+
+def _by_name(sheet: Sheet, column: str, taken: set[str]) -> list[str]:
+    for tier in NAMES[column]:
+        found = [name for key in tier for name in sheet.keys.get(key, ()) if name not in taken]
+        if len(found) > 1 and column in COLUMNS:
+            raise RecfwError(
+                f"In {sheet.name}, {' or '.join(map(repr, found))} could be the {column}; "
+                f"choose with --column {column}=NAME."
+            )
+        if found:
+            return found[:1]
+    return []

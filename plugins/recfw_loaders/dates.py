@@ -1,0 +1,134 @@
+"""Dates that are written out, and the order of their day, month and year."""
+
+import re
+
+import polars as pl
+
+from recfw import Reading, RecfwError
+
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+ORDERS = {"day-first": "cba", "month-first": "cab", "year-first": "abc"}  # fields as year, month, day
+# The spellings that nearly all large exports use, which Polars reads many times faster.
+STANDARD = {
+    r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d": "%Y-%m-%dT%H:%M:%S",
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+": "%Y-%m-%d %H:%M:%S%.f",
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
+}
+_FIELD = r"[0-9]{1,4}|[a-z]{3,9}"
+_ANY = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    rf"(?<a>{_FIELD})(?:st|nd|rd|th)?(?<mark>[-/. ])[ ]*(?<b>{_FIELD})(?:st|nd|rd|th)?"
+    r"(?:[-/., ]+(?<c>[0-9]{1,4}))?"
+    r"(?:(?:t|,? +(?:at )?)(?<hour>[0-9]{1,2})[:.](?<minute>[0-9]{2})"
+    r"(?:[:.](?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?\s*(?:(?<half>[ap])\.?m\.?)?)?"
+    r" *(?<zone>z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
+)
+_PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})([0-9]{2}))?(z?)$"
+
+Parsed = tuple[pl.Series, pl.Series | None, str, str | None]
+
+
+def parse_dates(column: pl.Series, reading: Reading, place: str) -> Parsed:
+    """Clock times, their offsets from UTC where stated, a description, and the field order."""
+    given = reading.date_format or ""
+    if "%" in given:
+        parsed = _by_format(column.str.strip_chars(), given, reading.year)
+        if not reading.follows or parsed[0].null_count() == column.null_count():
+            return parsed
+    first = column.drop_nulls().first()
+    for pattern, standard in STANDARD.items():
+        if re.fullmatch(pattern, str(first)):
+            local = column.str.to_datetime(standard, time_unit="us", strict=False)
+            if local.null_count() == column.null_count():
+                return local, None, "year-first dates", None
+    distinct = column.drop_nulls().unique()
+    fields = _fields(distinct, reading.year, place)
+    order = _order(fields, given, reading.follows, place)
+    clock = _clock(fields, order)
+    local, offset = (column.replace_strict(distinct, part, default=None) for part in clock)
+    needed = fields.select(~_SETTLED & pl.col("a").is_not_null()).to_series().any()
+    return local, offset, f"{order} dates" if needed else "dates", order if needed else None
+
+
+def _by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
+    how = f"dates as {pattern}"
+    if year and not re.search(r"%[YyFsDc+]", pattern):
+        column, pattern, how = f"{year} " + column, f"%Y {pattern}", f"{how} in {year}"
+    try:
+        times = column.str.to_datetime(pattern, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise RecfwError(f"{pattern!r} is not a whole date format; write it as %d/%m/%Y.") from error
+    zoned = getattr(times.dtype, "time_zone", None)
+    local = times.dt.replace_time_zone(None)
+    return local, local - local if zoned else None, how, None
+
+
+# A four-digit year in front, or a month in words, leaves only one order.
+_YEAR_LEADS = pl.col("a") > 31
+_SETTLED = _YEAR_LEADS | pl.col("a_word") | pl.col("b_word")
+
+
+def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
+    text = values.str.strip_chars().str.to_lowercase().str.replace_all(r"\s+", " ")
+    text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}").str.replace(" ::", "")
+    fields = text.str.extract_groups(_ANY).struct.unnest().with_columns(text=values)
+    yearless = fields.filter(pl.col("a").is_not_null(), pl.col("c").is_null())
+    if year is None and len(yearless) > len(fields) / 2:
+        raise RecfwError(f"In {place}, {yearless['text'].min()!r} has no year; give it with --year.")
+    months = {name: number for number, name in enumerate(MONTHS, 1)}
+    words = {f: pl.col(f).str.head(3).replace_strict(months, default=None) for f in "ab"}
+    return fields.with_columns(
+        *(pl.coalesce(word, pl.col(f).cast(pl.Int32, strict=False)).alias(f) for f, word in words.items()),
+        *(word.is_not_null().alias(f"{f}_word") for f, word in words.items()),
+        pl.col("c").cast(pl.Int32).fill_null(pl.lit(year, pl.Int32)),
+        pl.col("hour", "minute", "second", "zone_hour", "zone_minute").cast(pl.Int32).fill_null(0),
+    )
+
+
+def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str:
+    """The one order under which every date is real. Where several are, the user must say."""
+    if given in ORDERS and not inherited:
+        return given
+    open_ = fields.filter(~_SETTLED, pl.col("a").is_not_null()).sort("text")
+    orders = ["day-first", "month-first"]
+    if open_.select(((pl.col("mark") == "-") & (pl.col("c") <= 31)).all()).item():
+        orders.append("year-first")
+    readings = {order: _clock(open_, order)[0] for order in orders}
+    readable = pl.DataFrame(readings).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    fitting = [order for order, times in readings.items() if times.count() == readable.sum()]
+    if not fitting:
+        proofs = [open_["text"].filter(readable & readings[order].is_null())[0] for order in orders[:2]]
+        raise RecfwError(
+            f"In {place}, {proofs[0]!r} and {proofs[1]!r} put the day and month in different "
+            "orders; repair the column, or choose with --date-format day-first or month-first."
+        )
+    if given in fitting:
+        return given
+    differing = [readings[order] != readings[fitting[0]] for order in fitting[1:]]
+    unclear = [open_["text"].filter(mask)[0] for mask in differing if mask.any()]
+    if unclear and not (open_["mark"] == ".").all():  # dates with dots are day-first everywhere
+        raise RecfwError(
+            f"In {place}, dates such as {unclear[0]!r} can be read in more than one order; "
+            f"choose with --date-format {' or '.join(fitting)}."
+        )
+    return fitting[0]
+
+
+def _clock(fields: pl.DataFrame, order: str) -> tuple[pl.Series, pl.Series]:
+    year, month, day = (
+        pl.when(_YEAR_LEADS).then(pl.col(lead)).when("a_word").then(pl.col(us)).when("b_word").then(pl.col(uk)).otherwise(pl.col(own))
+        for lead, us, uk, own in zip("abc", "cab", "cba", ORDERS[order], strict=True)
+    )
+    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then("hour").otherwise(pl.col("hour") % 12 + 12 * (half == "p"))
+    stamp = pl.format("{}-{}-{} {}:{}:{}", year, month, day, hour, "minute", "second")
+    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    minutes = (pl.col("zone_hour") * 60 + pl.col("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    parsed = fields.select(
+        local=stamp.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False) + pl.duration(microseconds=fraction),
+        offset=pl.when(pl.coalesce("zone", "sign").is_not_null()).then(pl.duration(minutes=minutes)),
+    )
+    return parsed["local"], parsed["offset"]

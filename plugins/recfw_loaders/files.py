@@ -1,0 +1,60 @@
+"""The loader for files, archives and folders."""
+
+from dataclasses import dataclass
+from os import PathLike
+from os.path import exists
+from pathlib import Path
+from typing import Any, ClassVar
+
+from recfw import Log, Reading, RecfwError
+from recfw_loaders.assembly import assemble
+from recfw_loaders.formats import read_sheets
+from recfw_loaders.members import Member, files_under, members, on_disk
+from recfw_loaders.preset import File, presets
+
+
+@dataclass
+class Files:
+    """Reads every data file of a folder or archive, or just those that a preset names."""
+
+    general: ClassVar = True
+
+    def accepts(self, source: Any) -> bool:
+        return isinstance(source, str | PathLike) and exists(source)  # noqa: PTH110 (never raises)
+
+    def paths(self, source: Any) -> list[Path]:
+        return list(_files(Path(source), companions=True).values())
+
+    def load(self, source: Any, reading: Reading) -> Log:
+        companions = reading.want == "events" and not reading.follows and reading.preset != "none"
+        found = list(members(_files(Path(source), companions)))
+        if not found:
+            raise RecfwError(f"{source} holds no CSV, xlsx, Parquet or JSON file; check the path.")
+        sheets = [
+            (sheet, file)
+            for member, file in _published(found, reading)
+            for sheet in read_sheets(member, reading)
+        ]
+        return assemble(sheets, reading)
+
+
+def _files(path: Path, companions: bool) -> dict[str, Path]:
+    """A folder's files, or one file with the tables that its publisher puts beside it."""
+    if path.is_dir():
+        return files_under(path)
+    files, base = {path.name: path}, on_disk(path.name, path).base
+    for preset in presets().values() if companions else ():
+        if (file := preset.file(base)) and file.holds == "events":
+            names = {name.replace("*", Path(base).stem) for name, other in preset.files.items() if other.holds != "events"}
+            files |= {f.name: f for f in sorted(path.parent.iterdir()) if f.name.lower() in names}
+    return files
+
+
+def _published(found: list[Member], reading: Reading) -> list[tuple[Member, File | None]]:
+    """The files that a preset names, if its log and a table are both there; else all of them."""
+    for preset in presets(reading).values():
+        named = [(member, file) for member in found if (file := preset.file(member.base))]
+        holds = {file.holds for _, file in named}
+        if holds == {reading.want} if reading.want in ("items", "users") else holds > {"events"}:
+            return [*named]
+    return [(member, None) for member in found]

@@ -1,0 +1,99 @@
+"""Finds the header of a grid of cells, below any title, and names the columns after it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from recfw import Reading, RecfwError
+from recfw_loaders.names import KNOWN
+from recfw_loaders.preset import Preset, presets
+from recfw_loaders.sheet import HEAD_ROWS, Sheet, key_of
+
+
+def with_header(sheet: Sheet, reading: Reading, published: Sequence[str] = ()) -> tuple[Sheet, str | None]:
+    """The sheet without title and empty rows, and the name of the preset that fits it, if any.
+
+    `published` is the header of a file that is known to come without one.
+    """
+    candidates = presets(reading)
+    if not sheet.named:
+        head = [[(cell or "").strip() for cell in row] for row in sheet.cells.head(HEAD_ROWS).rows()]
+        at = _header_row(head, reading, candidates)
+        if at is not None and not published:
+            sheet = _named(sheet, head[at], at + 1, sheet.widths[at] if sheet.widths else None)
+        else:
+            rows = [_trimmed(row) for row in head if any(row)]
+            fitting = [name for name, p in candidates.items() if rows and p.fits_cells(rows)]
+            if published or fitting:
+                names = published or list(candidates[fitting[0]].cells)
+                return _named(sheet, names, 0, len(names)), None if published else fitting[0]
+            return replace(_named(sheet, [], 0, None), named=False), None
+    keys = set(sheet.keys)
+    fitting = [name for name, p in candidates.items() if reading.preset or p.fits_header(keys)]
+    return sheet, next(iter(fitting), None)
+
+
+def _header_row(head: list[list[str]], reading: Reading, presets: dict[str, Preset]) -> int | None:
+    """The first row with the most known column names. Ids can be such names too, so one name
+    counts only in a row that is the first of its width and not much narrower than the rest."""
+    known = KNOWN | {"id", "name"} | {key_of(name) for p in presets.values() for name in p.signature}
+    known |= {key_of(name) for name in reading.columns.values() if not name.isdigit()}
+    known.discard("")
+    filled = [sum(map(bool, row)) for row in head]
+    counts = [len(known & set(map(key_of, row))) for row in head]
+    if not any(counts):
+        return None
+    best = counts.index(max(counts))
+    if counts[best] > 1:
+        return best
+    first_full = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
+    return first_full if counts[first_full] else None
+
+
+def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -> Sheet:
+    cells, lines = sheet.cells.slice(start), sheet.lines.slice(start)
+    if cells.width:
+        filled = _filled(cells)
+        if not filled.all():
+            cells, lines = cells.filter(filled), lines.filter(filled)
+    overlong = None
+    if width is not None and width < cells.width:
+        overlong = _filled(cells[:, width:])
+        if overlong.sum() > len(cells) / 2:
+            raise RecfwError(
+                f"{sheet.name}, line {lines.filter(overlong)[0]}: the rows have more cells than the "
+                "header; name every column, and quote cells that hold the separator."
+            )
+    names = _distinct([*header, *[""] * cells.width][: cells.width])
+    used = [bool(cell) or column.null_count() < len(column) for cell, column in zip([*header, *[""] * cells.width], cells, strict=False)]
+    kept = {old: new for old, new, use in list(zip(cells.columns, names, used, strict=True))[:width] if use}
+    cells = pl.DataFrame([cells[old].alias(new) for old, new in kept.items()])
+    return replace(sheet, cells=cells, lines=lines, named=True, overlong=overlong)
+
+
+def _filled(cells: pl.DataFrame) -> pl.Series:
+    """The rows with some text. A row that has none begins with a space or with nothing."""
+    first = cells.to_series(0)
+    doubtful = (first.is_null() | (first < "!")).arg_true()
+    has_text = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
+    filled = pl.repeat(True, len(cells), eager=True)
+    if len(doubtful) == len(cells):
+        return cells.select(has_text).to_series()
+    return filled.scatter(doubtful, cells[doubtful].select(has_text).to_series())
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """A blank name becomes its column's number. A repeated one gains dots, and keeps its key."""
+    seen: Counter[str] = Counter()
+    names = []
+    for number, cell in enumerate(header, 1):
+        name = cell or str(number)
+        names.append(name + "." * seen[name])
+        seen[name] += 1
+    return names
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return row[: max(at for at, cell in enumerate(row) if cell) + 1]

@@ -1,0 +1,108 @@
+"""The files inside a folder or an archive, unpacked within the limits."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from recfw import RecfwError
+from recfw_loaders.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_LINE_BYTES
+
+TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".inter", ".item", ".user"}
+JSON_LINES = {".jsonl", ".ndjson"}
+WHOLE = {".parquet", ".pq", ".xlsx", ".xlsm", ".json"}  # formats that have no lines to limit
+NOT_DATA = ("readme", "license", "licence", "changelog")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file by its name within the source. `open` gives its bytes as they are stored."""
+
+    name: str
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def base(self) -> str:
+        """The lower-case file name, without folders or `.gz`."""
+        return PurePosixPath(self.name).name.lower().removesuffix(".gz")
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.base).suffix
+
+    @property
+    def is_data(self) -> bool:
+        hidden = any(part.startswith((".", "_", "~$")) for part in PurePosixPath(self.name).parts)
+        known = self.suffix in TEXT | JSON_LINES | WHOLE | {".zip"}
+        return known and not hidden and not self.base.startswith(NOT_DATA)
+
+    def read(self) -> bytes:
+        content, line = io.BytesIO(), 0
+        with _unpacking(self.name), self.open() as stored:
+            packed = self.name.lower().endswith(".gz")
+            stream = gzip.GzipFile(fileobj=stored) if packed else stored
+            while chunk := stream.read(2**20):
+                content.write(chunk)
+                if packed:
+                    _check_expansion(self.name, stored.tell(), content.tell())
+                line = 0 if b"\n" in chunk or b"\r" in chunk else line + len(chunk)
+                if line >= MAX_LINE_BYTES and self.suffix not in WHOLE:
+                    raise RecfwError(
+                        f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
+                        "limit; check that it is a table."
+                    )
+        return content.getvalue()
+
+
+def files_under(path: Path) -> dict[str, Path]:
+    """A folder's data files by relative name."""
+    named = {file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*"))}
+    return {name: f for name, f in named.items() if f.is_file() and on_disk(name, f).is_data}
+
+
+def on_disk(name: str, path: Path) -> Member:
+    return Member(name, partial(path.open, "rb"))
+
+
+def members(files: dict[str, Path]) -> Iterator[Member]:
+    """The files themselves, with each zip archive replaced by the data files in it."""
+    for name, path in files.items():
+        if path.suffix.lower() != ".zip":
+            yield on_disk(name, path)
+            continue
+        archive = open_zip(name, path.read_bytes())
+        prefix = f"{name}/" if len(files) > 1 else ""
+        for entry in sorted(archive.namelist()):
+            member = Member(prefix + entry, partial(archive.open, entry))
+            if member.is_data and member.suffix != ".zip" and not entry.endswith("/"):
+                yield member
+
+
+def open_zip(name: str, content: bytes) -> zipfile.ZipFile:
+    """zipfile never returns more than an entry's declared size, so checking those is enough."""
+    with _unpacking(name):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    _check_expansion(name, len(content), sum(entry.file_size for entry in archive.infolist()))
+    return archive
+
+
+def _check_expansion(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > FREE_EXPANSION_BYTES + MAX_EXPANSION * packed:
+        raise RecfwError(
+            f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit; "
+            "if you trust it, unpack it yourself."
+        )
+
+
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise RecfwError(f"{name} cannot be opened ({error}); get a whole, unlocked copy.") from error

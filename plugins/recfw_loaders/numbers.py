@@ -1,0 +1,68 @@
+"""Numbers as people write them: 4,5 and 1.234,50 and £12 and (3)."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from recfw import RecfwError
+
+BLANKS = ["", "-", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "<na>"]
+_DECORATION = r"[\p{Sc}\s'’]|^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)|(?:[A-Z]{3}|kr\.?|zł)$"  # noqa: RUF001
+_GROUPED = r"^[+-]?[1-9]\d{0,2}(?:%s\d{2,3})*%s\d{3}(?:%s\d*)?$"
+
+
+def is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column.str.strip_chars().str.to_lowercase().is_in(BLANKS).fill_null(True)
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+
+
+def decimal_mark(columns: Iterable[pl.Series], separator: str, place: str) -> str:
+    """The mark that a table's numbers prove, since 1,234 or 1.234 alone could be either."""
+    texts = [column for column in columns if column.dtype == pl.String]
+    if separator != ";" and all(_plain(column) is not None for column in texts):
+        return "."
+    values = _bare(pl.concat([pl.Series(dtype=pl.String), *(c.drop_nulls().unique() for c in texts)]))
+    as_dot, as_comma = (_read(values, mark) for mark in ".,")
+    votes = {".": as_dot.is_not_null() & as_comma.is_null(), ",": as_comma.is_not_null() & as_dot.is_null()}
+    if any(proof.any() for proof in votes.values()):
+        return max(votes, key=lambda mark: votes[mark].sum())
+    unclear = values.filter(as_dot != as_comma)
+    if len(unclear) and (separator == ";" or unclear.str.contains(",").any()):
+        raise RecfwError(
+            f"In {place}, {unclear.min()!r} could be a fraction or thousands; "
+            "name the decimal mark with --decimal . or --decimal ,"
+        )
+    return "."
+
+
+def parse_numbers(column: pl.Series, mark: str) -> pl.Series:
+    """Finite floats, and null for everything else."""
+    if column.dtype != pl.String:
+        numbers = column.cast(pl.Float64, strict=False)
+    elif mark != "." or (numbers := _plain(column)) is None:  # type: ignore[assignment]
+        distinct = column.drop_nulls().unique()
+        bare = _bare(distinct)
+        # A value that only the other mark can read, as 4.5 among 3,5, is still plain enough.
+        values = _read(bare, mark).fill_null(_read(bare, "," if mark == "." else "."))
+        numbers = column.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
+    finite = numbers.is_finite()
+    return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+
+
+def _plain(column: pl.Series) -> pl.Series | None:
+    numbers = column.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == column.null_count() else None
+
+
+def _bare(values: pl.Series) -> pl.Series:
+    bare = values.str.strip_chars().str.replace_all(_DECORATION, "").str.replace("\u2212", "-")
+    return bare.str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
+
+
+def _read(values: pl.Series, mark: str) -> pl.Series:
+    group = "," if mark == "." else "."
+    grouped = values.str.contains(_GROUPED % (f"[{group}]", f"[{group}]", f"[{mark}]"))
+    readable = grouped | ~values.str.contains(group, literal=True)
+    digits = values.str.replace_all(group, "", literal=True).str.replace(mark, ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).set(~readable, None)

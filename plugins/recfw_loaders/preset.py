@@ -1,0 +1,79 @@
+"""A preset: what is known about one export's layout, as a row of data."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+
+import polars as pl
+
+from recfw import Reading, RecfwError, registry, suggest
+from recfw_loaders.names import NAMES
+from recfw_loaders.sheet import key_of
+
+
+@dataclass(frozen=True)
+class File:
+    """One file of a published set. `derive` adds columns to an item or user table."""
+
+    holds: str
+    header: Sequence[str] = ()
+    derive: Mapping[str, pl.Expr] = field(default_factory=dict)
+    omit: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Column names are matched in any case and spacing; expressions use them in lower case,
+    without spaces or punctuation.
+
+    signature: a few column names that identify the layout.
+    columns: the source of each canonical column that its usual names would miss or mistake.
+        Of several sources, each row takes the first that is filled; none means "has no such column".
+    cells: for a file without a header, the name and the pattern of each column.
+    values: codes or phrases, in lower case, and what they stand for.
+    drop: reasons to drop a row, each with its test.
+    per_order: columns that may be filled on an order's first line only.
+    caseless: id columns in which letter case means nothing.
+    date_format, year: as the reading options, which override them.
+    files: the files of the published folder or archive, by lower-case name or `*.suffix`.
+    """
+
+    signature: Sequence[str] = ()
+    columns: Mapping[str, str | Sequence[str] | pl.Expr] = field(default_factory=dict)
+    cells: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    drop: Mapping[str, pl.Expr] = field(default_factory=dict)
+    per_order: Sequence[str] = ()
+    caseless: Sequence[str] = ()
+    date_format: str | None = None
+    year: int | None = None
+    files: Mapping[str, File] = field(default_factory=dict)
+
+    def fits_header(self, keys: set[str]) -> bool:
+        if not self.signature or not keys >= set(map(key_of, self.signature)):
+            return False
+        # A table with a user column that this layout does not have is some other table.
+        own = self.columns.get("user")
+        sources = [own] if isinstance(own, str) else [] if isinstance(own, pl.Expr) else own
+        return sources is None or keys & set(NAMES["user"][0]) <= set(map(key_of, sources))
+
+    def fits_cells(self, rows: Sequence[Sequence[str]]) -> bool:
+        patterns = self.cells.values()
+        fitting = [
+            len(row) == len(patterns) and all(map(re.fullmatch, patterns, row)) for row in rows
+        ]
+        return bool(patterns) and fitting[0] and sum(fitting) > 0.9 * len(rows)
+
+    def file(self, base: str) -> File | None:
+        return next((file for name, file in self.files.items() if fnmatch(base, name)), None)
+
+
+def presets(reading: Reading | None = None) -> dict[str, Preset]:
+    """The presets to consider, the most specific first."""
+    installed = dict(sorted(registry().usable("preset").items(), key=lambda p: -len(p[1].signature)))
+    if reading is None or reading.preset is None:
+        return installed
+    if reading.preset not in (*installed, "none"):
+        raise RecfwError(f"There is no preset {reading.preset!r}; {suggest(reading.preset, installed)}")
+    return {name: preset for name, preset in installed.items() if name == reading.preset}

@@ -1,0 +1,87 @@
+"""Sheets to item tables, user tables and lists of ids."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from recfw import Reading, RecfwError
+from recfw_loaders.columns import choose, require
+from recfw_loaders.names import NAMES
+from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
+from recfw_loaders.preset import File, Preset
+from recfw_loaders.sheet import Sheet, key_of
+
+TITLES = [*NAMES["title"][0], *NAMES["title"][1], "name", *NAMES["title"][2], *NAMES["title"][3]]
+
+
+def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
+    """The column with a table's ids. A plain `id` beats a title, and loses to `item_id`."""
+    found = choose(sheet, Preset(), replace(reading, follows=True), [key]).get(key)
+    name = found[0] if isinstance(found, list) else None
+    sure = name and (key_of(name) in NAMES[key][0] or key_of(name) == key_of(reading.columns.get(key, "")))
+    return name if sure else sheet.keys.get("id", [name])[0]
+
+
+def read_table(sheets: Sequence[Sheet], key: str, reading: Reading, file: File | None) -> pl.DataFrame:
+    """The ids, then the attributes under plain names: numbers where all cells are, else text."""
+    table = pl.concat([_table(sheet, key, reading) for sheet in sheets], how="diagonal_relaxed")
+    if file:
+        derived = {n: e for n, e in file.derive.items() if set(e.meta.root_names()) <= set(table.columns)}
+        table = table.with_columns(**derived).drop(file.omit, strict=False)
+    return table.with_columns(
+        _typed(column, sheets[0]) for column in table if column.name not in (key, "title")
+    )
+
+
+def read_ids(sheet: Sheet, reading: Reading) -> pl.DataFrame:
+    """A table's id column or, without a header, every cell."""
+    if sheet.named:
+        return _table(sheet, "item", reading).select("item")
+    cells = [column.alias("item") for column in sheet.cells]
+    return pl.concat([pl.Series("item", dtype=pl.String), *cells]).to_frame()
+
+
+def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
+    ids = key_column(sheet, key, reading)
+    if ids is None:
+        require(sheet, {}, [key])
+    given = key_of(reading.columns.get("title", ""))
+    titles = [name for title in (given, *TITLES) for name in sheet.keys.get(title, ()) if name != ids]
+    special = {ids: key} | ({titles[0]: "title"} if titles and key == "item" else {})
+    cells = sheet.cells if sheet.overlong is None else sheet.cells.filter(~sheet.overlong)
+    if len(cells) < len(sheet.cells):
+        line = sheet.lines.filter(sheet.overlong)[0]  # type: ignore[arg-type]
+        raise RecfwError(f"{sheet.name}, line {line}: more cells than the header; quote the cell that holds a separator.")
+    columns = {new: cells[str(old)] for old, new in special.items()}
+    for column in cells:
+        name = re.sub(r"[\W_]+", "_", re.sub(r":(token|float)(_seq)?$", "", column.name.lower())).strip("_")
+        if column.name not in special and not name.isdigit() and (flat := _flat(column)) is not None:
+            while not name or name in columns:
+                name += "_"
+            columns[name] = flat
+    trimmed = pl.col(pl.String).str.strip_chars().replace("", None)
+    return pl.DataFrame(columns).cast({"title": pl.String} if "title" in columns else {}).with_columns(trimmed)
+
+
+def _flat(column: pl.Series) -> pl.Series | None:
+    """A list of words as one cell; other nested values have no place in a table."""
+    if column.dtype == pl.List(pl.String):
+        return column.list.join("|")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        return None
+    return column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String)
+
+
+def _typed(column: pl.Series, sheet: Sheet) -> pl.Series:
+    if column.dtype != pl.String:
+        return parse_numbers(column, ".")
+    filled = column.filter(~is_blank(column))
+    # Codes such as 02134 look like numbers and are not.
+    if filled.is_empty() or filled.str.contains(r"^0\d|^\p{L}+\d").any() or parse_numbers(filled, ".").has_nulls():
+        return column
+    try:
+        return parse_numbers(column, decimal_mark([filled], sheet.separator, sheet.name))
+    except RecfwError:
+        return column  # 1,234 could be either number, so it stays as written

@@ -1,0 +1,95 @@
+"""Times in any usual spelling, to UTC. One unit or field order holds for a whole column."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from recfw import Reading, RecfwError
+from recfw_loaders.dates import parse_dates
+from recfw_loaders.numbers import is_blank, parse_numbers
+
+MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+UNIT_BELOW = {"s": 1e11, "ms": 1e14, "us": 1e17, "ns": float("inf")}
+SPREADSHEET_DAYS = 25_569, 73_050  # 1970 and 2100, counted from the end of 1899
+LATEST = datetime(2262, 1, 1)
+EARLIEST = datetime(1900, 1, 1)
+
+
+@dataclass(frozen=True)
+class Times:
+    """Naive UTC times, null where unreadable; how they were read; any field order they proved."""
+
+    values: pl.Series
+    how: str
+    order: str | None = None
+
+
+def parse_times(column: pl.Series, reading: Reading, place: str) -> Times:
+    zone = reading.timezone
+    if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
+        own_zone = getattr(column.dtype, "time_zone", None)
+        stamps = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if own_zone else column
+        times = Times(_in_utc(stamps.cast(pl.Datetime("us")), None if own_zone else zone), "dates")
+    elif (numbers := _counts(column, reading)) is not None:
+        times = _from_counts(numbers, reading)
+    else:
+        local, offset, how, order = parse_dates(column.cast(pl.String), reading, place)
+        stamps = _in_utc(local, zone)
+        times = Times(stamps if offset is None else (local - offset).fill_null(stamps), how, order)
+    plausible = times.values.is_between(EARLIEST, LATEST)
+    if plausible.all():
+        return times
+    return Times(times.values.set(~plausible.fill_null(True), None), times.how, times.order)
+
+
+def _counts(column: pl.Series, reading: Reading) -> pl.Series | None:
+    """The column as numbers, if it counts time rather than spelling out dates."""
+    if "%" in (reading.date_format or "") and not reading.follows:
+        return None
+    sample = column.gather_every(max(len(column) // 200, 1))
+    sample = sample.filter(~is_blank(sample))
+    spelled = sample.cast(pl.String).str.contains(r"^\s*(19|20)\d\d[01]\d[0-3]\d(\d{6}|\.0)?\s*$")
+    if reading.date_format not in MICROSECONDS and len(sample) and spelled.mean() > 0.9:  # type: ignore[operator]
+        return None
+    if parse_numbers(sample, ".").null_count() > len(sample) / 2:
+        return None
+    if not column.dtype.is_float():  # floats would round nanoseconds
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.null_count() == column.null_count():
+            return whole
+    return parse_numbers(column, ".")
+
+
+def _from_counts(numbers: pl.Series, reading: Reading) -> Times:
+    typical = abs(float(numbers.gather_every(max(len(numbers) // 1000, 1)).median() or 0))  # type: ignore[arg-type]
+    unit = reading.date_format or ""
+    if unit not in MICROSECONDS and numbers.is_between(*SPREADSHEET_DAYS).all() and typical:
+        seconds = ((numbers - SPREADSHEET_DAYS[0]) * 86_400).round().cast(pl.Int64)
+        stamps = (seconds * 1_000_000).cast(pl.Datetime("us"))
+        return Times(_in_utc(stamps, reading.timezone), "spreadsheet day numbers")
+    if unit not in MICROSECONDS or reading.follows:
+        unit = next(name for name, bound in UNIT_BELOW.items() if typical < bound)
+    factor = MICROSECONDS[unit]
+    if numbers.dtype.is_float():
+        micro = (numbers * factor).round().cast(pl.Int64, strict=False)
+    else:
+        bound = int(9e18 / max(factor, 1))  # beyond it the product would wrap around
+        micro = numbers.clip(-bound, bound) * int(factor) if factor >= 1 else numbers // 1000
+    return Times(micro.cast(pl.Datetime("us")), f"{UNIT_NAMES[unit]} since 1970")
+
+
+def _in_utc(local: pl.Series, zone: str | None) -> pl.Series:
+    if zone is None:
+        return local
+
+    def placed(times: pl.Series) -> pl.Series:
+        return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+    try:
+        # A clock time that summer time skips is read as the hour after it.
+        zoned = placed(local).fill_null(placed(local.dt.offset_by("1h")))
+    except pl.exceptions.PolarsError as error:
+        raise RecfwError(f"There is no time zone {zone!r}; write it as Europe/Paris.") from error
+    return zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
