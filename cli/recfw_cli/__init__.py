@@ -1,1 +1,39 @@
-"""x"""
+"""The `recfw` command. A subcommand's module is imported only when it runs, so help is instant."""
+
+from pkgutil import resolve_name
+
+import click
+
+COMMANDS = {
+    "pipeline": ("pipeline:pipeline", "Split, fit, and evaluate beside baselines."),
+    "fit": ("fit:fit", "Train on everything and save the model."),
+    "recommend": ("answer:recommend", "List items for users."),
+    "predict": ("answer:predict", "Estimate ratings for pairs."),
+    "reproduce": ("analyses:reproduce", "Rerun a paper's experiments."),
+    "data": ("data:data", "Import, inspect, export and remove stored data sets."),
+    "plugins": ("plugins:plugins", "List the plugins and their options."),
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return resolve_name(f"recfw_cli.commands.{COMMANDS[cmd_name][0]}")
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="recfw")
+@click.option("--debug", is_flag=True, help="Show the traceback of an error.")
+def main(debug: bool) -> None:
+    """Recommendations, segments and honest evaluation from a log of events.
+
+    Start with: recfw pipeline --plugins hdbscan,rsvd,pearson
+    """

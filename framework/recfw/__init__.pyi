@@ -1,22 +1,98 @@
 from .analysis import Analysis, Findings, analyze
+from .data.appending import append
 from .data.arrays import Array, Scores, Sparse
 from .data.dataset import Dataset
 from .data.events import COLUMNS
+from .data.filters import narrow
 from .data.ledger import Ledger
 from .data.loading import fingerprint, load
+from .data.meanings import kind_of, weights_of
+from .data.profile import profile
 from .data.queries import Pairs, Queries
 from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
 from .errors import RecfwError, RecfwWarning, some, suggest, warn
-from .evaluation.evaluate import Evaluation, evaluate
+from .evaluation.evaluate import Evaluation, default_metrics, evaluate
 from .evaluation.results import Evaluator, Lists, Predictions
-from .evaluation.splits import Split, split
+from .evaluation.splits import Split, given_split, split
 from .pipeline.model import Model, load_model
 from .pipeline.pipeline import Pipeline
-from .pipeline.roles import Context, Predictor, Progress, Ranker, Reducer, Rows, Segmenter, Similarity
+from .pipeline.roles import (
+    Context,
+    Predictor,
+    Progress,
+    Ranker,
+    Reducer,
+    Rows,
+    Segmenter,
+    Similarity,
+)
 from .plugins.hooks import Run, Spec, hookimpl
-from .plugins.options import create, declared, option, options_of
+from .plugins.options import by_plugin, create, declared, option, options_of
 from .plugins.registry import Plugin, registry
 from .saving.folder import check_destination, replacing, versions
 
-__all__ = ['Analysis', 'Array', 'COLUMNS', 'Context', 'Dataset', 'Evaluation', 'Evaluator', 'Findings', 'ITEM_FACTS', 'Ledger', 'Lists', 'Loader', 'Log', 'Model', 'Pairs', 'Pipeline', 'Plugin', 'Predictions', 'Predictor', 'Progress', 'Queries', 'Ranker', 'Reading', 'RecfwError', 'RecfwWarning', 'Reducer', 'Rows', 'Run', 'Scores', 'Segmenter', 'Similarity', 'Sparse', 'Spec', 'Split', 'USER_FACTS', 'Vocabulary', 'analyze', 'check_destination', 'create', 'declared', 'evaluate', 'fingerprint', 'hookimpl', 'load', 'load_model', 'option', 'options_of', 'registry', 'replacing', 'some', 'split', 'suggest', 'versions', 'warn']
+__all__ = [
+    "COLUMNS",
+    "ITEM_FACTS",
+    "USER_FACTS",
+    "Analysis",
+    "Array",
+    "Context",
+    "Dataset",
+    "Evaluation",
+    "Evaluator",
+    "Findings",
+    "Ledger",
+    "Lists",
+    "Loader",
+    "Log",
+    "Model",
+    "Pairs",
+    "Pipeline",
+    "Plugin",
+    "Predictions",
+    "Predictor",
+    "Progress",
+    "Queries",
+    "Ranker",
+    "Reading",
+    "RecfwError",
+    "RecfwWarning",
+    "Reducer",
+    "Rows",
+    "Run",
+    "Scores",
+    "Segmenter",
+    "Similarity",
+    "Sparse",
+    "Spec",
+    "Split",
+    "Vocabulary",
+    "analyze",
+    "append",
+    "by_plugin",
+    "check_destination",
+    "create",
+    "declared",
+    "default_metrics",
+    "evaluate",
+    "fingerprint",
+    "given_split",
+    "hookimpl",
+    "kind_of",
+    "load",
+    "load_model",
+    "narrow",
+    "option",
+    "options_of",
+    "profile",
+    "registry",
+    "replacing",
+    "some",
+    "split",
+    "suggest",
+    "versions",
+    "warn",
+    "weights_of",
+]

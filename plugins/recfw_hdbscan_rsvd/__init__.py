@@ -5,7 +5,11 @@ from recfw import Spec, hookimpl
 
 @hookimpl
 def recfw_segmenters() -> list[Spec]:
-    return [Spec("hdbscan", "recfw_hdbscan_rsvd.hdbscan:Hdbscan", "Dense groups of users, chosen by DBCV")]
+    return [
+        Spec(
+            "hdbscan", "recfw_hdbscan_rsvd.hdbscan:Hdbscan", "Dense groups of users, chosen by DBCV"
+        )
+    ]
 
 
 @hookimpl

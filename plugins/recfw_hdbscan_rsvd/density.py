@@ -27,8 +27,18 @@ class Tree:
 def spanning_tree(distances: Array, cores: Array) -> Tree:
     """The tree under mutual reachability: max(distance, either end's core distance)."""
     count = len(cores) - 1
-    first, second, length = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.float32)
-    _prim(np.require(distances, np.float32, "CW"), cores.astype(np.float32), first, second, length)
+    first, second, length = (
+        np.empty(count, np.int32),
+        np.empty(count, np.int32),
+        np.empty(count, np.float32),
+    )
+    _prim(
+        np.require(distances, np.float32, ["C", "W"]),
+        cores.astype(np.float32),
+        first,
+        second,
+        length,
+    )
     order = np.argsort(length, kind="stable")
     return Tree(first[order], second[order], length[order])
 
@@ -45,7 +55,9 @@ def clusters(tree: Tree, min_size: int) -> Array:
     mass, inner = [0.0] * count, [0.0] * count
     kept: list[list[list[int]]] = [[] for _ in range(count)]
     densities = 1 / np.maximum(tree.length.astype(np.float64), 1e-30)
-    for first, second, density in zip(tree.first.tolist(), tree.second.tolist(), densities.tolist(), strict=True):
+    for first, second, density in zip(
+        tree.first.tolist(), tree.second.tolist(), densities.tolist(), strict=True
+    ):
         large, small = owner[first], owner[second]
         if len(members[large]) < len(members[small]):
             large, small = small, large
@@ -78,7 +90,9 @@ def dbcv(distances: Array, labels: Array, dimensions: int) -> float:
     groups = [np.flatnonzero(labels == label) for label in range(labels.max(initial=NOISE) + 1)]
     if len(groups) < 2:
         return -1.0
-    points, cores, sparseness = zip(*(_interior(distances, g, dimensions) for g in groups), strict=True)
+    points, cores, sparseness = zip(
+        *(_interior(distances, g, dimensions) for g in groups), strict=True
+    )
     starts = np.cumsum([0, *map(len, points[:-1])])
     inside, core = np.concatenate(points), np.concatenate(cores)
     reach = np.maximum(distances[inside][:, inside], core)
@@ -97,8 +111,12 @@ def _interior(distances: Array, group: Array, dimensions: int) -> tuple[Array, A
     # nearest point, no power can overflow.
     others = np.where(own > 0, own, np.inf)
     nearest = others.min(axis=1, keepdims=True).clip(max=1e30)
-    powers = np.exp(np.maximum(np.log((nearest / others).clip(1e-30)) * np.float32(dimensions), -80))
-    cores = nearest[:, 0] * (powers.sum(axis=1, dtype=np.float64) / (len(group) - 1)) ** (-1 / dimensions)
+    powers = np.exp(
+        np.maximum(np.log((nearest / others).clip(1e-30)) * np.float32(dimensions), -80)
+    )
+    cores = nearest[:, 0] * (powers.sum(axis=1, dtype=np.float64) / (len(group) - 1)) ** (
+        -1 / dimensions
+    )
     cores = cores.clip(max=1e30).astype(np.float32)
     tree = spanning_tree(own, cores)
     inner = np.bincount(np.concatenate([tree.first, tree.second])) > 1
@@ -118,7 +136,9 @@ def _prim(distances: Array, cores: Array, first: Array, second: Array, length: A
         row, core = distances[point], cores[point]
         for other in range(count):
             step = max(row[other], core, floor[other])
-            source[other] = point if step < reach[other] else source[other]
+            # Of equal edges, the one from the lowest point wins, as in the hdbscan library.
+            closer = (step < reach[other]) | ((step == reach[other]) & (point < source[other]))
+            source[other] = point if closer else source[other]
             reach[other] = min(step, reach[other])
         shortest = np.float32(np.inf)
         for other in range(count):

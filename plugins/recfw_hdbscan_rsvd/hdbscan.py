@@ -50,7 +50,11 @@ class Hdbscan:
         min_samples = max(self.min_samples, key=lambda count: validity(size, count))
         self.labels_ = _largest_first(clusters(tree(min_samples), size))
         self.reach_ = _reach(tree(min_samples), self.labels_)
-        self.chosen_ = {"size": size, "min_samples": min_samples, "dbcv": validity(size, min_samples)}
+        self.chosen_ = {
+            "size": size,
+            "min_samples": min_samples,
+            "dbcv": validity(size, min_samples),
+        }
         found = self.labels_.max() + 1
         context.notes.append(
             f"hdbscan: {found} clusters with minimum size {size} and min_samples {min_samples}, "
@@ -67,7 +71,9 @@ class Hdbscan:
             distances = self._distances(self._rows(queries.take(rows)))
             nearest = distances.argmin(axis=1)
             close = distances[np.arange(len(rows)), nearest] <= self.reach_[nearest]
-            segments[rows] = np.where(close & (queries.lengths[rows] > 0), self.labels_[nearest], NOISE)
+            segments[rows] = np.where(
+                close & (queries.lengths[rows] > 0), self.labels_[nearest], NOISE
+            )
         return segments
 
     def _rows(self, queries: Queries) -> Rows:
@@ -92,7 +98,10 @@ def _distinct(queries: Queries, limit: int, seed: int) -> Array:
     """A seeded sample of the queries whose rows differ, told apart by a random projection."""
     random = np.random.default_rng(seed)
     matrix = queries.matrix
-    first = np.unique(matrix @ random.random(matrix.shape[1]) + queries.seen @ random.random(matrix.shape[1]), return_index=True)[1]
+    first = np.unique(
+        matrix @ random.random(matrix.shape[1]) + queries.seen @ random.random(matrix.shape[1]),
+        return_index=True,
+    )[1]
     return np.sort(random.permutation(first)[:limit])
 
 

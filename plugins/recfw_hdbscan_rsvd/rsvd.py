@@ -4,7 +4,7 @@ from typing import Literal
 import numpy as np
 
 from recfw import Array, Context, Dataset, Queries, Sparse, option
-from recfw.toolkit import randomized_svd, require_memory, times_dense, with_values
+from recfw.toolkit import randomized_svd, require_memory, strengths, times_dense
 
 
 @dataclass
@@ -17,7 +17,9 @@ class Rsvd:
     """
 
     rank: int = option(256, "Components to keep", least=1, tune=(8, 512))
-    presence: float = option(0.5, "Weight of having an event, beside its residual", least=0, tune=(0.1, 2))
+    presence: float = option(
+        0.5, "Weight of having an event, beside its residual", least=0, tune=(0.1, 2)
+    )
     values: Literal["residuals", "raw"] = option("residuals", "residuals, or raw ratings")
     whiten: bool = option(False, "Give every component the same weight: U instead of U S")
     iterations: int = option(1, "Power iterations; more sharpen the last components", least=0)
@@ -33,16 +35,21 @@ class Rsvd:
         rows = self._rows(members)
         rank = min(self.rank, *rows.shape)
         require_memory(16 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
-        self.strengths_, self.components_ = randomized_svd(rows, rank, self.iterations, context.seed)
+        self.singular_values_, self.components_ = randomized_svd(
+            rows, rank, self.iterations, context.seed
+        )
 
     def reduce(self, queries: Queries) -> Array:
         vectors = times_dense(self._rows(queries), self.components_)
-        return vectors / self.strengths_ if self.whiten else vectors
+        return vectors / self.singular_values_ if self.whiten else vectors
 
     def _rows(self, queries: Queries) -> Sparse:
         rows = queries.matrix
         if self.biases_:
-            rows = self.biases_.residuals(queries.ratings) / self.spread_ + self.presence * queries.seen
+            rows = (
+                self.biases_.residuals(queries.ratings) / self.spread_
+                + self.presence * queries.seen
+            )
         elif self.values == "residuals":
-            rows = with_values(rows, np.log2(1 + rows.data))
+            rows = strengths(queries)
         return rows[:, self.items_].astype(np.float32)

@@ -1,24 +1,45 @@
-"""Loaders for files, frames and synthetic data, and the presets for well-known exports."""
+"""Loaders for files, frames, databases, public and synthetic data, and the export presets."""
 
 from recfw import Spec, hookimpl
 
+LOADERS = {
+    "files": ("files:Files", "CSV, TSV, xlsx, Parquet and JSON Lines; gzip, zip and folders"),
+    "frame": ("frames:Frame", "Polars and pandas frames"),
+    "duckdb": ("databases:DuckDbFile", "A query on a DuckDB file"),
+    "public": ("public:Public", "MovieLens and Online Retail, downloaded as public:NAME"),
+    "synthetic": ("synthetic:Synthetic", "Seeded data of any size, with planted structure"),
+}
 PRESETS = {
-    "goodreads": "The Goodreads ratings on Kaggle: ID, Name, and a rating in words",
+    "shopify": ("exports:SHOPIFY", "Shopify's order export"),
+    "ga4": ("exports:GA4", "Google Analytics 4 events, as exported to BigQuery"),
+    "goodreads-export": ("exports:GOODREADS_EXPORT", "One person's Goodreads library"),
+    "letterboxd": ("exports:LETTERBOXD", "One person's Letterboxd ratings"),
+    "amazon": ("exports:AMAZON", "Amazon reviews of 2014 and 2018"),
+    "amazon-2023": ("exports:AMAZON_2023", "Amazon reviews of 2023"),
+    "amazon-ratings": ("exports:AMAZON_RATINGS", "Amazon ratings without a header, user first"),
+    "amazon-ratings-2018": ("exports:AMAZON_RATINGS_2018", "The same, item first"),
+    "goodreads": ("datasets:GOODREADS", "The Goodreads ratings on Kaggle"),
+    "online-retail": ("datasets:ONLINE_RETAIL", "UCI Online Retail I and II"),
+    "movielens": ("datasets:MOVIELENS", "MovieLens of any size, with its movies and users"),
+    "book-crossing": ("datasets:BOOK_CROSSING", "Book-Crossing"),
+    "retailrocket": ("datasets:RETAILROCKET", "RetailRocket's events"),
+    "tmall-15": ("datasets:TMALL_15", "The Tmall log of IJCAI-15"),
+    "tmall-16": ("datasets:TMALL_16", "The Tmall log of IJCAI-16"),
+    "tmall-2014": ("datasets:TMALL_2014", "The Tmall brand log of 2014"),
+    "taobao": ("datasets:TAOBAO", "Taobao user behavior"),
+    "recbole": ("datasets:RECBOLE", "RecBole's .inter, .item and .user files"),
 }
 
 
 @hookimpl
 def recfw_loaders() -> list[Spec]:
-    return [
-        Spec("files", "recfw_loaders.files:Files", "CSV, xlsx, Parquet, JSON; archives, folders"),
-        Spec("frame", "recfw_loaders.frames:Frame", "Polars and pandas frames"),
-        Spec("synthetic", "recfw_loaders.synthetic:Synthetic", "Seeded data with planted structure"),
-    ]
+    return _specs(LOADERS)
 
 
 @hookimpl
 def recfw_presets() -> list[Spec]:
-    return [
-        Spec(name, f"recfw_loaders.exports:{name.upper().replace('-', '_')}", summary)
-        for name, summary in PRESETS.items()
-    ]
+    return _specs(PRESETS)
+
+
+def _specs(table: dict[str, tuple[str, str]]) -> list[Spec]:
+    return [Spec(name, f"{__name__}.{home}", summary) for name, (home, summary) in table.items()]

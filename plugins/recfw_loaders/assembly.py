@@ -24,7 +24,7 @@ def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Lo
         is_table = not is_log or (file and file.holds != "events")
         settings = replace(reading, preset="none") if is_table else reading
         sheet, layout = with_header(raw, settings, file.header if file else ())
-        holds = "events" if is_log else reading.want
+        holds: str = "events" if is_log else reading.want
         if is_log and len(found) > 1:
             holds = file.holds if file else _holds(sheet, layout, reading)
         groups[holds].append(sheet)
@@ -46,7 +46,11 @@ def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Lo
         )
     log = read_log(events, next(iter(layouts), None), reading)
     tables = {holds: table(holds) for holds in ("items", "users") if groups[holds]}
-    notes = [f"{label}: {some(s.name for s in groups[holds])}." for holds, label in LABELS.items() if groups[holds]]
+    notes = [
+        f"{label}: {some(s.name for s in groups[holds])}."
+        for holds, label in LABELS.items()
+        if groups[holds]
+    ]
     return replace(log, notes=[*log.notes, *notes], **tables)  # type: ignore[arg-type]
 
 

@@ -40,9 +40,10 @@ def require(sheet: Sheet, choice: Choice, columns: Sequence[str]) -> None:
         raise RecfwError(f"{sheet.name} is empty; check the export.")
     if not sheet.named:
         flags = " ".join(f"--column {name}={number}" for number, name in enumerate(columns, 1))
+        start = some(sheet.cells.row(0), 6)
         hint = " (and its --separator)" if sheet.cells.width == 1 else ""
         raise RecfwError(
-            f"{sheet.name} has no header with known names (it starts {some(sheet.cells.row(0), 6)}); "
+            f"{sheet.name} has no header with known names (it starts {start}); "
             f"name its columns{hint}, or number them as in {flags}."
         )
     raise RecfwError(

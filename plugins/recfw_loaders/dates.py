@@ -7,7 +7,11 @@ import polars as pl
 from recfw import Reading, RecfwError
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-ORDERS = {"day-first": "cba", "month-first": "cab", "year-first": "abc"}  # fields as year, month, day
+ORDERS = {
+    "day-first": "cba",
+    "month-first": "cab",
+    "year-first": "abc",
+}  # fields as year, month, day
 # The spellings that nearly all large exports use, which Polars reads many times faster.
 STANDARD = {
     r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
@@ -59,7 +63,9 @@ def _by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
     try:
         times = column.str.to_datetime(pattern, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
-        raise RecfwError(f"{pattern!r} is not a whole date format; write it as %d/%m/%Y.") from error
+        raise RecfwError(
+            f"{pattern!r} is not a whole date format; write it as %d/%m/%Y."
+        ) from error
     zoned = getattr(times.dtype, "time_zone", None)
     local = times.dt.replace_time_zone(None)
     return local, local - local if zoned else None, how, None
@@ -76,11 +82,16 @@ def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
     fields = text.str.extract_groups(_ANY).struct.unnest().with_columns(text=values)
     yearless = fields.filter(pl.col("a").is_not_null(), pl.col("c").is_null())
     if year is None and len(yearless) > len(fields) / 2:
-        raise RecfwError(f"In {place}, {yearless['text'].min()!r} has no year; give it with --year.")
+        raise RecfwError(
+            f"In {place}, {yearless['text'].min()!r} has no year; give it with --year."
+        )
     months = {name: number for number, name in enumerate(MONTHS, 1)}
     words = {f: pl.col(f).str.head(3).replace_strict(months, default=None) for f in "ab"}
     return fields.with_columns(
-        *(pl.coalesce(word, pl.col(f).cast(pl.Int32, strict=False)).alias(f) for f, word in words.items()),
+        *(
+            pl.coalesce(word, pl.col(f).cast(pl.Int32, strict=False)).alias(f)
+            for f, word in words.items()
+        ),
         *(word.is_not_null().alias(f"{f}_word") for f, word in words.items()),
         pl.col("c").cast(pl.Int32).fill_null(pl.lit(year, pl.Int32)),
         pl.col("hour", "minute", "second", "zone_hour", "zone_minute").cast(pl.Int32).fill_null(0),
@@ -99,7 +110,9 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
     readable = pl.DataFrame(readings).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     fitting = [order for order, times in readings.items() if times.count() == readable.sum()]
     if not fitting:
-        proofs = [open_["text"].filter(readable & readings[order].is_null())[0] for order in orders[:2]]
+        proofs = [
+            open_["text"].filter(readable & readings[order].is_null())[0] for order in orders[:2]
+        ]
         raise RecfwError(
             f"In {place}, {proofs[0]!r} and {proofs[1]!r} put the day and month in different "
             "orders; repair the column, or choose with --date-format day-first or month-first."
@@ -118,7 +131,13 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
 
 def _clock(fields: pl.DataFrame, order: str) -> tuple[pl.Series, pl.Series]:
     year, month, day = (
-        pl.when(_YEAR_LEADS).then(pl.col(lead)).when("a_word").then(pl.col(us)).when("b_word").then(pl.col(uk)).otherwise(pl.col(own))
+        pl.when(_YEAR_LEADS)
+        .then(pl.col(lead))
+        .when("a_word")
+        .then(pl.col(us))
+        .when("b_word")
+        .then(pl.col(uk))
+        .otherwise(pl.col(own))
         for lead, us, uk, own in zip("abc", "cab", "cba", ORDERS[order], strict=True)
     )
     year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
@@ -126,9 +145,14 @@ def _clock(fields: pl.DataFrame, order: str) -> tuple[pl.Series, pl.Series]:
     hour = pl.when(half.is_null()).then("hour").otherwise(pl.col("hour") % 12 + 12 * (half == "p"))
     stamp = pl.format("{}-{}-{} {}:{}:{}", year, month, day, hour, "minute", "second")
     fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    minutes = (pl.col("zone_hour") * 60 + pl.col("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    minutes = (pl.col("zone_hour") * 60 + pl.col("zone_minute")) * pl.when(
+        pl.col("sign") == "-"
+    ).then(-1).otherwise(1)
     parsed = fields.select(
-        local=stamp.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False) + pl.duration(microseconds=fraction),
-        offset=pl.when(pl.coalesce("zone", "sign").is_not_null()).then(pl.duration(minutes=minutes)),
+        local=stamp.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+        + pl.duration(microseconds=fraction),
+        offset=pl.when(pl.coalesce("zone", "sign").is_not_null()).then(
+            pl.duration(minutes=minutes)
+        ),
     )
     return parsed["local"], parsed["offset"]

@@ -9,26 +9,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import chardet
 import duckdb
 import polars as pl
 
 from recfw import Reading, RecfwError
 from recfw_loaders.limits import MAX_LINE_BYTES
 from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width
+from recfw_loaders.text import decode
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 SAMPLE_BYTES = 2**18
 BATCH_ROWS = 100_000
 UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several characters, such as "::"
-
-
-def decode(name: str, content: bytes, encoding: str | None) -> str:
-    encoding = encoding or chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS)["encoding"]
-    try:
-        return content.decode(encoding or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise RecfwError(f"{name} cannot be read as text ({error}); name its --encoding.") from error
 
 
 def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
@@ -43,7 +34,9 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
     if len(separator.encode()) > 1:
         text, sample = (part.replace(separator, UNIT_SEPARATOR) for part in (text, sample))
         separator = UNIT_SEPARATOR
-    widths = tuple(len(row) for _, row in islice(_rows(name, sample, separator, whole=False), HEAD_ROWS))
+    widths = tuple(
+        len(row) for _, row in islice(_rows(name, sample, separator, whole=False), HEAD_ROWS)
+    )
     check_width(name, max(widths))
     # One spare column shows which later rows have too many cells.
     schema = dict.fromkeys(map(str, range(1, max(widths) + 2)), pl.String)
@@ -100,7 +93,9 @@ def _read_lenient(
 ) -> tuple[pl.DataFrame, pl.Series]:
     """For hand-written and old exports: inch marks, `\\"`, a space before an opening quote."""
     rows, parts, padding = _rows(name, text, separator, whole=True), [], [""] * len(schema)
-    while batch := [[line, *(row + padding)[: len(schema)]] for line, row in islice(rows, BATCH_ROWS)]:
+    while batch := [
+        [line, *(row + padding)[: len(schema)]] for line, row in islice(rows, BATCH_ROWS)
+    ]:
         parts.append(pl.DataFrame(batch, {"line": pl.UInt32, **schema}, orient="row"))
     cells = pl.concat(parts)
     return cells.drop("line").select(pl.all().replace("", None)), cells["line"]

@@ -45,7 +45,11 @@ def _files(path: Path, companions: bool) -> dict[str, Path]:
     files, base = {path.name: path}, on_disk(path.name, path).base
     for preset in presets().values() if companions else ():
         if (file := preset.file(base)) and file.holds == "events":
-            names = {name.replace("*", Path(base).stem) for name, other in preset.files.items() if other.holds != "events"}
+            names = {
+                name.replace("*", Path(base).stem)
+                for name, other in preset.files.items()
+                if other.holds in ("items", "users")
+            }
             files |= {f.name: f for f in sorted(path.parent.iterdir()) if f.name.lower() in names}
     return files
 
@@ -56,5 +60,5 @@ def _published(found: list[Member], reading: Reading) -> list[tuple[Member, File
         named = [(member, file) for member in found if (file := preset.file(member.base))]
         holds = {file.holds for _, file in named}
         if holds == {reading.want} if reading.want in ("items", "users") else holds > {"events"}:
-            return [*named]
+            return [(member, file) for member, file in named if file.holds != "unused"]
     return [(member, None) for member in found]

@@ -4,16 +4,18 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from urllib.parse import unquote
 
 import fastexcel
 import polars as pl
 
 from recfw import Reading, RecfwError, suggest
-from recfw_loaders.delimited import decode, read_delimited
+from recfw_loaders.delimited import read_delimited
 from recfw_loaders.limits import MAX_SHEET_CELLS
 from recfw_loaders.members import JSON_LINES, Member, open_zip
 from recfw_loaders.sheet import Sheet, check_width, named_sheet
+from recfw_loaders.text import decode
 
 
 def read_sheets(member: Member, reading: Reading) -> list[Sheet]:
@@ -24,7 +26,9 @@ def read_sheets(member: Member, reading: Reading) -> list[Sheet]:
         if suffix in (".parquet", ".pq"):
             frame = pl.read_parquet(io.BytesIO(member.read()))
             # Partitioned folders keep a column in the path, as in event=view/part-0.parquet.
-            keys = {key: pl.lit(unquote(value)) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
+            keys = {
+                key: pl.lit(unquote(value)) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)
+            }
             return [named_sheet(name, frame.with_columns(**keys))]
         if suffix in JSON_LINES | {".json"}:
             return [_json(name, decode(name, member.read(), reading.encoding))]
@@ -50,13 +54,15 @@ def _workbook(name: str, content: bytes, wanted: str | None) -> Iterator[Sheet]:
     archive = open_zip(name, content)
     for part in archive.namelist():
         if part.startswith("xl/worksheets/") and part.endswith(".xml"):
-            _check_extent(name, Member(f"{name}/{part}.xlsx", lambda part=part: archive.open(part)).read())  # type: ignore[misc]
+            _check_extent(name, Member("sheet.xlsx", partial(archive.open, part)).read())
     workbook = fastexcel.read_excel(content)
     titles = workbook.sheet_names
     if wanted is not None and wanted not in titles:
         raise RecfwError(f"{name} has no sheet {wanted!r}; {suggest(wanted, titles)}")
     for title in titles if wanted is None else [wanted]:
-        cells = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        cells = workbook.load_sheet(
+            title, header_row=None, skip_rows=0, dtypes="string"
+        ).to_polars()
         cells.columns = [str(number) for number in range(1, cells.width + 1)]
         lines = pl.int_range(1, len(cells) + 1, dtype=pl.UInt32, eager=True)
         yield Sheet(f"{name}:{title}" if len(titles) > 1 else name, cells, lines, named=False)

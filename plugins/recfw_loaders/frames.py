@@ -25,7 +25,10 @@ class Frame:
 
 
 def _is_pandas(source: Any) -> bool:
-    return any(kind.__module__.startswith("pandas") and kind.__name__ == "DataFrame" for kind in type(source).__mro__)
+    return any(
+        kind.__module__.startswith("pandas") and kind.__name__ == "DataFrame"
+        for kind in type(source).__mro__
+    )
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:

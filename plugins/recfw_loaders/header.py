@@ -12,14 +12,18 @@ from recfw_loaders.preset import Preset, presets
 from recfw_loaders.sheet import HEAD_ROWS, Sheet, key_of
 
 
-def with_header(sheet: Sheet, reading: Reading, published: Sequence[str] = ()) -> tuple[Sheet, str | None]:
+def with_header(
+    sheet: Sheet, reading: Reading, published: Sequence[str] = ()
+) -> tuple[Sheet, str | None]:
     """The sheet without title and empty rows, and the name of the preset that fits it, if any.
 
     `published` is the header of a file that is known to come without one.
     """
     candidates = presets(reading)
     if not sheet.named:
-        head = [[(cell or "").strip() for cell in row] for row in sheet.cells.head(HEAD_ROWS).rows()]
+        head = [
+            [(cell or "").strip() for cell in row] for row in sheet.cells.head(HEAD_ROWS).rows()
+        ]
         at = _header_row(head, reading, candidates)
         if at is not None and not published:
             sheet = _named(sheet, head[at], at + 1, sheet.widths[at] if sheet.widths else None)
@@ -38,7 +42,9 @@ def with_header(sheet: Sheet, reading: Reading, published: Sequence[str] = ()) -
 def _header_row(head: list[list[str]], reading: Reading, presets: dict[str, Preset]) -> int | None:
     """The first row with the most known column names. Ids can be such names too, so one name
     counts only in a row that is the first of its width and not much narrower than the rest."""
-    known = KNOWN | {"id", "name"} | {key_of(name) for p in presets.values() for name in p.signature}
+    known = (
+        KNOWN | {"id", "name"} | {key_of(name) for p in presets.values() for name in p.signature}
+    )
     known |= {key_of(name) for name in reading.columns.values() if not name.isdigit()}
     known.discard("")
     filled = [sum(map(bool, row)) for row in head]
@@ -63,13 +69,12 @@ def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -
         overlong = _filled(cells[:, width:])
         if overlong.sum() > len(cells) / 2:
             raise RecfwError(
-                f"{sheet.name}, line {lines.filter(overlong)[0]}: the rows have more cells than the "
-                "header; name every column, and quote cells that hold the separator."
+                f"{sheet.name}, line {lines.filter(overlong)[0]}: the rows have more cells than "
+                "the header; name every column, and quote cells that hold the separator."
             )
-    names = _distinct([*header, *[""] * cells.width][: cells.width])
-    used = [bool(cell) or column.null_count() < len(column) for cell, column in zip([*header, *[""] * cells.width], cells, strict=False)]
-    kept = {old: new for old, new, use in list(zip(cells.columns, names, used, strict=True))[:width] if use}
-    cells = pl.DataFrame([cells[old].alias(new) for old, new in kept.items()])
+    header = [*header, *[""] * cells.width][: cells.width]
+    columns = list(zip(cells, header, _distinct(header), strict=True))[:width]
+    cells = pl.DataFrame({name: column for column, cell, name in columns if cell or column.count()})
     return replace(sheet, cells=cells, lines=lines, named=True, overlong=overlong)
 
 

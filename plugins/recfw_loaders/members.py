@@ -67,7 +67,7 @@ def files_under(path: Path) -> dict[str, Path]:
 
 
 def on_disk(name: str, path: Path) -> Member:
-    return Member(name, partial(path.open, "rb"))
+    return Member(name, lambda: path.open("rb"))
 
 
 def members(files: dict[str, Path]) -> Iterator[Member]:
@@ -105,4 +105,6 @@ def _unpacking(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise RecfwError(f"{name} cannot be opened ({error}); get a whole, unlocked copy.") from error
+        raise RecfwError(
+            f"{name} cannot be opened ({error}); get a whole, unlocked copy."
+        ) from error

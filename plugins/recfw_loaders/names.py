@@ -25,7 +25,10 @@ _TIERS = {
         "date eventdate reviewdate created",
         "time when day",
     ),
-    "event": ("event eventtype eventname action actiontype behavior behaviour behaviortype interactiontype",),
+    "event": (
+        "event eventtype eventname action actiontype behavior behaviour behaviortype"
+        " interactiontype",
+    ),
     "order": (
         "order orderid orderno ordernumber invoice invoiceno invoiceid invoicenumber",
         "transactionid basketid receiptid",
@@ -34,8 +37,17 @@ _TIERS = {
     "quantity": ("quantity qty units",),
     "price": ("unitprice itemprice priceeach", "price productprice"),
     "weight": ("weight", "count plays playcount"),
-    "title": ("title", "productname itemname producttitle movietitle booktitle", "product", "description"),
-    "category": ("category productcategory categoryname itemcategory", "categorycode", "categoryid catid"),
+    "title": (
+        "title",
+        "productname itemname producttitle movietitle booktitle",
+        "product",
+        "description",
+    ),
+    "category": (
+        "category productcategory categoryname itemcategory",
+        "categorycode",
+        "categoryid catid",
+    ),
     "brand": ("brand", "brandid"),
     "seller": ("seller vendor", "sellerid merchantid"),
     "country": ("country",),

@@ -22,9 +22,14 @@ def decimal_mark(columns: Iterable[pl.Series], separator: str, place: str) -> st
     texts = [column for column in columns if column.dtype == pl.String]
     if separator != ";" and all(_plain(column) is not None for column in texts):
         return "."
-    values = _bare(pl.concat([pl.Series(dtype=pl.String), *(c.drop_nulls().unique() for c in texts)]))
+    values = _bare(
+        pl.concat([pl.Series(dtype=pl.String), *(c.drop_nulls().unique() for c in texts)])
+    )
     as_dot, as_comma = (_read(values, mark) for mark in ".,")
-    votes = {".": as_dot.is_not_null() & as_comma.is_null(), ",": as_comma.is_not_null() & as_dot.is_null()}
+    votes = {
+        ".": as_dot.is_not_null() & as_comma.is_null(),
+        ",": as_comma.is_not_null() & as_dot.is_null(),
+    }
     if any(proof.any() for proof in votes.values()):
         return max(votes, key=lambda mark: votes[mark].sum())
     unclear = values.filter(as_dot != as_comma)

@@ -14,7 +14,10 @@ from recfw_loaders.sheet import key_of
 
 @dataclass(frozen=True)
 class File:
-    """One file of a published set. `derive` adds columns to an item or user table."""
+    """One file of a published set. It `holds` events, items or users, or is unused.
+
+    `header` names the columns of a file that has none. `derive` adds columns to a table.
+    """
 
     holds: str
     header: Sequence[str] = ()
@@ -24,17 +27,18 @@ class File:
 
 @dataclass(frozen=True)
 class Preset:
-    """Column names are matched in any case and spacing; expressions use them in lower case,
-    without spaces or punctuation.
+    """Columns are matched in any case and spacing. Expressions name them by letters and digits
+    alone, in lower case.
 
     signature: a few column names that identify the layout.
     columns: the source of each canonical column that its usual names would miss or mistake.
-        Of several sources, each row takes the first that is filled; none means "has no such column".
+        Of several sources, each row takes the first that is filled; `()` means there is none.
     cells: for a file without a header, the name and the pattern of each column.
     values: codes or phrases, in lower case, and what they stand for.
     drop: reasons to drop a row, each with its test.
     per_order: columns that may be filled on an order's first line only.
     caseless: id columns in which letter case means nothing.
+    paid_only: a line with a price of zero is a stock adjustment rather than a sale.
     date_format, year: as the reading options, which override them.
     files: the files of the published folder or archive, by lower-case name or `*.suffix`.
     """
@@ -46,6 +50,7 @@ class Preset:
     drop: Mapping[str, pl.Expr] = field(default_factory=dict)
     per_order: Sequence[str] = ()
     caseless: Sequence[str] = ()
+    paid_only: bool = False
     date_format: str | None = None
     year: int | None = None
     files: Mapping[str, File] = field(default_factory=dict)
@@ -71,9 +76,13 @@ class Preset:
 
 def presets(reading: Reading | None = None) -> dict[str, Preset]:
     """The presets to consider, the most specific first."""
-    installed = dict(sorted(registry().usable("preset").items(), key=lambda p: -len(p[1].signature)))
+    installed = dict(
+        sorted(registry().usable("preset").items(), key=lambda p: -len(p[1].signature))
+    )
     if reading is None or reading.preset is None:
         return installed
     if reading.preset not in (*installed, "none"):
-        raise RecfwError(f"There is no preset {reading.preset!r}; {suggest(reading.preset, installed)}")
+        raise RecfwError(
+            f"There is no preset {reading.preset!r}; {suggest(reading.preset, installed)}"
+        )
     return {name: preset for name, preset in installed.items() if name == reading.preset}

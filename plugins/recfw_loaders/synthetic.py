@@ -9,7 +9,20 @@ import polars as pl
 
 from recfw import Array, Log, Reading, option
 
-THEMES = ["garden", "kitchen", "travel", "music", "winter", "craft", "ocean", "sport", "baby", "retro", "office", "party"]
+THEMES = [
+    "garden",
+    "kitchen",
+    "travel",
+    "music",
+    "winter",
+    "craft",
+    "ocean",
+    "sport",
+    "baby",
+    "retro",
+    "office",
+    "party",
+]
 MATERIALS = ["oak", "linen", "copper", "glass", "wool", "paper", "steel", "clay"]
 THINGS = ["lamp", "mug", "bag", "clock", "box", "print", "tray", "notebook", "bowl", "candle"]
 START = datetime(2024, 1, 1)
@@ -41,7 +54,10 @@ class Synthetic:
     def load(self, source: Any, reading: Reading) -> Log:
         random = np.random.default_rng(self.seed)
         tastes = min(self.tastes, self.items)
-        user_taste, item_taste = random.integers(tastes, size=self.users), np.arange(self.items) % tastes
+        user_taste, item_taste = (
+            random.integers(tastes, size=self.users),
+            np.arange(self.items) % tastes,
+        )
         activity = random.lognormal(-0.18, 0.6, self.users) * self.events
         user = np.repeat(np.arange(self.users), np.maximum(activity.round(), 1).astype(int))
         loyal = random.random(len(user)) < self.loyalty
@@ -51,9 +67,15 @@ class Synthetic:
         item = taste + tastes * (3 * (1 + shelf / 3) ** random.random(len(user)) - 3).astype(int)
 
         if self.kind == "ratings":
-            liking = random.normal(0, 0.4, self.users)[user] + random.normal(0, 0.4, self.items)[item]
+            liking = (
+                random.normal(0, 0.4, self.users)[user] + random.normal(0, 0.4, self.items)[item]
+            )
             liking += (taste == user_taste[user]) * self.loyalty + random.normal(3, 0.6, len(user))
-            columns = {"item": item, "rating": liking.round().clip(1, 5), "second": random.integers(self.days * DAY, size=len(user))}
+            columns = {
+                "item": item,
+                "rating": liking.round().clip(1, 5),
+                "second": random.integers(self.days * DAY, size=len(user)),
+            }
         else:
             columns = self._purchases(user, item, random)
         item_ids, user_ids = _ids("i", self.items), _ids("u", self.users)
@@ -89,7 +111,12 @@ def _ids(prefix: str, count: int) -> pl.Series:
 
 def _catalog(ids: pl.Series, taste: Array, random: np.random.Generator) -> pl.DataFrame:
     lap = [""] + [str(n) for n in range(2, taste.max() // len(THEMES) + 2)]
-    theme = pl.Series([THEMES[t % len(THEMES)] + lap[t // len(THEMES)] for t in range(taste.max() + 1)]).gather(taste)
-    material, thing = (pl.Series(words).gather(random.integers(len(words), size=len(ids))) for words in (MATERIALS, THINGS))
-    title = (theme + " " + material + " " + thing).str.to_titlecase()
+    theme = pl.Series(
+        [THEMES[t % len(THEMES)] + lap[t // len(THEMES)] for t in range(taste.max() + 1)]
+    ).gather(taste)
+    material, thing = (
+        pl.Series(words).gather(random.integers(len(words), size=len(ids)))
+        for words in (MATERIALS, THINGS)
+    )
+    title = (theme + " " + material + " " + thing).str.to_titlecase() + " " + ids.str.slice(1)
     return pl.DataFrame({"item": ids, "title": title, "category": theme})

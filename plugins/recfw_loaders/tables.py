@@ -20,15 +20,21 @@ def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
     """The column with a table's ids. A plain `id` beats a title, and loses to `item_id`."""
     found = choose(sheet, Preset(), replace(reading, follows=True), [key]).get(key)
     name = found[0] if isinstance(found, list) else None
-    sure = name and (key_of(name) in NAMES[key][0] or key_of(name) == key_of(reading.columns.get(key, "")))
+    sure = name and (
+        key_of(name) in NAMES[key][0] or key_of(name) == key_of(reading.columns.get(key, ""))
+    )
     return name if sure else sheet.keys.get("id", [name])[0]
 
 
-def read_table(sheets: Sequence[Sheet], key: str, reading: Reading, file: File | None) -> pl.DataFrame:
+def read_table(
+    sheets: Sequence[Sheet], key: str, reading: Reading, file: File | None
+) -> pl.DataFrame:
     """The ids, then the attributes under plain names: numbers where all cells are, else text."""
     table = pl.concat([_table(sheet, key, reading) for sheet in sheets], how="diagonal_relaxed")
     if file:
-        derived = {n: e for n, e in file.derive.items() if set(e.meta.root_names()) <= set(table.columns)}
+        derived = {
+            n: e for n, e in file.derive.items() if set(e.meta.root_names()) <= set(table.columns)
+        }
         table = table.with_columns(**derived).drop(file.omit, strict=False)
     return table.with_columns(
         _typed(column, sheets[0]) for column in table if column.name not in (key, "title")
@@ -48,21 +54,35 @@ def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
     if ids is None:
         require(sheet, {}, [key])
     given = key_of(reading.columns.get("title", ""))
-    titles = [name for title in (given, *TITLES) for name in sheet.keys.get(title, ()) if name != ids]
+    titles = [
+        name for title in (given, *TITLES) for name in sheet.keys.get(title, ()) if name != ids
+    ]
     special = {ids: key} | ({titles[0]: "title"} if titles and key == "item" else {})
     cells = sheet.cells if sheet.overlong is None else sheet.cells.filter(~sheet.overlong)
     if len(cells) < len(sheet.cells):
         line = sheet.lines.filter(sheet.overlong)[0]  # type: ignore[arg-type]
-        raise RecfwError(f"{sheet.name}, line {line}: more cells than the header; quote the cell that holds a separator.")
+        raise RecfwError(
+            f"{sheet.name}, line {line}: a cell holds the separator; put it in quotes."
+        )
     columns = {new: cells[str(old)] for old, new in special.items()}
     for column in cells:
-        name = re.sub(r"[\W_]+", "_", re.sub(r":(token|float)(_seq)?$", "", column.name.lower())).strip("_")
-        if column.name not in special and not name.isdigit() and (flat := _flat(column)) is not None:
+        name = re.sub(
+            r"[\W_]+", "_", re.sub(r":(token|float)(_seq)?$", "", column.name.lower())
+        ).strip("_")
+        if (
+            column.name not in special
+            and not name.isdigit()
+            and (flat := _flat(column)) is not None
+        ):
             while not name or name in columns:
                 name += "_"
             columns[name] = flat
     trimmed = pl.col(pl.String).str.strip_chars().replace("", None)
-    return pl.DataFrame(columns).cast({"title": pl.String} if "title" in columns else {}).with_columns(trimmed)
+    return (
+        pl.DataFrame(columns)
+        .cast({"title": pl.String} if "title" in columns else {})
+        .with_columns(trimmed)
+    )
 
 
 def _flat(column: pl.Series) -> pl.Series | None:
@@ -79,7 +99,11 @@ def _typed(column: pl.Series, sheet: Sheet) -> pl.Series:
         return parse_numbers(column, ".")
     filled = column.filter(~is_blank(column))
     # Codes such as 02134 look like numbers and are not.
-    if filled.is_empty() or filled.str.contains(r"^0\d|^\p{L}+\d").any() or parse_numbers(filled, ".").has_nulls():
+    if (
+        filled.is_empty()
+        or filled.str.contains(r"^0\d|^\p{L}+\d").any()
+        or parse_numbers(filled, ".").has_nulls()
+    ):
         return column
     try:
         return parse_numbers(column, decimal_mark([filled], sheet.separator, sheet.name))

@@ -30,7 +30,9 @@ def parse_times(column: pl.Series, reading: Reading, place: str) -> Times:
     zone = reading.timezone
     if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
         own_zone = getattr(column.dtype, "time_zone", None)
-        stamps = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if own_zone else column
+        stamps = (
+            column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if own_zone else column
+        )
         times = Times(_in_utc(stamps.cast(pl.Datetime("us")), None if own_zone else zone), "dates")
     elif (numbers := _counts(column, reading)) is not None:
         times = _from_counts(numbers, reading)

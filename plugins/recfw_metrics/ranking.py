@@ -20,7 +20,10 @@ class Ndcg:
         if self.gain == "binary":
             found, ideal = results.hits, np.ones(truth.nnz)
         else:
-            found, ideal = results.gains.clip(0), truth.data[np.lexsort((-truth.data, user))].clip(0)
+            found, ideal = (
+                results.gains.clip(0),
+                truth.data[np.lexsort((-truth.data, user))].clip(0),
+            )
         rank = np.arange(truth.nnz) - truth.indptr[user] + 1
         best = np.bincount(user, ideal * (rank <= results.k) / np.log2(rank + 1))
         return found @ (1 / np.log2(_ranks(results) + 1)) / np.where(best > 0, best, np.nan)
@@ -41,7 +44,7 @@ class Recall:
 @dataclass
 class HitRate:
     def measure(self, results: Lists) -> Array:
-        return results.hits.any(axis=1)
+        return results.hits.sum(axis=1) > 0
 
 
 @dataclass
@@ -77,7 +80,10 @@ class Auc:
                 scores = np.append(scores, -np.inf)
                 others = np.delete(scores, [*relevant, len(scores) - 1])
                 if len(others := np.sort(others[~np.isnan(others)])):
-                    below = [np.searchsorted(others, scores[relevant], side) for side in ("left", "right")]
+                    below = [
+                        np.searchsorted(others, scores[relevant], side)
+                        for side in ("left", "right")
+                    ]
                     values[user] = np.mean(below) / len(others)
         return values
 

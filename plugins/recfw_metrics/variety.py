@@ -39,7 +39,16 @@ class Diversity:
         left, right = np.divmod(distinct, width)
         users = results.train.seen.T.tocsr()
         shared = np.zeros(len(distinct))
-        in_parallel(_count_shared, len(distinct), left, right, users.indptr, users.indices, users.shape[1], shared)
+        in_parallel(
+            _count_shared,
+            len(distinct),
+            left,
+            right,
+            users.indptr,
+            users.indices,
+            users.shape[1],
+            shared,
+        )
         sizes = np.maximum(results.train.popularity, 1)
         cosines = np.zeros(real.shape)
         cosines[real] = (shared / np.sqrt(sizes[left] * sizes[right]))[inverse]
@@ -52,7 +61,14 @@ def _mean(total: Array, count: Array) -> Array:
 
 @kernel
 def _count_shared(
-    start: int, stop: int, left: Array, right: Array, offsets: Array, users: Array, n_users: int, shared: Array
+    start: int,
+    stop: int,
+    left: Array,
+    right: Array,
+    offsets: Array,
+    users: Array,
+    n_users: int,
+    shared: Array,
 ) -> None:
     """`left` is sorted, so one item's users are marked once for all of its pairs."""
     marked_by = np.full(n_users, -1, np.int32)

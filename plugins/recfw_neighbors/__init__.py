@@ -6,7 +6,9 @@ from recfw import Spec, hookimpl
 @hookimpl
 def recfw_similarities() -> list[Spec]:
     return [
-        Spec("cosine", "recfw_neighbors.similarities:Cosine", "The cosine of the angle between rows"),
+        Spec(
+            "cosine", "recfw_neighbors.similarities:Cosine", "The cosine of the angle between rows"
+        ),
         Spec("pearson", "recfw_neighbors.similarities:Pearson", "Pearson correlation"),
     ]
 

@@ -25,7 +25,7 @@ def weighted_means(
     in_parallel(
         _average,
         len(rows),
-        np.require(similarities, np.float32, "CW"),
+        np.require(similarities, np.float32, ["C", "W"]),
         rows.astype(np.int32),
         (values.indptr, values.indices, values.data),
         sets.astype(np.int32),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Rows, option
+from recfw import Array, Context, Dataset, Rows, Similarity, option
 from recfw.toolkit import dot_products, squared_norms, with_values
 from recfw_neighbors.corated import COSINE, PEARSON, corated
 
@@ -17,7 +17,9 @@ class Cosine:
     """x.y / (|x| |y|), with a missing entry as zero unless `corated` is set."""
 
     corated: bool = option(False, "On ratings, use only the entries that both rows have")
-    shrinkage: float = option(100.0, "Shared entries at which a co-rated similarity halves", least=0, tune=(1, 1000))
+    shrinkage: float = option(
+        100.0, "Shared entries at which a co-rated similarity halves", least=0, tune=(1, 1000)
+    )
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.rated_ = data.has_ratings
@@ -37,7 +39,9 @@ class Pearson:
     """
 
     corated: bool = option(True, "On ratings, use only the entries that both rows have")
-    shrinkage: float = option(100.0, "Shared entries at which a co-rated similarity halves", least=0, tune=(1, 1000))
+    shrinkage: float = option(
+        100.0, "Shared entries at which a co-rated similarity halves", least=0, tune=(1, 1000)
+    )
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.rated_ = data.has_ratings
@@ -46,6 +50,14 @@ class Pearson:
         if self.corated and self.rated_ and not isinstance(right, np.ndarray):
             return corated(right, PEARSON, self.shrinkage)
         return _angles(right, centered=True)
+
+
+def similarity_of(data: Dataset, context: Context) -> Similarity:
+    """The similarity that came before a neighbor model, or else cosine."""
+    if context.similarity:
+        return context.similarity
+    (cosine := Cosine()).fit(data, context)
+    return cosine
 
 
 def _angles(right: Rows, centered: bool) -> Compare:
@@ -69,7 +81,9 @@ def _unit(rows: Rows, centered: bool) -> tuple[Rows, Array]:
     squares = squared_norms(rows)
     mean = rows.sum(axis=1) / width if centered else np.zeros(rows.shape[0], np.float32)
     spread = squares - width * mean**2
-    scale = np.where(spread > 1e-6 * squares, np.maximum(spread, 1e-30) ** -0.5, 0).astype(np.float32)
+    scale = np.where(spread > 1e-6 * squares, np.maximum(spread, 1e-30) ** -0.5, 0).astype(
+        np.float32
+    )
     if isinstance(rows, np.ndarray):
         return ((rows - mean[:, None]) * scale[:, None]).astype(np.float32), np.zeros(0)
     scaled = with_values(rows, rows.data * np.repeat(scale, np.diff(rows.indptr)))

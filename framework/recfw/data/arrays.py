@@ -36,3 +36,24 @@ def rows_of(offsets: Array) -> Array:
 
 def dense(block: Scores) -> Array:
     return block if isinstance(block, np.ndarray) else block.toarray()
+
+
+def stable_order(keys: Array) -> Array:
+    """A stable argsort of integers.
+
+    Where a key and its position fit in 64 bits together, one plain sort of those does it, and
+    NumPy's vectorized sort is several times faster than any argsort.
+    """
+    if not len(keys):
+        return np.empty(0, np.int64)
+    packed = keys.astype(np.int64) - int(keys.min())
+    bits = len(keys).bit_length()
+    if int(packed.max()).bit_length() + bits > 63:
+        packed //= max(np.gcd.reduce(packed), 1)  # times in microseconds are often whole seconds
+    if int(packed.max()).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed <<= bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed

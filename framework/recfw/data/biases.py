@@ -32,13 +32,17 @@ class Biases:
         mean = float(values.mean())
         residuals = values - mean
         sides = rows_of(ratings.indptr).astype(np.intp), ratings.indices.astype(np.intp)
-        counts = [np.bincount(side, minlength=n) for side, n in zip(sides, ratings.shape, strict=True)]
+        counts = [
+            np.bincount(side, minlength=n) for side, n in zip(sides, ratings.shape, strict=True)
+        ]
         biases = [np.zeros(n) for n in ratings.shape]
         dampings = [FIRST_DAMPING, FIRST_DAMPING]
         for side in (1, 0) * ROUNDS:
             count, old = counts[side], biases[side]
             evidence = count + dampings[side]
-            biases[side] = (np.bincount(sides[side], residuals, len(count)) + count * old) / evidence
+            biases[side] = (
+                np.bincount(sides[side], residuals, len(count)) + count * old
+            ) / evidence
             residuals -= (biases[side] - old)[sides[side]]
             unsure = sum((n / (n + d)).sum() for n, d in zip(counts, dampings, strict=True))
             noise = np.square(residuals).sum() / max(ratings.nnz - unsure, 1) + 1e-9

@@ -1,15 +1,17 @@
 """Turns a log into a data set, and enters every row that does not become an event in the ledger."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 
+import numpy as np
 import polars as pl
 
+from recfw.data.arrays import stable_order
 from recfw.data.coding import encode, vocabulary
 from recfw.data.dataset import Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import MERGED, Ledger
 from recfw.data.meanings import names_meaning, require_event, weights_of
+from recfw.data.overlap import repeated_rows
 from recfw.data.reading import ITEM_FACTS, USER_FACTS, Log, Reading
 from recfw.data.vocabulary import text_ids
 from recfw.errors import RecfwError
@@ -22,41 +24,80 @@ def clean(log: Log, reading: Reading) -> Dataset:
     users, user = encode(log.rows["user"], "user" in log.caseless)
     items, item = encode(log.rows["item"], "item" in log.caseless)
     rows, notes = _weighed(_typed(log.rows.with_columns(user=user, item=item)), reading)
-
-    rejects = []
-    for reason, rule in _rules(rows):
-        rows = _reject(rows, rows.select(rule).to_series().fill_null(False), reason, rejects)
     if "rating" in rows and not reading.follows and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
         notes.append("The ratings do not vary, so the events count as implicit.")
-    if "timestamp" in rows and not rows["timestamp"].is_sorted():
-        rows = rows.sort("timestamp", maintain_order=True)
-    if "rating" in rows:
-        rows = _reject(rows, _superseded(rows), pl.lit(f"{MERGED}: rated again later"), rejects)
+    rows, rejects = _sift(rows)
+    rejects = rejects.with_columns(
+        user=_ids(users, rejects["user"]), item=_ids(items, rejects["item"])
+    )
 
-    columns = [column for column in COLUMNS if column in rows]
-    rejected = pl.concat([rows.clear().with_columns(reason=pl.lit("")), *rejects], how="diagonal")
-    rejected = rejected.with_columns(user=_ids(users, rejected["user"]), item=_ids(items, rejected["item"]))
-    ledger = Ledger(len(log.rows), notes=(*log.notes, *notes))
-    ledger = ledger.rejecting(rejected.sort(c for c in ("file", "line") if c in rejected) if "line" in rejected else rejected)
+    origins = rows.select("file", "line") if {"file", "line"} <= set(rows.columns) else None
+    ledger = Ledger(len(log.rows), notes=(*log.notes, *notes), origins=origins).rejecting(rejects)
     if rows.is_empty() and not reading.follows:
         causes = ", ".join(f"{count:,} {reason}" for reason, count in ledger.dropped.items())
-        raise RecfwError(f"The data has no usable events ({causes or 'no rows'}); check the source.")
+        raise RecfwError(
+            f"The data has no usable events ({causes or 'no rows'}); check the source."
+        )
 
-    all_users = vocabulary(users, _facts(rows, users, USER_FACTS), log.users, "user" in log.caseless)
-    all_items = vocabulary(items, _facts(rows, items, ITEM_FACTS), log.items, "item" in log.caseless)
-    events = rows.select(columns)
-    for key, ids, wider in (("user", users, all_users), ("item", items, all_items)):
-        if len(wider) > len(ids):
-            events = events.with_columns(pl.Series(key, wider.index(ids)[events[key].to_numpy()]))
-    settings = {name: value for name, value in asdict(reading).items() if name in INHERITED and value}
-    returns = rejected.filter(reason=RETURN).select(columns)
-    return Dataset(events, all_users, all_items, returns, ledger, {**log.settled, **settings}).compact()
+    columns = [column for column in COLUMNS if column in rows]
+    events, sides = rows.select(columns), []
+    for ids, facts, table in ((users, USER_FACTS, log.users), (items, ITEM_FACTS, log.items)):
+        side = vocabulary(ids, _facts(rows, ids, facts), table, ids.name in log.caseless)
+        if len(side) > len(ids):
+            events = events.with_columns(
+                pl.Series(ids.name, side.index(ids)).gather(rows[ids.name])
+            )
+        sides.append(side)
+    given = {name: value for name, value in asdict(reading).items() if name in INHERITED and value}
+    returns = rejects.filter(reason=RETURN).select(columns)
+    return Dataset(events, sides[0], sides[1], returns, ledger, {**log.settled, **given}).compact()
+
+
+def _sift(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The events in time order, and the other rows, each under the first reason that holds."""
+    rejects = [rows.clear().with_columns(reason=pl.lit(""))]
+    if "reason" in rows:
+        rejects.append(rows.drop_nulls("reason"))
+        rows = rows.filter(pl.col("reason").is_null()).drop("reason")
+
+    def reject(reason: str, rule: pl.Expr | pl.Series) -> pl.DataFrame:
+        if isinstance(rule, pl.Expr) and not set(rule.meta.root_names()) <= set(rows.columns):
+            return rows
+        mask = rows.select(rule).to_series().fill_null(False)
+        if not mask.any():
+            return rows
+        rejects.append(rows.filter(mask).with_columns(reason=pl.lit(reason)))
+        return rows.filter(~mask)
+
+    rows = reject("anonymous", pl.col("user") < 0)
+    rows = reject("no item", pl.col("item") < 0)
+    rows = reject("no time", pl.col("timestamp").is_null())
+    rows = reject(f"{MERGED}: in an earlier export", repeated_rows(rows))
+    rows = reject(RETURN, pl.col("quantity") < 0)
+    if "event" in rows:
+        rows = reject(RETURN, pl.col("event").is_in(names_meaning(rows["event"], RETURN)))
+    rows = reject("zero quantity", pl.col("quantity") == 0)
+    rows = reject("negative price", pl.col("price") < 0)
+    rows = reject("no weight", pl.col("weight") <= 0)
+    if "timestamp" in rows and not rows["timestamp"].is_sorted():
+        rows = rows[stable_order(rows["timestamp"].to_physical().to_numpy())]
+    if "rating" in rows:
+        rows = reject(f"{MERGED}: rated again later", _superseded(rows))
+    return rows, pl.concat(rejects, how="diagonal_relaxed")
 
 
 def _typed(rows: pl.DataFrame) -> pl.DataFrame:
-    types = {column: kind for column, kind in COLUMNS.items() if column in rows and column not in ("user", "item")}
-    rows = rows.with_columns(text_ids(rows[column], column == "event") for column, kind in types.items() if kind == pl.String)
+    types = {
+        column: kind
+        for column, kind in COLUMNS.items()
+        if column in rows and column not in ("user", "item")
+    }
+    rows = rows.with_columns(
+        text_ids(rows[column], column == "event")
+        for column, kind in types.items()
+        if kind == pl.String
+    )
     return rows.with_columns(pl.col(column).cast(kind) for column, kind in types.items())
 
 
@@ -75,41 +116,16 @@ def _weighed(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[s
     return rows.with_columns(weight=weight), [f"Event weights: {', '.join(shown[:12])}."]
 
 
-def _rules(rows: pl.DataFrame) -> Iterator[tuple[pl.Expr, pl.Expr]]:
-    """Reasons to drop a row, each with its test. A row is entered under the first that holds."""
-    if "reason" in rows:
-        yield pl.col("reason").cast(pl.String), pl.col("reason").is_not_null()
-    rules = {
-        "anonymous": pl.col("user") < 0,
-        "no item": pl.col("item") < 0,
-        "no time": pl.col("timestamp").is_null(),
-        RETURN: pl.col("quantity") < 0,
-        "zero quantity": pl.col("quantity") == 0,
-        "negative price": pl.col("price") < 0,
-        "no weight": pl.col("weight") <= 0,
-    }
-    if "event" in rows:
-        returned = pl.col("event").is_in(names_meaning(rows["event"], RETURN))
-        rules[RETURN] = (returned | rules[RETURN]) if "quantity" in rows else returned
-    for reason, rule in rules.items():
-        if set(rule.meta.root_names()) <= set(rows.columns):
-            yield pl.lit(reason), rule
-
-
-def _reject(
-    rows: pl.DataFrame, mask: pl.Series, reason: pl.Expr, rejects: list[pl.DataFrame]
-) -> pl.DataFrame:
-    if mask.any():
-        rejects.append(rows.filter(mask).with_columns(reason=reason))
-        rows = rows.filter(~mask)
-    return rows.drop("reason") if "reason" in rows and not reason.meta.is_literal() else rows
-
-
 def _superseded(rows: pl.DataFrame) -> pl.Series:
     """The ratings of a pair that is rated again later."""
-    pair = pl.col("user").cast(pl.Int64) * 2**31 + pl.col("item")
-    rated = pl.col("rating").is_not_null()
-    return rows.select(rated & ~pl.when(rated).then(pair).is_last_distinct()).to_series()
+    user, item = rows["user"].to_numpy(), rows["item"].to_numpy()
+    rated = np.flatnonzero(rows["rating"].is_not_null().to_numpy())
+    pair = (user * np.int64(item.max(initial=0) + 1) + item)[rated]
+    order = stable_order(pair)
+    pair = pair[order]
+    superseded = np.zeros(len(rows), bool)
+    superseded[rated[order[:-1][pair[:-1] == pair[1:]]]] = True
+    return pl.Series(superseded)
 
 
 def _ids(ids: pl.Series, codes: pl.Series) -> pl.Series:

@@ -18,7 +18,9 @@ def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     distinct, codes = _distinct(column)
     ids = _without_blanks(text_ids(distinct, caseless))
     place = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
-    return ids.drop_nulls().unique().sort().alias(column.name), np.append(place, UNKNOWN).astype(np.int32)[codes]
+    return ids.drop_nulls().unique().sort().alias(column.name), np.append(place, UNKNOWN).astype(
+        np.int32
+    )[codes]
 
 
 def vocabulary(
@@ -36,7 +38,9 @@ def vocabulary(
         table = table.unique(key, keep="last")
         listed = table[key]
         if len(ids) and not listed.is_in(ids.implode()).any():
-            warn(f"No {key} in the table ({some(listed.sort())}) has events; the ids may not match.")
+            warn(
+                f"No {key} in the table ({some(listed.sort())}) has events; the ids may not match."
+            )
         rows = overlay(rows, table)
     rows = rows.sort(key)
     return Vocabulary(rows, rows[key].is_in(listed.implode()).to_numpy(), caseless)

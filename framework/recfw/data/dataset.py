@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, offsets_of
+from recfw.data.arrays import Array, offsets_of, stable_order
 from recfw.data.biases import Biases
 from recfw.data.events import Events
 from recfw.data.ledger import Ledger
+from recfw.data.meanings import names_meaning
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
@@ -127,6 +128,18 @@ class Dataset(Events):
         users, items = self.users.ids.gather(self.user), self.items.ids.gather(self.item)
         return self.events.with_columns(user=users, item=items)
 
+    def purchases(self) -> pl.DataFrame:
+        """The events that are purchases, with their `spend`. Without event types, all are."""
+        events = self.events
+        if "event" in events and (names := names_meaning(events["event"], "purchase")):
+            events = events.filter(pl.col("event").is_in(names))
+        return events.with_columns(spend=_spend(events))
+
+    def refunds(self) -> pl.DataFrame:
+        """The returns of known users, by user index, with their negative `spend`."""
+        known = self.returns.with_columns(user=self.users.index(self.returns["user"]))
+        return known.filter(pl.col("user") >= 0).with_columns(spend=-_spend(known).abs())
+
     def take(self, keep: Array) -> Self:
         """The events that a boolean mask keeps. Indices keep their meaning."""
         events = self.events.filter(keep)
@@ -159,7 +172,7 @@ class Dataset(Events):
         """Every user's history, then one for nobody."""
         count = self.n_users + 1
         return Queries(
-            events=self.events.sort("user", maintain_order=True).drop("user"),
+            events=self.events.drop("user")[stable_order(self.user)],
             offsets=offsets_of(np.bincount(self.user, minlength=count)),
             user=np.append(np.arange(self.n_users), -1).astype(np.int32),
             attributes=pl.concat([self.users.table, self.users.table.clear(1)]),
@@ -167,3 +180,9 @@ class Dataset(Events):
             catalog_size=self.n_items,
             training_mean=self.mean_rating,
         )
+
+
+def _spend(rows: pl.DataFrame) -> pl.Expr:
+    """Quantity times price. A log without prices spends one per unit."""
+    quantity = pl.col("quantity").fill_null(1) if "quantity" in rows else pl.lit(1.0)
+    return quantity * (pl.col("price").fill_null(0) if "price" in rows else 1.0)

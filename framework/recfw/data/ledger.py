@@ -19,12 +19,14 @@ REJECT_COLUMNS: dict[str, Any] = {
 class Ledger:
     """read = kept + merged + dropped. `notes` say how the source was understood.
 
-    `rejects` has a row, with its reason, for each one that was merged or dropped.
+    `rejects` has a row, with its reason, for each one that was merged or dropped. `origins` has
+    the file and line of each kept event of a set that was just read, for filters to report.
     """
 
     read: int
     rejects: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECT_COLUMNS))
     notes: tuple[str, ...] = ()
+    origins: pl.DataFrame | None = None
 
     @property
     def kept(self) -> int:

@@ -30,28 +30,53 @@ def load(
     """
     settings = _reading(reading)
     found = _read(source, settings, options)
-    tables = {
-        want: _table(table, want, settings)
-        for want, table in (("items", items), ("users", users))
-        if table is not None
-    }
     if isinstance(found, Log):
-        return clean(replace(found, **tables), settings)  # type: ignore[arg-type]
-    if settings != Reading(follows=settings.follows):
+        return clean(_with_tables(found, items, users, settings), settings)
+    if settings != Reading():
         raise RecfwError(f"{source} is read already; give reading options with the original file.")
-    if not tables:
+    if items is None and users is None:
         return found
-    rebuilt = clean(replace(as_log(found), **tables), Reading(follows=True))  # type: ignore[arg-type]
+    rebuilt = clean(_with_tables(as_log(found), items, users, settings), settings)
     return replace(rebuilt, ledger=found.ledger, settings=found.settings)
 
 
 def load_like(source: Any, model: Dataset, **reading: Any) -> Dataset:
-    """Events that follow a training set, such as a history: read with its settings and ids."""
+    """Events that follow a training set, such as a history or a test set."""
+    log, settings = read_following(model, source, reading)
+    if "title" in model.items.table and (model.items.index(log.rows["item"]) < 0).all():
+        log = replace(log, rows=_by_title(log.rows, model.items))
+    return clean(log, settings)
+
+
+def _by_title(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
+    """A person's own export knows titles, not the catalog's ids."""
+    titled = catalog.table.select("item", pl.col("title").str.to_lowercase()).drop_nulls()
+    titled = titled.unique("title", keep="none")
+    spelled = [
+        pl.col(name).cast(pl.String).str.to_lowercase()
+        for name in ("title", "item")
+        if name in rows
+    ]
+    found = [name.replace_strict(titled["title"], titled["item"], default=None) for name in spelled]
+    return rows.with_columns(item=pl.coalesce(*found, "item"))
+
+
+def read_following(
+    model: Dataset,
+    source: Any,
+    reading: Mapping[str, Any],
+    items: Any = None,
+    users: Any = None,
+    options: Options = None,
+) -> tuple[Log, Reading]:
+    """A log read with a training set's settings, and with ids spelled as that set spells them."""
     settings = _following(model, reading)
-    found = _read(source, settings, None)
-    log = found if isinstance(found, Log) else as_log(found)
-    spelled = model.users.spell(log.rows["user"]), model.items.spell(log.rows["item"])
-    return clean(replace(log, rows=log.rows.with_columns(spelled), caseless=()), settings)
+    found = _read(source, settings, options)
+    log = _with_tables(found if isinstance(found, Log) else as_log(found), items, users, settings)
+    rows = log.rows.with_columns(
+        model.users.spell(log.rows["user"]), model.items.spell(log.rows["item"])
+    )
+    return replace(log, rows=rows, caseless=()), settings
 
 
 def load_pairs(source: Any, model: Dataset, **reading: Any) -> pl.DataFrame:
@@ -71,13 +96,19 @@ def load_ids(source: Any, catalog: Vocabulary) -> pl.Series:
 
 def as_log(data: Dataset) -> Log:
     """The log that would give this data set again, apart from its ledger."""
-    rows = pl.concat([data.frame(), data.returns], how="diagonal")
+    rows, tables = pl.concat([data.frame(), data.returns], how="diagonal"), []
+    for side in (data.items, data.users):
+        if side.attributes and not side.listed.all():
+            facts = side.table.filter(~side.listed)
+            rows = rows.join(
+                facts.select(c for c in facts if c.count()),
+                side.ids.name,
+                "left",
+                maintain_order="left",
+            )
+        tables.append(side.table.filter(side.listed) if side.listed.any() else None)
     caseless = [side.ids.name for side in (data.users, data.items) if side.caseless]
-    items, users = (
-        side.table if side.attributes or side.listed.any() else None
-        for side in (data.items, data.users)
-    )
-    return Log(rows, items, users, caseless=caseless)
+    return Log(rows, tables[0], tables[1], caseless=caseless)
 
 
 def fingerprint(sources: Iterable[Any], options: Options = None) -> str | None:
@@ -105,8 +136,13 @@ def _following(model: Dataset, given: Mapping[str, Any]) -> Reading:
     return _reading({**model.settings, **given, "follows": True})
 
 
-def _table(source: Any, want: Any, log: Reading) -> pl.DataFrame:
-    return _rows(source, Reading(log.columns, encoding=log.encoding, want=want, follows=True))
+def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:
+    settings = Reading(reading.columns, encoding=reading.encoding, follows=True)
+    if items is not None:
+        log = replace(log, items=_rows(items, replace(settings, want="items")))
+    if users is not None:
+        log = replace(log, users=_rows(users, replace(settings, want="users")))
+    return log
 
 
 def _rows(source: Any, reading: Reading) -> pl.DataFrame:
@@ -124,11 +160,16 @@ def _loader(source: Any, options: Options) -> Any:
     grouped = by_plugin(options)
     kinds = registry().usable("loader")
     for name in grouped.keys() - kinds.keys():
-        raise RecfwError(f"An option is set for {name!r}, which is no loader; {suggest(name, kinds)}")
+        raise RecfwError(
+            f"An option is set for {name!r}, which is no loader; {suggest(name, kinds)}"
+        )
     for name, kind in sorted(kinds.items(), key=lambda entry: getattr(entry[1], "general", False)):
         loader = kind(**checked(name, kind, grouped[name]))
         if loader.accepts(source):
             return loader
     if isinstance(source, str | PathLike):
-        raise RecfwError(f"There is no file, folder or stored data set named {source}; check the name.")
+        raise RecfwError(
+            f"There is no file, folder or stored data set named {source}; check the name "
+            "(a public set is written as public:ml-100k)."
+        )
     raise RecfwError(f"A {type(source).__name__} cannot be read; give a path, a name or a frame.")

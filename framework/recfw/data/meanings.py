@@ -37,7 +37,9 @@ def require_event(events: pl.Series, wanted: str) -> list[str]:
 
 def weights_of(events: pl.Series, given: Mapping[str, float]) -> dict[str, float]:
     """The weight of each name in a column: the user's, else its kind's, else 1."""
-    weights = {name: WEIGHTS.get(kind_of(name), 1.0) for name in events.drop_nulls().unique().sort()}
+    weights = {
+        name: WEIGHTS.get(kind_of(name), 1.0) for name in events.drop_nulls().unique().sort()
+    }
     for wanted, weight in given.items():
         if not 0 <= weight < float("inf"):
             raise RecfwError(f"The weight of {wanted!r} is {weight}; it must be 0 or more.")

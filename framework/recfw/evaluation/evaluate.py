@@ -44,6 +44,11 @@ class Evaluation:
         rows = [{"pipeline": name, **figures} for name, figures in self.metrics.items()]
         return pl.DataFrame(rows)
 
+    def figures(self) -> dict[str, Any]:
+        """Everything but the models and the per-user values, ready for JSON."""
+        parts = {name: getattr(self, name) for name in ("metrics", "cold", "seconds", "protocol")}
+        return parts | {"notes": self.upsets()}
+
     def upsets(self) -> list[str]:
         """A sentence for each headline metric on which a baseline does better than a pipeline."""
         return [
@@ -103,10 +108,20 @@ def evaluate(
                 for metric, value, users in _measure(models[name], group, k, evaluators):
                     figures[kind].append((name, metric, value))
                     labels = {"pipeline": name, "fold": fold, "group": kind, "metric": metric}
-                    per_user.append(users.select(*(pl.lit(v).alias(c) for c, v in labels.items()), pl.all()))
-            figures["seconds"] += [(name, "fit", fitted - started), (name, "evaluate", perf_counter() - fitted)]
+                    per_user.append(
+                        users.select(*(pl.lit(v).alias(c) for c, v in labels.items()), pl.all())
+                    )
+            figures["seconds"] += [
+                (name, "fit", fitted - started),
+                (name, "evaluate", perf_counter() - fitted),
+            ]
     totals = {key: sum(facts[key] for facts in exams) for key in exams[0]}
-    protocol = {"split": folds[0].description, "folds": len(folds), "k": k, "relevant": exam.relevant}
+    protocol = {
+        "split": folds[0].description,
+        "folds": len(folds),
+        "k": k,
+        "relevant": exam.relevant,
+    }
     return Evaluation(
         metrics=_means(figures["warm"], entrants),
         cold=_means(figures["cold"], entrants if figures["cold"] else ()),
@@ -122,7 +137,9 @@ def _by_name(pipelines: list[Pipeline]) -> dict[str, Pipeline]:
     """The same plugins under other options are told apart by their position."""
     named: dict[str, Pipeline] = {}
     for position, pipeline in enumerate(pipelines, 1):
-        named[f"{pipeline.name} #{position}" if pipeline.name in named else pipeline.name] = pipeline
+        named[f"{pipeline.name} #{position}" if pipeline.name in named else pipeline.name] = (
+            pipeline
+        )
     return named
 
 
@@ -132,7 +149,7 @@ def _folds(
     if test is not None and split is not None:
         raise RecfwError("A test set takes the place of a split; give only one of them.")
     if test is not None:
-        return [splits.given(data, test)]
+        return [splits.given_split(data, test)]
     if split is None or isinstance(split, str):
         return splits.split(data, split, goal=first.goal, seed=first.seed)
     return split
@@ -154,12 +171,15 @@ def _facts(part: Split, exam: Exam) -> dict[str, int]:
     }
 
 
+def default_metrics() -> list[str]:
+    """Every installed evaluator that needs no more than lists and predictions."""
+    installed = registry().usable("evaluator")
+    return [name for name, kind in installed.items() if _judges(kind) != "scores"]
+
+
 def _evaluators(metrics: Sequence[Any] | None) -> dict[str, Any]:
-    if metrics is None:
-        installed = registry().usable("evaluator")
-        return {name: kind() for name, kind in installed.items() if _judges(kind) != "scores"}
     chosen = {}
-    for entry in metrics:
+    for entry in default_metrics() if metrics is None else metrics:
         evaluator = create(entry) if isinstance(entry, str) else entry
         if not hasattr(evaluator, "measure"):
             raise RecfwError(f"{entry} is not an evaluator; `recfw plugins` lists them.")
@@ -178,7 +198,9 @@ def _measure(
     """Each metric's name, its figure, and its values by user."""
     nobody = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64})
     for on_ratings in (False, True):
-        chosen = {n: e for n, e in evaluators.items() if (_judges(e) == "predictions") == on_ratings}
+        chosen = {
+            n: e for n, e in evaluators.items() if (_judges(e) == "predictions") == on_ratings
+        }
         answered = chosen and (group.predictions(model) if on_ratings else group.lists(model, k))
         if not answered:
             continue
@@ -187,7 +209,9 @@ def _measure(
             values = np.asarray(evaluator.measure(results), np.float64)
             if np.isnan(values).all():
                 continue
-            value = evaluator.overall(results) if hasattr(evaluator, "overall") else np.nanmean(values)
+            value = (
+                evaluator.overall(results) if hasattr(evaluator, "overall") else np.nanmean(values)
+            )
             users = pl.DataFrame({"user": ids, "value": values}) if values.ndim else nobody
             label = name.replace("-", "_") + (f"@{k}" if _judges(evaluator) == "lists" else "")
             yield label, float(value), users

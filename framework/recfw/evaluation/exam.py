@@ -71,10 +71,8 @@ class Exam:
         )
         answers = answers.filter(wanted).group_by("row", "column").agg(pl.all().max())
         self.already_seen = int(answers["seen"].sum())
-        truth = pair_matrix(
-            *(part.to_numpy() for part in answers.filter(~pl.col("seen")).drop("seen")),
-            shape=(len(ids), train.n_items + test.n_items),
-        )
+        rows, columns, gains, _ = (part.to_numpy() for part in answers.filter(~pl.col("seen")))
+        truth = pair_matrix(rows, columns, gains, (len(ids), train.n_items + test.n_items))
 
         pairs = Pairs(row, item, times_of(test.events)).take(rated)
         ratings = test.events["rating"].to_numpy()[rated] if rated.any() else np.empty(0)

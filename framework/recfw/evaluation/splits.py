@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
+from recfw.data.filters import moment
 from recfw.data.loading import load_like
 from recfw.errors import RecfwError, suggest
 from recfw.pipeline.roles import Goal
@@ -17,7 +18,7 @@ from recfw.pipeline.roles import Goal
 
 @dataclass(frozen=True)
 class Split:
-    """Events to learn from and events to find. `history` is what held-out users show of themselves."""
+    """Events to learn from, events to find, and any `history` that held-out users show."""
 
     train: Dataset
     test: Dataset
@@ -41,7 +42,7 @@ def split(
     goal: Goal = "top",
     share: float = 0.2,
     folds: int = 5,
-    cutoff: datetime | None = None,
+    cutoff: date | str | None = None,
     seed: int = 0,
 ) -> list[Split]:
     """Split by `time`, `random`, `last`, `kfold` or `users`; only `kfold` gives several splits.
@@ -58,7 +59,12 @@ def split(
         raise RecfwError("A split needs a test share between 0 and 1, and at least 2 folds.")
     if cutoff and method != "time":
         raise RecfwError(f"A cutoff belongs to the time split, not to {method!r}; drop one.")
-    splits = METHODS[method](data, _Settings(goal, share, folds, cutoff, np.random.default_rng(seed)))
+    splits = METHODS[method](
+        data,
+        _Settings(
+            goal, share, folds, moment(cutoff) if cutoff else None, np.random.default_rng(seed)
+        ),
+    )
     if not all(len(part.train) and len(part.test) for part in splits):
         raise RecfwError(
             f"The {method} split of these {len(data):,} events leaves one side empty; "
@@ -67,9 +73,9 @@ def split(
     return splits
 
 
-def given(train: Dataset, test: Any) -> Split:
+def given_split(train: Dataset, test: Any, **reading: Any) -> Split:
     """The user's own split. `test` is anything that `recfw.load` reads."""
-    return Split(train, load_like(test, train))
+    return Split(train, load_like(test, train, **reading))
 
 
 def _by_time(data: Dataset, settings: _Settings) -> list[Split]:
@@ -81,10 +87,10 @@ def _by_time(data: Dataset, settings: _Settings) -> list[Split]:
         time = pl.when(pl.col("order").is_null()).then(time).otherwise(whole_order)
     times = data.events.select(time).to_series()
     cutoff = settings.cutoff or times.sort()[int(len(data) * (1 - settings.share))]
-    if cutoff.tzinfo:
-        cutoff = cutoff.astimezone(UTC).replace(tzinfo=None)
     held_out = (times >= cutoff).to_numpy()
-    return [_held(data, held_out, f"events from {cutoff:%Y-%m-%d %H:%M:%S} UTC on held out", cutoff)]
+    return [
+        _held(data, held_out, f"events from {cutoff:%Y-%m-%d %H:%M:%S} UTC on held out", cutoff)
+    ]
 
 
 def _at_random(data: Dataset, settings: _Settings) -> list[Split]:
@@ -115,11 +121,15 @@ def _by_users(data: Dataset, settings: _Settings) -> list[Split]:
     return [replace(held, test=data.take(outside & asked), history=data.take(outside & ~asked))]
 
 
-def _held(data: Dataset, held_out: Array, description: str, cutoff: datetime | None = None) -> Split:
+def _held(
+    data: Dataset, held_out: Array, description: str, cutoff: datetime | None = None
+) -> Split:
     train = data.take(~held_out)
     # Only a time split can tell which returns were known when training ended.
     if len(data.returns):
-        known = data.returns.filter(pl.col("timestamp") < cutoff) if cutoff else data.returns.clear()
+        known = (
+            data.returns.filter(pl.col("timestamp") < cutoff) if cutoff else data.returns.clear()
+        )
         train = replace(train, returns=known)
     return Split(train, data.take(held_out), description)
 
@@ -132,7 +142,9 @@ def _pair_draws(data: Dataset, random: np.random.Generator) -> Array:
 
 def _last_events(data: Dataset) -> Array:
     user = pl.col("user")
-    return data.events.select(user.is_last_distinct() & ~user.is_first_distinct())["user"].to_numpy()
+    return data.events.select(user.is_last_distinct() & ~user.is_first_distinct())[
+        "user"
+    ].to_numpy()
 
 
 METHODS: dict[str, Callable[[Dataset, _Settings], list[Split]]] = {

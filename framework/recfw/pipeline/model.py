@@ -51,14 +51,15 @@ class Model:
         """Lists with the columns user, item, rank, score, source, and title if there are titles.
 
         Without `users`, serves those in `history`, or else every known user. `history` is an event
-        log that replaces its users' stored events. `allow` and `deny` are item ids, or files of them.
+        log that replaces its users' stored events. `allow` and `deny` are item ids, or files
+        of them. Other keywords are the fields of `Reading`.
         """
         given = self._history(history, reading)
         ids = self._users(users, given)
         queries = self._queries(ids, given)
         lists = rank(self.ranker, queries, k, self._order(allow, deny), self.about["repeats"])
         listed = lists.column >= 0
-        if len(empty := ids.filter(~listed.any(axis=1))):
+        if len(empty := ids.filter(np.count_nonzero(listed, axis=1) == 0)):
             warn(
                 f"{len(empty):,} of {len(ids):,} users get an empty list ({some(empty)}): "
                 "every item is filtered out or already seen."
@@ -118,12 +119,16 @@ class Model:
         history = load_like(source, self.data, **reading)
         ids = history.items.ids.gather(history.active_items)
         if len(unknown := ids.filter(self.data.items.index(ids) < 0)):
-            warn(f"{len(unknown):,} of the history's items are unknown and ignored: {some(unknown)}.")
+            warn(
+                f"{len(unknown):,} of the history's items are unknown and ignored: {some(unknown)}."
+            )
         return history
 
     def _users(self, users: Any, history: Dataset | None) -> pl.Series:
         if users is None:
-            return self.data.users.ids if history is None else history.users.ids[history.active_users]
+            return (
+                self.data.users.ids if history is None else history.users.ids[history.active_users]
+            )
         several = isinstance(users, Iterable) and not isinstance(users, str)
         return self.data.users.spell(users if several else [users]).unique(maintain_order=True)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, cast
 
 import numpy as np
@@ -40,9 +41,8 @@ class PerSegment:
         for number, group in enumerate(self.fitted_, 1):
             members = data.active_users[groups == group]
             share = data if len(members) < self.min_users else data.of_users(members)
-            where = f"group {number} of {len(self.fitted_)}"
-            inner = replace(context, progress=lambda text, at=where: context.progress(f"{text}, {at}"))  # type: ignore[misc]
-            self.rankers_.append(context.parts[0].fit(share, inner))
+            report = partial(_report, context, f"group {number} of {len(self.fitted_)}")
+            self.rankers_.append(context.parts[0].fit(share, replace(context, progress=report)))
 
     @property
     def can_predict(self) -> bool:
@@ -76,3 +76,7 @@ class PerSegment:
         for group, ranker in zip(self.fitted_, self.rankers_, strict=True):
             if len(rows := np.flatnonzero(groups == group)):
                 yield ranker, rows
+
+
+def _report(context: Context, where: str, message: str) -> None:
+    context.progress(f"{message}, {where}")

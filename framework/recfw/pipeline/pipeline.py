@@ -131,7 +131,9 @@ def _stage(entry: Any) -> Stage:
     for role, method in ROLE_METHODS.items():
         if hasattr(plugin, method):
             return Stage(name, role, plugin, weight)
-    raise RecfwError(f"{name} cannot be a stage; give it one of {', '.join(ROLE_METHODS.values())}.")
+    raise RecfwError(
+        f"{name} cannot be a stage; give it one of {', '.join(ROLE_METHODS.values())}."
+    )
 
 
 def _weight(text: str) -> float:

@@ -62,7 +62,9 @@ class Plan:
 
     def __str__(self) -> str:
         weighted = len({part.weight for part in self.parts}) > 1
-        held = ", ".join(f"{part}:{part.weight:g}" if weighted else str(part) for part in self.parts)
+        held = ", ".join(
+            f"{part}:{part.weight:g}" if weighted else str(part) for part in self.parts
+        )
         chain = " > ".join(stage.name for stage in (*self.before, self.ranker))
         return f"{chain}({held})" if held else chain
 

@@ -90,7 +90,9 @@ class Registry:
         kind = type(instance)
         namesakes = (p for p in self.all() if p.target.endswith(f":{kind.__qualname__}"))
         package = kind.__module__.partition(".")[0]
-        return next((p for p in namesakes if p.target.startswith(package) and p.load() is kind), None)
+        return next(
+            (p for p in namesakes if p.target.startswith(package) and p.load() is kind), None
+        )
 
     def finish(self, run: Run) -> None:
         """Hand a run to every tracker."""

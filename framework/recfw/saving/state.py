@@ -66,9 +66,14 @@ class Encoder:
                 value.write_parquet(buffer := io.BytesIO(), compression="lz4")
                 return {"kind": "frame", "parquet": self.encode(buffer.getvalue(), where)}
             case _ if sparse.issparse(value):
-                rows = value.tocsr()
+                rows = sparse.csr_array(value)
                 parts = self.encode((rows.data, rows.indices, rows.indptr), where)
-                return {"kind": "sparse", "class": type(value).__name__, "parts": parts, "shape": [int(n) for n in value.shape]}
+                return {
+                    "kind": "sparse",
+                    "class": type(value).__name__,
+                    "parts": parts,
+                    "shape": [int(n) for n in value.shape],
+                }
         if id(value) not in self._numbers:
             self.objects.append(self._describe(value, where))
             self._numbers[id(value)] = len(self.objects) - 1, value

@@ -6,6 +6,7 @@ from recfw.toolkit.kernels import in_parallel, kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import dot_products, squared_norms, times_dense
 from recfw.toolkit.selection import NO_TIE, Top, offer, top_k
+from recfw.toolkit.signals import strengths
 from recfw.toolkit.svd import randomized_svd
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "require_memory",
     "rows_of",
     "squared_norms",
+    "strengths",
     "times_dense",
     "top_k",
     "with_values",

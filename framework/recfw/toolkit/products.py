@@ -53,7 +53,7 @@ def times_dense(left: Sparse, right: Array) -> Array:
     """`left @ right` on every core."""
     product = np.zeros((left.shape[0], right.shape[1]), np.float32)
     parts = left.indptr, left.indices, left.data
-    in_parallel(_add_rows, len(product), parts, np.require(right, np.float32, "CW"), product)
+    in_parallel(_add_rows, len(product), parts, np.require(right, np.float32, ["C", "W"]), product)
     return product
 
 

@@ -1,6 +1,6 @@
 """The best k entries of each row, with filters applied first and ties broken by a fixed order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,11 +54,13 @@ def top_k(scores: Scores, k: int, order: Array | None = None, hidden: Sparse | N
 
 def _typed(arrays: tuple[Array, ...], types: tuple[type, ...]) -> tuple[Array, ...]:
     """One signature for the kernel, so that it is compiled once."""
-    return tuple(np.require(array, kind, "CW") for array, kind in zip(arrays, types, strict=True))
+    return tuple(
+        np.require(array, kind, ["C", "W"]) for array, kind in zip(arrays, types, strict=True)
+    )
 
 
 @kernel
-def offer(scores: Array, ties: Array, score: float, tie: int) -> None:
+def offer(scores: Array, ties: Array, score: Any, tie: Any) -> None:
     """Keep the best entries in a heap whose root is the worst: lowest score, then highest tie."""
     if score < scores[0] or (score == scores[0] and tie > ties[0]):
         return
@@ -104,7 +106,12 @@ def _select(
                 continue
             column = columns[entry]
             if place[column] >= 0 and taken_in[column] != row:
-                offer(heap, heap_ties, np.float32(-np.inf) if np.isnan(value) else value, place[column])
+                offer(
+                    heap,
+                    heap_ties,
+                    np.float32(-np.inf) if np.isnan(value) else value,
+                    place[column],
+                )
                 floor = heap[0]
         if is_dense or floor > 0:
             continue

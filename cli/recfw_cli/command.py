@@ -1,0 +1,37 @@
+"""How every command reports warnings and failures."""
+
+import warnings
+from typing import Any
+
+import click
+
+from recfw import RecfwError, RecfwWarning
+from recfw_cli import terminal
+
+
+class Command(click.Command):
+    """A fault that the user can fix is one sentence. Any other keeps its traceback."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params.append(
+            click.Option(["--debug"], is_flag=True, help="Show the traceback of an error.")
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        debug = ctx.params.pop("debug") or ctx.find_root().params.get("debug")
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", RecfwWarning)
+            warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "yellow")
+            try:
+                return super().invoke(ctx)
+            except (RecfwError, OSError, MemoryError) as error:
+                if debug or isinstance(error, BrokenPipeError):
+                    raise
+                raise click.ClickException(
+                    terminal.printable(str(error) or "Out of memory.")
+                ) from error
+
+
+class Group(click.Group):
+    command_class = Command

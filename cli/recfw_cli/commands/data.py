@@ -1,0 +1,131 @@
+"""The commands that manage stored data sets."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import polars as pl
+
+import recfw
+from recfw import Dataset, RecfwError
+from recfw_cli import flags, output, terminal, views
+from recfw_cli.command import Group
+from recfw_cli.job import Job
+from recfw_storage.store import Store, default_name
+
+
+@click.group(cls=Group)
+def data() -> None:
+    """Import, inspect, export and remove stored data sets."""
+
+
+@data.command("import")
+@click.argument("source")
+@click.option("--name", help="The name to store it under. [default: the file's]")
+@click.option("--append", is_flag=True, help="Add to the stored set; shared events count once.")
+@click.option("--replace", is_flag=True, help="Overwrite the stored set.")
+@flags.together(flags.config, flags.source)
+def import_(source: str, name: str | None, append: bool, replace: bool, **given: Any) -> None:
+    """Read SOURCE into the store."""
+    if append and replace:
+        raise RecfwError("--append keeps the stored events and --replace drops them; give one.")
+    job = Job(given)
+    name = default_name(Path(source)) if name is None else name
+    if append and name in job.store.names():
+        dataset = _appended(job, source, name)
+    else:
+        if append:
+            terminal.note(f"Nothing is stored as {name!r} yet, so this starts it.")
+        dataset = _imported(job, source, name, replace)
+    if given["as_json"]:
+        terminal.print_json({"name": name, "data": dataset.summary()})
+    else:
+        views.show_data(dataset)
+        terminal.note(f"Stored as {name!r} in {job.store.file}.")
+
+
+def _imported(job: Job, source: str, name: str, replace: bool) -> Dataset:
+    recipe = job.recipe(source, **job.filters)
+    if not job.flags["rejects"] and (found := job.store.find(recipe, name=name, is_copy=False)):
+        terminal.note("The source is unchanged, so it was not read again.")
+        return found[1]
+    dataset = job.narrowed(job.read(source))
+    job.store.add(name, dataset, source, recipe, replace)
+    return dataset
+
+
+def _appended(job: Job, source: str, name: str) -> Dataset:
+    # The store is locked during the append, so a source that is itself stored is read first.
+    new = (
+        job.store.load(source)
+        if not Path(source).exists() and job.store.accepts(source)
+        else source
+    )
+    settings = {**job.tables, "options": job.settings("loader"), **job.reading}
+    return job.store.update(name, lambda old: job.narrowed(recfw.append(old, new, **settings)))
+
+
+@data.command("list")
+@flags.together(flags.store, flags.as_json)
+def list_(store: str | None, as_json: bool) -> None:
+    """List the stored data sets."""
+    entries = Store(store).entries()
+    if as_json:
+        terminal.print_json({"datasets": entries.to_dicts()})
+    elif entries.is_empty():
+        terminal.note("Nothing is stored yet; add a data set with `recfw data import`.")
+    else:
+        terminal.table(
+            entries.select("name", "events", "users", "items", "imported", "schema", "source")
+        )
+
+
+@data.command()
+@click.argument("name")
+@flags.source
+def show(name: str, **given: Any) -> None:
+    """Profile a stored data set, or a file without storing it."""
+    job = Job(given)
+    dataset = job.narrowed(job.read(name))
+    tables = recfw.profile(dataset)
+    if given["as_json"]:
+        rows = {title: frame.to_dicts() for title, frame in tables.items()}
+        terminal.print_json(
+            {"data": dataset.summary(), "notes": dataset.ledger.notes, "tables": rows}
+        )
+        return
+    views.show_data(dataset)
+    for title, frame in tables.items():
+        terminal.heading(title)
+        terminal.table(frame)
+
+
+@data.command()
+@click.argument("name")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.",
+)
+@flags.source
+def export(name: str, out: Path, **given: Any) -> None:
+    """Write a data set's kept events in the canonical columns."""
+    output.check_output(out)
+    job = Job(given)
+    dataset = job.narrowed(job.read(name))
+    events = dataset.frame()
+    if "event" in events and not dataset.settings.get("weights"):
+        usual = pl.col("event").replace_strict(recfw.weights_of(events["event"], {}), default=1.0)
+        if events.select((usual == pl.col("weight")).all()).item():
+            events = events.drop("weight")  # the event names say as much
+    output.deliver(events, out, given["as_json"], "events")
+
+
+@data.command()
+@click.argument("name")
+@flags.store
+def remove(name: str, store: str | None) -> None:
+    """Delete a stored data set. Its source files are left alone."""
+    Store(store).remove(name)
+    terminal.note(f"Removed {name!r}.")

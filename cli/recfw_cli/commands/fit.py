@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recfw
+from recfw_cli import flags, terminal, views
+from recfw_cli.command import Command
+from recfw_cli.job import Job
+
+
+@click.command(cls=Command)
+@flags.data
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    required=True,
+    metavar="MODEL",
+    help="The folder to save the model in.",
+)
+@flags.training
+def fit(**given: Any) -> None:
+    """Train on all of the data, and save the model."""
+    job = Job(given)
+    chosen = job.pipeline()
+    recfw.check_destination(given["out"])
+    data = job.data()
+    with terminal.progress() as progress, job.timing("fit"):
+        model = chosen.fit(data, progress)
+    model.save(given["out"], job.config(chosen.options))
+    if given["as_json"]:
+        terminal.print_json(
+            {"data": data.summary(), "plan": str(chosen.plan), "out": str(given["out"])}
+        )
+    else:
+        views.show_data(data)
+        views.show_model(model)
+        terminal.note(f"Saved {chosen.plan} to {given['out']}.")
+    job.track(chosen.name, data, chosen.options, {})

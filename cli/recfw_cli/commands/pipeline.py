@@ -1,0 +1,91 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recfw
+from recfw import Dataset, Evaluation, RecfwError
+from recfw_cli import flags, terminal, views
+from recfw_cli.command import Command
+from recfw_cli.job import Job
+
+
+@click.command(cls=Command)
+@click.option(
+    "--data",
+    metavar="SRC",
+    help="A file, folder, archive or stored name. [default: synthetic data]",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="MODEL",
+    help="Then train on everything, and save the model here.",
+)
+@flags.protocol
+@flags.training
+def pipeline(**given: Any) -> None:
+    """Split the data, fit the plugins, and evaluate them beside the baselines."""
+    if not given["data"]:
+        terminal.note("No --data is given, so this runs on seeded synthetic data.")
+    job = Job(given | {"data": given["data"] or "synthetic"})
+    chosen, evaluators, shown = job.pipeline(), evaluators_of(job), not given["as_json"]
+    if given["out"]:
+        recfw.check_destination(given["out"])
+    data = job.data()
+    chosen.check(data)
+    if shown:
+        views.show_data(data)
+        terminal.heading("Plan")
+        terminal.say(str(chosen.plan))
+    with terminal.progress() as progress:
+        result = recfw.evaluate(
+            chosen,
+            data,
+            split=splits_of(job, data),
+            k=given["k"],
+            relevant=given["relevant"],
+            metrics=evaluators,
+            progress=progress,
+        )
+    if shown:
+        views.show_model(result.models[chosen.name])
+        views.show_evaluation(result)
+        views.show_lists(result.models[chosen.name], given["seed"])
+    else:
+        terminal.print_json({"data": data.summary(), "plan": str(chosen.plan), **result.figures()})
+    if given["out"]:
+        with terminal.progress() as progress:
+            chosen.fit(data, progress).save(given["out"], job.config(chosen.options))
+        terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
+    job.seconds |= result.seconds[chosen.name]
+    job.track(
+        chosen.name, data, chosen.options, tracked_metrics(result, chosen.name), result.protocol
+    )
+
+
+def splits_of(job: Job, data: Dataset) -> list[recfw.Split]:
+    given = job.flags
+    if not given["test"]:
+        settings = {name: given[name] for name in ("goal", "folds", "cutoff", "seed")}
+        return recfw.split(data, given["split"], share=given["test_share"], **settings)
+    if given["split"] or given["cutoff"]:
+        raise RecfwError("--test takes the place of a split; drop --split and --cutoff.")
+    return [recfw.given_split(data, given["test"], **job.reading)]
+
+
+def evaluators_of(job: Job) -> list[Any]:
+    names = recfw.default_metrics()
+    if job.flags["metrics"]:
+        names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
+    options = recfw.by_plugin(job.settings("evaluator"))
+    return [recfw.create(name, options[name]) for name in dict.fromkeys([*names, *options])]
+
+
+def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:
+    """The pipeline's own figures under plain names, so that runs line up in MLflow's table."""
+    prefixed = {f"{baseline}.": result.metrics[baseline] for baseline in result.baselines}
+    prefixed |= {"": result.metrics[name], "cold.": result.cold.get(name, {})}
+    return {
+        prefix + metric: value for prefix, own in prefixed.items() for metric, value in own.items()
+    }

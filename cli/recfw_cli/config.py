@@ -1,0 +1,86 @@
+"""Config files: TOML with the command's long option names as keys."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from os.path import exists
+from pathlib import Path
+from typing import Any
+
+import click
+import tomli_w
+
+from recfw import RecfwError, suggest
+from recfw_cli.terminal import printable
+from recfw_loaders.text import decode
+
+PATHS = ("data", "items", "users", "test")
+NOT_REPEATED = ("out", "rejects", "as_json", "no_track", "debug")
+
+
+def read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    """Makes the file's values the command's defaults, so that the command line overrides them."""
+    if path is None:
+        return
+    try:
+        text = decode(str(path), path.read_bytes(), None)
+        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (RecfwError, tomllib.TOMLDecodeError) as error:
+        raise click.BadParameter(printable(f"{path} is not valid TOML: {error}.")) from error
+    parameters, context.default_map = _by_key(context.command), {}
+    for written, value in values.items():
+        key = written.strip().lower().replace("_", "-")
+        if key in parameters:
+            context.default_map[str(parameters[key].name)] = _as_typed(
+                value, parameters[key].multiple
+            )
+        elif key not in _all_keys(context):  # another command's key, as a saved config has, is fine
+            raise click.BadParameter(
+                printable(f"{written!r} is not an option; {suggest(key, parameters)}")
+            )
+
+
+def config_text(command: click.Command, flags: Mapping[str, Any]) -> str:
+    """The config that repeats a run, from any folder."""
+    values = {}
+    for key, parameter in _by_key(command).items():
+        value = flags.get(str(parameter.name))
+        if parameter.name in NOT_REPEATED or value in (None, (), {}):
+            continue
+        if key in (*PATHS, "store") and exists(value):  # noqa: PTH110 (never raises)
+            value = str(Path(value).resolve())
+        if isinstance(value, dict):
+            value = {name: "none" if held is None else held for name, held in value.items()}
+        values[key] = value
+    return tomli_w.dumps(values)
+
+
+def _by_key(command: click.Command) -> dict[str, click.Parameter]:
+    return {
+        p.opts[0].lstrip("-"): p
+        for p in command.params
+        if isinstance(p, click.Option) and p.expose_value
+    }
+
+
+def _all_keys(context: click.Context) -> set[str]:
+    root = context.find_root()
+    assert isinstance(root.command, click.Group)
+    commands = (root.command.get_command(root, name) for name in root.command.list_commands(root))
+    return {key for command in commands if command for key in _by_key(command)}
+
+
+def _as_typed(value: Any, multiple: bool) -> Any:
+    """A TOML value as it would be typed on the command line."""
+    if isinstance(value, dict):
+        return list(_assignments(value))
+    if multiple:
+        return [_as_typed(one, False) for one in (value if isinstance(value, list) else [value])]
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _assignments(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _assignments(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={_as_typed(value, False)}"

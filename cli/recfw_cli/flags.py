@@ -1,0 +1,191 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recfw_cli.config import read_config
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def assignments(
+    flag: str, name: str, metavar: str, help: str, kind: Any = click.STRING
+) -> Decorator:
+    """A repeatable KEY=VALUE option, as a dict. The command line adds to a config file's table."""
+
+    def parse(
+        context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+    ) -> dict[str, Any]:
+        values = {}
+        for entry in (*(context.default_map or {}).get(name, ()), *given):
+            key, equals, value = entry.partition("=")
+            if not equals:
+                raise click.BadParameter(f"write it as {metavar}, not {entry!r}.")
+            values[key.strip().lower()] = kind.convert(value.strip(), parameter, context)
+        return values
+
+    return click.option(flag, name, multiple=True, callback=parse, metavar=metavar, help=help)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+out_file = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write .csv, .tsv, .xlsx, .parquet or .jsonl.",
+)
+store = click.option(
+    "--store", metavar="FILE", help="The store. [default: RECFW_STORE, or recfw.duckdb]"
+)
+settings = assignments("--set", "settings", "PLUGIN.OPTION=VALUE", "Set a plugin's option.")
+list_length = click.option(
+    "-k", type=click.IntRange(1), default=10, show_default=True, help="Items in a list."
+)
+
+READING = (
+    "columns",
+    "preset",
+    "encoding",
+    "separator",
+    "decimal",
+    "date_format",
+    "timezone",
+    "year",
+    "sheet",
+    "query",
+    "weights",
+)
+reading = together(
+    assignments(
+        "--column", "columns", "ROLE=NAME", "Name a column, as in user=Email; none ignores it."
+    ),
+    click.option("--preset", metavar="NAME", help="Force an export layout, or none."),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The text encoding, if not UTF-8, UTF-16 or Windows-1252.",
+    ),
+    click.option("--separator", metavar="TEXT", help="The separator between cells."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--date-format",
+        metavar="FORMAT",
+        help="day-first, month-first, s, ms, us, ns, or as %d/%m/%Y.",
+    ),
+    click.option(
+        "--timezone", metavar="ZONE", help="The zone of times that state none. [default: UTC]"
+    ),
+    click.option(
+        "--year", type=click.IntRange(1900, 2261), help="The year of dates that have none."
+    ),
+    click.option("--sheet", metavar="NAME", help="One sheet of a workbook."),
+    click.option("--query", metavar="SQL", help="A query or table name, for a DuckDB file."),
+    assignments(
+        "--weight", "weights", "EVENT=NUMBER", "How much an event type counts.", click.FLOAT
+    ),
+)
+
+FILTERS = ("since", "until", "events", "min_user_events", "min_item_events")
+source = together(
+    click.option("--items", metavar="FILE", help="A table of item attributes."),
+    click.option("--users", metavar="FILE", help="A table of user attributes."),
+    reading,
+    click.option("--since", metavar="DATE", help="Keep events from this date on."),
+    click.option("--until", metavar="DATE", help="Keep events through this date."),
+    click.option("--event", "events", metavar="TYPE", multiple=True, help="Keep this event type."),
+    click.option(
+        "--min-user-events", type=click.IntRange(1), help="Keep users with this many events."
+    ),
+    click.option(
+        "--min-item-events", type=click.IntRange(1), help="Keep items with this many events."
+    ),
+    click.option(
+        "--rejects",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Write the dropped rows, with reason and line.",
+    ),
+    settings,
+    store,
+    as_json,
+)
+
+data = click.option(
+    "--data", metavar="SRC", required=True, help="A file, folder, archive or stored name."
+)
+config = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    is_eager=True,
+    expose_value=False,
+    callback=read_config,
+    help="Take options from a TOML file.",
+)
+run = together(
+    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    config,
+    click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
+    source,
+)
+training = together(
+    click.option(
+        "--plugins",
+        metavar="LIST",
+        default="hdbscan,rsvd,pearson",
+        show_default=True,
+        help="The stages, left to right.",
+    ),
+    click.option(
+        "--goal",
+        type=click.Choice(["top", "next", "rating"], case_sensitive=False),
+        default="top",
+        show_default=True,
+        help="The coming period's items, the very next item, or ratings.",
+    ),
+    click.option(
+        "--repeats/--no-repeats", help="Let lists hold items that the user has already seen."
+    ),
+    run,
+)
+
+protocol = together(
+    click.option(
+        "--split",
+        type=click.Choice(["time", "random", "last", "kfold", "users"], case_sensitive=False),
+        help="What to hold out. [default: by goal and data]",
+    ),
+    click.option(
+        "--test-share",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.2,
+        show_default=True,
+        help="The share to hold out.",
+    ),
+    click.option("--cutoff", metavar="DATE", help="Hold out the events from this time on."),
+    click.option(
+        "--folds", type=click.IntRange(2), default=5, show_default=True, help="For kfold."
+    ),
+    click.option("--test", metavar="SRC", help="Your own test set; --data is then all training."),
+    list_length,
+    click.option(
+        "--relevant",
+        type=float,
+        help="The lowest rating that is a hit. [default: 3/4 up the scale]",
+    ),
+    click.option("--metrics", metavar="LIST", help="Evaluators to run. [default: all but auc]"),
+)
+
+
+def chosen(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of the named flags that were given."""
+    return {name: flags[name] for name in names if flags.get(name)}

@@ -1,0 +1,116 @@
+"""What the commands that read data and train have in common."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+import recfw
+from recfw import Dataset, Pipeline, RecfwError, Run, registry
+from recfw_cli import output
+from recfw_cli.config import config_text
+from recfw_cli.flags import FILTERS, READING, chosen
+from recfw_storage.importing import load_once, recipe_of
+from recfw_storage.store import Store
+
+
+class Job:
+    """One command's flags, with the steps that depend on nothing else."""
+
+    def __init__(self, flags: dict[str, Any]) -> None:
+        self.flags = flags
+        self.store = Store(flags.get("store"))
+        self.reading = chosen(flags, READING)
+        self.filters = chosen(flags, FILTERS)
+        self.tables = chosen(flags, ("items", "users"))
+        self.seconds: dict[str, float] = {}
+        self._started = time.perf_counter()
+        if flags.get("rejects"):
+            output.check_output(flags["rejects"])
+
+    def settings(self, role: str | None) -> dict[str, Any]:
+        """The `--set` values for loaders, for evaluators, or (None) for everything else."""
+        owners = {
+            plugin.name: role for role in ("loader", "evaluator") for plugin in registry().all(role)
+        }
+        given = self.flags["settings"].items()
+        return {key: value for key, value in given if owners.get(key.rpartition(".")[0]) == role}
+
+    def options_for(self, name: str) -> dict[str, Any]:
+        """The `--set` values of one analysis, which must be all but the loaders'."""
+        given = self.settings(None) | self.settings("evaluator")
+        for key in given:
+            if key.rpartition(".")[0] not in (name, name.removeprefix("reproduce-")):
+                raise RecfwError(f"{key} is not an option here; see `recfw plugins show {name}`.")
+        return {key.rpartition(".")[2]: value for key, value in given.items()}
+
+    def pipeline(self) -> Pipeline:
+        flags = self.flags
+        settings = {name: flags[name] for name in ("seed", "goal", "repeats")}
+        return Pipeline(flags["plugins"], self.settings(None), **settings)
+
+    def read(self, source: str) -> Dataset:
+        """Straight from the source, without a stored copy."""
+        options = self.settings("loader") | {"store.path": str(self.store.file)}
+        return recfw.load(source, **self.tables, options=options, **self.reading)
+
+    def recipe(self, source: str, **filters: Any) -> str | None:
+        return recipe_of(
+            self.store, source, self.tables, self.settings("loader"), self.reading | filters
+        )
+
+    def data(self) -> Dataset:
+        source = self.flags["data"]
+        with self.timing("load"):
+            # Only a fresh read knows the line of each event that a filter removes.
+            recipe = None if self.filters and self.flags["rejects"] else self.recipe(source)
+            return self.narrowed(load_once(self.store, source, recipe, lambda: self.read(source)))
+
+    def narrowed(self, data: Dataset) -> Dataset:
+        if self.filters:
+            data = recfw.narrow(data, **self.filters)
+        if self.flags["rejects"]:
+            output.write(data.ledger.rejects.sort("file", "line"), self.flags["rejects"])
+        return data
+
+    @contextmanager
+    def timing(self, step: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[step] = time.perf_counter() - started
+
+    def config(self, options: Mapping[str, Any]) -> dict[str, str]:
+        """The file that repeats this run, with every option spelled out."""
+        flags = self.flags | {"settings": {**self.flags["settings"], **options}}
+        return {"config.toml": config_text(click.get_current_context().command, flags)}
+
+    def track(
+        self,
+        name: str,
+        data: Dataset,
+        options: Mapping[str, Any],
+        metrics: Mapping[str, float],
+        facts: Mapping[str, Any] | None = None,
+        artifacts: Mapping[str, str] | None = None,
+    ) -> None:
+        """Called last, once the results are out: MLflow takes seconds to start."""
+        if self.flags["no_track"]:
+            return
+        plain: dict[str, Any] = {
+            key: self.flags[key]
+            for key in ("plugins", "data", "goal", "repeats", "seed")
+            if key in self.flags
+        }
+        sizes = {f"data.{key}": data.summary()[key] for key in ("kept", "users", "items")}
+        run = Run(
+            command=str(click.get_current_context().info_name),
+            name=name,
+            parameters={**plain, "data_hash": data.hash, **sizes, **(facts or {}), **options},
+            metrics=dict(metrics),
+            seconds=self.seconds | {"total": time.perf_counter() - self._started},
+            versions=recfw.versions(registry().all()),
+            artifacts=self.config(options) | dict(artifacts or {}),
+        )
+        registry().finish(run)

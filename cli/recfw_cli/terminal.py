@@ -1,0 +1,98 @@
+"""Results on stdout, notes and progress on stderr. Users' text is shown, never interpreted."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from recfw import Progress
+
+PIPED_WIDTH = 200
+LOG_SECONDS = 1.0
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def console(stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, highlight=False)
+    if not made.is_terminal:
+        made.width = PIPED_WIDTH
+    return made
+
+
+def say(text: str, style: str = "") -> None:
+    console().print(Text(printable(text), style), soft_wrap=True)
+
+
+def note(text: str, style: str = "") -> None:
+    console(stderr=True).print(Text(printable(text), style), soft_wrap=True)
+
+
+def heading(text: str) -> None:
+    say("")
+    say(text, "bold")
+
+
+def table(frame: pl.DataFrame) -> None:
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, kind in frame.schema.items():
+        numeric = kind.is_numeric()
+        shown.add_column(
+            Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in frame.iter_rows():
+        shown.add_row(*(Text(printable(_cell(value))) for value in row))
+    console().print(shown)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(_finite(result), default=str))
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A spinner on a terminal, and a plain line now and then in a log."""
+    errors = console(stderr=True)
+    if not errors.is_terminal:
+        last_line = -math.inf
+
+        def log(message: str) -> None:
+            nonlocal last_line
+            if time.monotonic() - last_line >= LOG_SECONDS:
+                last_line = time.monotonic()
+                note(message)
+
+        yield log
+        return
+    with errors.status("starting") as status:
+        yield lambda message: status.update(Text(printable(message)))
+
+
+def _cell(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.4f}" if abs(value) < 100 else f"{value:,.0f}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_finite(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

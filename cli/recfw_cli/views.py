@@ -1,0 +1,134 @@
+"""How data sets, models and evaluations look on a terminal."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+
+from recfw import Array, Dataset, Evaluation, Model
+from recfw_cli.terminal import heading, say, table
+
+SHOWN_SEGMENTS, TYPICAL_ITEMS = 12, 3
+SHOWN_USERS, SHOWN_ITEMS = 3, 5
+TITLE_LENGTH = 48
+
+
+def show_data(data: Dataset) -> None:
+    facts = data.summary()
+    say("Data", "bold")
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in facts["dropped"].items())
+    say(
+        f"{facts['read']:,} rows read = {facts['kept']:,} kept + {facts['merged']:,} merged + "
+        f"{sum(facts['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else "")
+    )
+    kind = (
+        "ratings from {:g} to {:g}".format(*data.scale) if data.has_ratings else "implicit events"
+    )
+    period = ""
+    if "timestamp" in data.events:
+        first, last = data.events["timestamp"].gather([0, -1])
+        period = f", {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+    say(f"{facts['users']:,} users, {facts['items']:,} items, {kind}{period}")
+    for note in data.ledger.notes:
+        say(note, "dim")
+
+
+def show_model(model: Model) -> None:
+    """Its segments, if it has any, and what its stages had to say."""
+    segments = model.segments()
+    if len(segments) or model.about["notes"]:
+        heading("Segments" if len(segments) else "Model")
+    for note in model.about["notes"]:
+        say(note)
+    if segments.is_empty():
+        return
+    groups = segments.group_by("segment").agg("user", pl.col("own").first(), users=pl.len())
+    groups = groups.sort(pl.col("segment") < 0, -pl.col("users").cast(pl.Int64), "segment")
+    shown = groups.filter((pl.int_range(pl.len()) < SHOWN_SEGMENTS) | (pl.col("segment") < 0))
+    rows = [
+        {
+            "segment": "none" if segment < 0 else str(segment),
+            "users": count,
+            "share": f"{count / len(segments):.0%}",
+            "fitted": "apart" if own else "pooled",
+            "typical items": "; ".join(_typical(model.data, users)),
+        }
+        for segment, users, own, count in shown.iter_rows()
+    ]
+    table(pl.DataFrame(rows))
+    if len(groups) > len(shown):
+        say(f"and {len(groups) - len(shown):,} smaller segments")
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    protocol = evaluation.protocol
+    heading("Results")
+    say(
+        f"Split: {protocol['split']} "
+        f"({protocol['train_events']:,} to learn from, {protocol['test_events']:,} to find)."
+    )
+    rules = ["Ranking is over the full catalog."]
+    if protocol["relevant"] is not None:
+        rules.append(f"A rating of {protocol['relevant']:g} or more is a hit.")
+    if protocol["already_seen"]:
+        rules.append(f"{protocol['already_seen']:,} held-out repeats do not count; see --repeats.")
+    say(" ".join(rules))
+    _show_figures(f"{protocol['warm_users']:,} warm users", evaluation.metrics)
+    if evaluation.cold:
+        label, [first, *_] = f"{protocol['cold_users']:,} cold users", evaluation.cold.values()
+        if all(own.items() <= first.items() for own in evaluation.cold.values()):
+            headline = {m: v for m, v in first.items() if m.partition("@")[0] in ("ndcg", "rmse")}
+            _show_figures(label, {"the fallback, for every model": headline or first})
+        else:
+            _show_figures(label, evaluation.cold)
+    for sentence in evaluation.upsets():
+        say(sentence, "yellow")
+
+
+def show_lists(model: Model, seed: int) -> None:
+    """For a few users of ordinary activity."""
+    data = model.data
+    counts = np.bincount(data.user)[data.active_users]
+    ordinary = data.active_users[counts >= np.median(counts)]
+    users = np.random.default_rng(seed).permutation(ordinary)[:SHOWN_USERS]
+    with warnings.catch_warnings(action="ignore"):
+        lists = model.recommend(data.users.ids[users], SHOWN_ITEMS)
+    heading("Sample lists")
+    rows = []
+    for user in users:
+        listed = lists.filter(user=data.users.ids[int(user)])
+        latest = _titles(data, data.queries(np.array([user])).item[::-1][:SHOWN_ITEMS])
+        offered = _titles(data, data.items.index(listed["item"]))
+        offered = [
+            title + " (fallback)" * (source != "model")
+            for title, source in zip(offered, listed["source"], strict=True)
+        ]
+        for line in range(max(len(latest), len(offered))):
+            cells = [
+                part[line] if line < len(part) else ""
+                for part in ([data.users.ids[int(user)]], latest, offered)
+            ]
+            rows.append(cells)
+    table(pl.DataFrame(rows, ["user", "latest in history", "recommended"], orient="row"))
+
+
+def _show_figures(label: str, figures: dict[str, dict[str, float]]) -> None:
+    names = list(dict.fromkeys(name for own in figures.values() for name in own))
+    columns = {name: [own.get(metric) for metric in names] for name, own in figures.items()}
+    say("")
+    table(pl.DataFrame({label: names, **columns}))
+
+
+def _typical(data: Dataset, users: list[str]) -> list[str]:
+    """The items that these users have most often, beyond what everyone has."""
+    own = data.seen[data.users.index(users)].sum(axis=0) / len(users)
+    excess = own - 0.9 * data.popularity / len(data.active_users)
+    return _titles(data, np.argsort(-excess, kind="stable")[:TYPICAL_ITEMS])
+
+
+def _titles(data: Dataset, items: Array) -> list[str]:
+    rows = data.items.table[items]
+    titles = rows.select(pl.coalesce(column for column in ("title", "item") if column in rows))
+    return [
+        t if len(t) <= TITLE_LENGTH else t[: TITLE_LENGTH - 3] + "..." for t in titles.to_series()
+    ]

@@ -1,0 +1,68 @@
+"""Adds a later export to a data set."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from recfw.data.cleaning import RETURN, clean
+from recfw.data.coding import overlay
+from recfw.data.dataset import Dataset
+from recfw.data.ledger import Ledger
+from recfw.data.loading import Options, as_log, read_following
+from recfw.data.overlap import STORED
+from recfw.data.reading import Log
+from recfw.data.vocabulary import Vocabulary
+from recfw.errors import RecfwError
+
+WITHDRAWN = ("cancelled", "refunded")
+
+
+def append(
+    data: Dataset,
+    source: Any,
+    *,
+    items: Any = None,
+    users: Any = None,
+    options: Options = None,
+    **reading: Any,
+) -> Dataset:
+    """The data set with the source's events added. Events that it has already count once."""
+    new, settings = read_following(data, source, reading, items, users, options)
+    old = as_log(data)
+    if ("timestamp" in old.rows) != ("timestamp" in new.rows) and len(new.rows):
+        raise RecfwError("Only one of the two logs has timestamps, so they cannot be joined.")
+    stored, added = old.rows.with_columns(file=pl.lit(STORED)), new.rows
+    if not data.has_ratings and "rating" in added and added["rating"].n_unique() == 1:
+        added = added.drop("rating")
+    if "weight" not in added and "event" in stored:
+        stored = stored.drop("weight")  # worked out again from the event names
+    if {"order", "reason"} <= set(added.columns) and "order" in stored:
+        withdrawn = added.filter(pl.col("reason").is_in(WITHDRAWN)).drop_nulls("order")
+        reasons = dict(withdrawn.select(pl.col("order").cast(pl.String), "reason").iter_rows())
+        stored = stored.with_columns(
+            reason=pl.col("order").replace_strict(reasons, default=None, return_dtype=pl.String)
+        )
+    added = added.with_columns(
+        file=added.get_column("file", default=pl.Series(["new"])).cast(pl.String)
+    )
+    log = Log(
+        pl.concat([stored, added], how="diagonal_relaxed"),
+        _overlaid(data.items, old.items, new.items),
+        _overlaid(data.users, old.users, new.users),
+        caseless=old.caseless,
+    )
+    joined = clean(log, settings)
+    counted_before = (pl.col("file") == STORED) & (pl.col("reason") == RETURN)
+    ledger = Ledger(data.ledger.read + len(added), data.ledger.rejects, data.ledger.notes)
+    ledger = ledger.rejecting(joined.ledger.rejects.filter(~counted_before)).noting(*new.notes)
+    return replace(joined, ledger=ledger)
+
+
+def _overlaid(
+    ids: Vocabulary, old: pl.DataFrame | None, new: pl.DataFrame | None
+) -> pl.DataFrame | None:
+    if new is None:
+        return old
+    new = new.with_columns(ids.spell(new.to_series(0)))
+    return new if old is None else overlay(old, new)

@@ -1,0 +1,71 @@
+"""A data set at a glance."""
+
+import numpy as np
+import polars as pl
+
+from recfw.data.dataset import Dataset
+
+QUANTILES = {"least": 0, "10%": 0.1, "median": 0.5, "90%": 0.9, "most": 1}
+SHOWN = 10
+MOST_PERIODS = 24
+
+
+def profile(data: Dataset) -> dict[str, pl.DataFrame]:
+    """Small tables by title. Those that the data cannot support are left out."""
+    tables = {"Totals": _totals(data), "Activity": _activity(data)}
+    for title, column in (("Ratings", "rating"), ("Event types", "event")):
+        if column in data.events and data.events[column].n_unique() <= 3 * SHOWN:
+            counts = data.events.group_by(column).len("events").sort(column)
+            tables[title] = counts.with_columns(share=pl.col("events") / len(data))
+    if "timestamp" in data.events:
+        tables["Over time"] = _over_time(data)
+    best = np.argsort(-data.popularity, kind="stable")[:SHOWN]
+    names = [column for column in ("item", "title") if column in data.items.table]
+    tables["Most popular items"] = data.items.table[best, names].with_columns(
+        users=data.popularity[best]
+    )
+    attributes = [
+        {
+            "table": f"{side.ids.name}s",
+            "attribute": name,
+            "filled": side.table[name].count() / len(side),
+            "distinct": side.table[name].drop_nulls().n_unique(),
+        }
+        for side in (data.items, data.users)
+        for name in side.attributes
+    ]
+    return tables | ({"Attributes": pl.DataFrame(attributes)} if attributes else {})
+
+
+def _totals(data: Dataset) -> pl.DataFrame:
+    pairs, head = data.matrix.nnz, np.sort(data.popularity)[::-1][: -(-len(data.active_items) // 5)]
+    totals = {
+        "user-item pairs": f"{pairs:,}",
+        "density": f"{pairs / len(data.active_users) / len(data.active_items):.3%}",
+        "events that repeat a pair": f"{1 - pairs / len(data):.1%}",
+        "pairs on the top fifth of items": f"{head.sum() / pairs:.1%}",
+        "items without events": f"{data.n_items - len(data.active_items):,}",
+    }
+    for column in {"order", "session"} & set(data.events.columns):
+        totals[f"{column}s"] = f"{data.events[column].drop_nulls().n_unique():,}"
+    if "price" in data.events:
+        totals["revenue"] = f"{data.purchases()['spend'].sum():,.2f}"
+        totals["returned"] = f"{-data.refunds()['spend'].sum():,.2f}"
+    return pl.DataFrame({"figure": list(totals), "value": list(totals.values())})
+
+
+def _activity(data: Dataset) -> pl.DataFrame:
+    rows = []
+    for side, codes in (("user", data.user), ("item", data.item)):
+        counts = np.bincount(codes)
+        spread = np.quantile(counts[counts > 0], list(QUANTILES.values()), method="nearest")
+        rows.append({"events per": side, **dict(zip(QUANTILES, spread.tolist(), strict=True))})
+    return pl.DataFrame(rows)
+
+
+def _over_time(data: Dataset) -> pl.DataFrame:
+    days = (data.end - data.timestamp[0]) / np.timedelta64(1, "D")
+    spans = (("1d", 1), ("1w", 7), ("1mo", 31), ("1q", 92))
+    every = next((name for name, length in spans if days / length <= MOST_PERIODS), "1y")
+    periods = data.events.group_by(pl.col("timestamp").dt.truncate(every).dt.date().alias("from"))
+    return periods.agg(events=pl.len(), users=pl.col("user").n_unique()).sort("from")

@@ -1,0 +1,90 @@
+"""A plugin under test, with small data sets and the least pipeline that exercises it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array, dense
+from recfw.data.dataset import Dataset
+from recfw.data.loading import load
+from recfw.data.queries import Queries
+from recfw.pipeline.model import Model
+from recfw.pipeline.pipeline import Pipeline
+from recfw.pipeline.roles import Context
+from recfw.plugins.options import create
+
+AROUND = {"segmenter": "{},popular", "reducer": "{},cosine", "similarity": "{}", "ranker": "{}"}
+
+
+class BrokenContract(AssertionError):
+    """Says which rule a plugin breaks, and what to change."""
+
+
+def require(holds: object, advice: str) -> None:
+    if not holds:
+        raise BrokenContract(advice)
+
+
+def close(first: Array, second: Array) -> bool:
+    """Equal up to float32 rounding, relative to the largest value."""
+    size = np.abs(first[np.isfinite(first)]).max(initial=1e-6)
+    return first.shape == second.shape and np.allclose(first, second, 0, 1e-3 * size, True)
+
+
+@cache
+def sample(kind: str) -> Dataset:
+    """Ratings or purchases. A few users and items appear only in the tables."""
+    sizes = {"users": 150, "items": 90, "events": 16, "tastes": 3, "kind": kind}
+    data = load("synthetic", options={f"synthetic.{name}": size for name, size in sizes.items()})
+    ids = pl.concat([data.users.ids, pl.Series(["visitor"])])
+    users = pl.DataFrame({"user": ids, "age": 20 + np.arange(len(ids)) % 40})
+    return load(data.take(data.item < data.n_items - 2), users=users)
+
+
+@dataclass
+class Subject:
+    name: str
+    role: str
+    options: Mapping[str, Any]
+    data: Dataset
+
+    def plugin(self) -> Any:
+        return create(self.name, self.options)
+
+    @cached_property
+    def wraps(self) -> bool:
+        return getattr(self.plugin(), "wraps", False)
+
+    def pipeline(self, **settings: Any) -> Pipeline:
+        plugins = "popular,{}" if self.wraps else AROUND[self.role]
+        options = {f"{self.name}.{key}": value for key, value in self.options.items()}
+        if self.role == "segmenter":
+            options["per-segment.min_users"] = 10
+        return Pipeline(plugins.format(self.name), options, **settings)
+
+    def context(self, data: Dataset) -> Context:
+        return Context(data, parts=(Pipeline("popular").plan,) if self.wraps else ())
+
+    @cached_property
+    def model(self) -> Model:
+        return self.pipeline().fit(self.data)
+
+    @cached_property
+    def fitted(self) -> Any:
+        """The plugin on its own."""
+        plugin = self.plugin()
+        if hasattr(plugin, "fit"):
+            plugin.fit(self.data, self.context(self.data))
+        return plugin
+
+    def answer(self, plugin: Any, queries: Queries) -> Array:
+        """What the role's main method gives, with one row per query."""
+        if self.role == "similarity":
+            return plugin.against(self.data.matrix)(queries.matrix)
+        if self.role == "ranker":
+            return dense(plugin.score(queries))
+        return plugin.assign(queries) if self.role == "segmenter" else plugin.reduce(queries)

@@ -1,0 +1,104 @@
+"""Picks a sheet's chosen columns, still as they were written, and applies its layout's quirks."""
+
+import polars as pl
+
+from recfw import RecfwError, some, warn
+from recfw_loaders.columns import Choice
+from recfw_loaders.numbers import parse_numbers
+from recfw_loaders.preset import Preset
+from recfw_loaders.sheet import Sheet, key_of
+
+TEXT_LIKE = (pl.Categorical, pl.Enum, pl.Null, pl.Decimal, pl.Time)
+SPREADSHEET_ZERO_DAY = r"^1899-12-3. "  # how a cell that holds only a clock time is read
+
+
+def pick(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
+    """The canonical columns and `line`, with a `reason` on the rows to drop."""
+    keyed = _keyed(sheet, choice, preset)
+    columns = {column: _values(sheet, keyed, sources) for column, sources in choice.items()}
+    rows = pl.DataFrame(columns).with_columns(line=sheet.lines)
+    if sheet.overlong is not None and len(lines := sheet.lines.filter(sheet.overlong)):
+        warn(f"Dropped {len(lines):,} rows with too many cells: {sheet.name} line {some(lines)}.")
+        rows = marked(rows, sheet.overlong, "too many cells")
+    rows = _without_repeated_headers(rows, choice)
+    for reason, rule in preset.drop.items():
+        if set(rule.meta.root_names()) <= set(keyed.columns):
+            rows = marked(rows, keyed.select(rule).to_series(), reason)
+    for column, meanings in preset.values.items():
+        if column in rows:
+            code = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
+            rows = rows.with_columns(code.str.strip_suffix(".0").replace(meanings))
+    if "timestamp" in rows and "time" in keyed:
+        rows = _with_clock(rows, keyed["time"])
+    if "position" in keyed and "session" in rows and "timestamp" not in rows:
+        start, position = (
+            pl.col("line").min().over("session"),
+            parse_numbers(keyed["position"], "."),
+        )
+        rows = rows.sort(start, pl.lit(position), maintain_order=True)
+    return rows
+
+
+def marked(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
+    """Gives a reason to the masked rows that have none yet."""
+    if not mask.any():
+        return rows
+    new = pl.when(mask).then(pl.lit(reason))
+    return rows.with_columns(reason=pl.coalesce("reason", new) if "reason" in rows else new)
+
+
+def _keyed(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
+    """The cells under their comparable names, which presets' expressions use."""
+    keyed = pl.DataFrame({key: _plain(sheet.cells[names[0]]) for key, names in sheet.keys.items()})
+    if isinstance(order := choice.get("order"), list):
+        keys = [key for key in map(key_of, preset.per_order) if key in keyed]
+        first_filled = _filled(pl.col(keys)).first(ignore_nulls=True).over(key_of(order[0]))
+        keyed = keyed.with_columns(first_filled) if keys else keyed
+    return keyed
+
+
+def _values(sheet: Sheet, keyed: pl.DataFrame, sources: list[str] | pl.Expr) -> pl.Series:
+    if isinstance(sources, pl.Expr):
+        return keyed.with_columns(value_=sources)["value_"]
+    columns = []
+    for name in sources:
+        key = key_of(name)
+        column = keyed[key] if sheet.keys[key][0] == name else _plain(sheet.cells[name])
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            raise RecfwError(f"In {sheet.name}, {name!r} is nested; give it one value per row.")
+        columns.append(column)
+    if len(columns) == 1:
+        return columns[0]
+    return pl.select(pl.coalesce(_filled(pl.lit(column)) for column in columns)).to_series()
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String) if column.dtype in TEXT_LIKE else column
+
+
+def _filled(cell: pl.Expr) -> pl.Expr:
+    return cell.cast(pl.String).str.strip_chars().replace(["", "(not set)"], None)
+
+
+def _without_repeated_headers(rows: pl.DataFrame, choice: Choice) -> pl.DataFrame:
+    """Files that were pasted together have them."""
+    user, item = choice["user"], choice["item"]
+    if isinstance(user, pl.Expr) or isinstance(item, pl.Expr) or user[0].isdigit():
+        return rows
+    if not rows.schema["user"] == rows.schema["item"] == pl.String:
+        return rows
+    return marked(rows, (rows["user"] == user[0]) & (rows["item"] == item[0]), "repeated header")
+
+
+def _with_clock(rows: pl.DataFrame, time: pl.Series) -> pl.DataFrame:
+    """Joins a column of days and a column of clock times."""
+
+    def is_clock(column: pl.Series) -> bool:
+        first = column.drop_nulls().head(1).cast(pl.String).str.replace(SPREADSHEET_ZERO_DAY, "")
+        return first.str.contains(r"^\s*\d\d?:\d\d").any()
+
+    if time.dtype != pl.String or not is_clock(time) or is_clock(rows["timestamp"]):
+        return rows
+    day = pl.col("timestamp").cast(pl.String).str.replace(r"[ T]\d\d?:\d\d.*$", "")
+    clock = pl.lit(time.str.replace(SPREADSHEET_ZERO_DAY, ""))
+    return rows.with_columns(timestamp=pl.concat_str(day, clock, separator=" ", ignore_nulls=True))

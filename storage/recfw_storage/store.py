@@ -1,0 +1,146 @@
+"""Named data sets in one DuckDB file."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+
+from recfw import Dataset, Reading, RecfwError, option, suggest
+from recfw_storage.database import Database, select, transaction
+from recfw_storage.tables import free_schema, quoted, read_tables, write_tables
+
+
+@dataclass
+class Store:
+    """A data set is either the user's, under a name they chose, or a copy that follows a file.
+
+    Only a copy is ever replaced without being asked. A set's `recipe` is a digest of the files and
+    options that it was read from, or null once something was appended.
+    """
+
+    path: str | None = option(None, "The store's file; by default RECFW_STORE, or recfw.duckdb")
+
+    general: ClassVar = True
+
+    @property
+    def file(self) -> Path:
+        return Path(self.path or os.environ.get("RECFW_STORE") or "recfw.duckdb")
+
+    def accepts(self, source: Any) -> bool:
+        return isinstance(source, str) and source in self.names()
+
+    def paths(self, source: Any) -> list[Path]:
+        return []
+
+    def load(self, source: Any, reading: Reading | None = None) -> Dataset:
+        self._require_file(source)
+        with transaction(self.file) as database:
+            return read_tables(database, _entry(database, source))
+
+    def entries(self) -> pl.DataFrame:
+        """One row per data set, or an empty frame where there is no store yet."""
+        if not self.file.exists():
+            return pl.DataFrame(schema={"name": pl.String})
+        with transaction(self.file) as database:
+            return _entries(database).drop("about", "recipe")
+
+    def names(self) -> list[str]:
+        return self.entries()["name"].to_list()
+
+    def add(
+        self,
+        name: str,
+        data: Dataset,
+        source: str,
+        recipe: str | None = None,
+        replace: bool = False,
+    ) -> None:
+        if not name.strip():
+            raise RecfwError("A data set's name cannot be blank; give one with --name.")
+        with transaction(self.file, write=True) as database:
+            for entry in _entries(database).filter(name=name, is_copy=False).iter_rows(named=True):
+                if not replace and not read_tables(database, entry).frame().equals(data.frame()):
+                    raise RecfwError(
+                        f"{name!r} is stored already with other events; add to it with --append, "
+                        "overwrite it with --replace, or choose another --name."
+                    )
+            _put(database, name, data, source, recipe, False)
+
+    def update(self, name: str, change: Callable[[Dataset], Dataset]) -> Dataset:
+        """Holds the file throughout, so that two appends at once both count."""
+        self._require_file(name)
+        with transaction(self.file, write=True) as database:
+            entry = _entry(database, name)
+            data = change(read_tables(database, entry))
+            _put(database, name, data, entry["source"], None, False)
+        return data
+
+    def remove(self, name: str) -> None:
+        self._require_file(name)
+        with transaction(self.file, write=True) as database:
+            _drop(database, _entry(database, name))
+
+    def find(self, recipe: str | None, **properties: Any) -> tuple[str, Dataset] | None:
+        """A data set that was read by this recipe, and its name."""
+        if recipe is None or not self.file.exists():
+            return None
+        with transaction(self.file) as database:
+            for entry in (
+                _entries(database).filter(recipe=recipe, **properties).iter_rows(named=True)
+            ):
+                return entry["name"], read_tables(database, entry)
+        return None
+
+    def keep_copy(self, source: Path, recipe: str, data: Dataset) -> str:
+        """Store a file's data in place of any earlier copy of it, and return its name."""
+        with transaction(self.file, write=True) as database:
+            entries = _entries(database)
+            earlier = entries.filter(is_copy=True, source=str(source))["name"]
+            stem = default_name(source)
+            names = (stem, *(f"{stem}-{number}" for number in range(2, len(entries) + 2)))
+            name = next(iter(earlier), None) or next(n for n in names if n not in entries["name"])
+            _put(database, name, data, str(source), recipe, True)
+        return name
+
+    def _require_file(self, name: str) -> None:
+        if not self.file.exists():
+            raise RecfwError(f"There is no store at {self.file} to hold {name!r}; import it first.")
+
+
+def default_name(source: Path) -> str:
+    return source.name.partition(".")[0].rpartition(":")[2] or "data"
+
+
+def _entries(database: Database) -> pl.DataFrame:
+    return select(database, "FROM datasets ORDER BY name")
+
+
+def _entry(database: Database, name: str) -> dict[str, Any]:
+    entries = _entries(database)
+    if name not in entries["name"]:
+        raise RecfwError(f"No data set is stored as {name!r}; {suggest(name, entries['name'])}")
+    return entries.filter(name=name).row(0, named=True)
+
+
+def _drop(database: Database, entry: dict[str, Any]) -> None:
+    database.execute(f"DROP SCHEMA {quoted(entry['schema'])} CASCADE")
+    database.execute("DELETE FROM datasets WHERE name = ?", [entry["name"]])
+
+
+def _put(
+    database: Database, name: str, data: Dataset, source: str, recipe: str | None, is_copy: bool
+) -> None:
+    for entry in _entries(database).filter(name=name).iter_rows(named=True):
+        _drop(database, entry)
+    schema = free_schema(database, name)
+    about = write_tables(database, schema, data)
+    now = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+    sizes = data.ledger.read, len(data), len(data.active_users), len(data.active_items)
+    database.execute(
+        "INSERT INTO datasets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [name, schema, source, is_copy, recipe, now, *sizes, about],
+    )

@@ -1,0 +1,77 @@
+"""A data set as tables in a schema of its own. Users' text never names a schema as it is."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from recfw import Dataset, Ledger, Vocabulary
+from recfw_storage.database import Database, select
+
+RESERVED = {"main", "temp", "system", "memory", "information_schema", "pg_catalog"}
+
+
+def free_schema(database: Database, name: str) -> str:
+    """A plain SQL identifier close to the data set's name."""
+    rows = database.execute(
+        "SELECT schema_name FROM duckdb_schemas() UNION SELECT current_database()"
+        " UNION SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+    )
+    taken = RESERVED | {row[0].lower() for row in rows.fetchall()}
+    schema = re.sub(r"^(?![a-z])", "data_", re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_"))
+    while schema in taken:
+        schema += "_"
+    return schema
+
+
+def write_tables(database: Database, schema: str, data: Dataset) -> str:
+    """Returns, as JSON, the little that has no place in a table."""
+    frames = {"coded_events": data.events, "returns": data.returns, "rejects": data.ledger.rejects}
+    for key, side in (("user", data.users), ("item", data.items)):
+        codes = pl.int_range(len(side), dtype=pl.Int32)
+        frames[f"{key}_codes"] = side.table.select(key, code=codes, listed=pl.Series(side.listed))
+        frames[f"{key}s"] = side.table
+    database.execute(f"CREATE SCHEMA {schema}")
+    for name, frame in frames.items():
+        database.register("incoming", frame.to_arrow())
+        database.execute(f"CREATE TABLE {schema}.{name} AS FROM incoming")
+    database.unregister("incoming")
+    value = "sum(weight)" if "weight" in data.events else "count(*)::DOUBLE"
+    database.execute(f"""
+        CREATE VIEW {schema}.events AS
+            SELECT e.* REPLACE (u."user" AS "user", i.item AS item) FROM {schema}.coded_events e
+            JOIN {schema}.user_codes u ON e."user" = u.code
+            JOIN {schema}.item_codes i ON e.item = i.code;
+        CREATE VIEW {schema}.matrix AS
+            SELECT "user", item, {"max(rating)" if data.has_ratings else value} AS value
+            FROM {schema}.events GROUP BY ALL;
+    """)
+    caseless = [side.ids.name for side in (data.users, data.items) if side.caseless]
+    return json.dumps({"notes": data.ledger.notes, "settings": data.settings, "caseless": caseless})
+
+
+def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:
+    """Relies on DuckDB returning a table's rows in the order in which they were inserted."""
+    about, schema = json.loads(entry["about"]), quoted(entry["schema"])
+
+    def table(name: str) -> pl.DataFrame:
+        return select(database, f"FROM {schema}.{name}")
+
+    def side(key: str) -> Vocabulary:
+        listed = table(f"{key}_codes")["listed"].to_numpy()
+        return Vocabulary(table(f"{key}s"), listed, key in about["caseless"])
+
+    ledger = Ledger(entry["read"], table("rejects"), tuple(about["notes"]))
+    return Dataset(
+        table("coded_events"),
+        side("user"),
+        side("item"),
+        table("returns"),
+        ledger,
+        about["settings"],
+    )
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'

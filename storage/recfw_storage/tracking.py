@@ -1,0 +1,56 @@
+"""Records a finished run in MLflow."""
+
+import logging
+import os
+import re
+import time
+from contextlib import nullcontext
+
+from filelock import FileLock
+
+from recfw import Run
+
+EXPERIMENT = "recfw"
+MAX_PARAMETER_LENGTH = 6_000
+
+
+def track(run: Run) -> None:
+    # MLflow reports usage to its makers unless told otherwise before the import.
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", logging.getLevelName(logging.ERROR))
+    from mlflow import MlflowClient
+    from mlflow.entities import Metric, Param
+
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+    # Two processes that create the database or the experiment at once would crash.
+    local = uri.startswith("sqlite:///")
+    with FileLock(uri.removeprefix("sqlite:///") + ".lock") if local else nullcontext():
+        client = MlflowClient(uri)
+        if known := client.get_experiment_by_name(name):
+            experiment = known.experiment_id
+        else:  # the tag makes the UI open on the table of runs rather than on traces
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            experiment = client.create_experiment(name, tags=tags)
+
+    now = int(time.time() * 1000)
+    tags = {"command": run.command} | {f"version.{k}": v for k, v in run.versions.items()}
+    started = now - int(run.seconds.get("total", 0) * 1000)
+    run_id = client.create_run(experiment, started, tags, run.name).info.run_id
+    figures = run.metrics | {f"seconds.{step}": value for step, value in run.seconds.items()}
+    client.log_batch(
+        run_id,
+        [Metric(_allowed(key), value, now, 0) for key, value in figures.items()],
+        [
+            Param(_allowed(key), str(value)[:MAX_PARAMETER_LENGTH])
+            for key, value in run.parameters.items()
+        ],
+    )
+    for file, text in run.artifacts.items():
+        client.log_text(run_id, text, file)
+    client.set_terminated(run_id, end_time=now)
+
+
+def _allowed(key: str) -> str:
+    """One character that MLflow refuses, such as @, would lose the whole batch."""
+    return re.sub(r"[^\w.\- ]", "_", key.replace("@", "_at_"))[:250]

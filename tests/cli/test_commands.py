@@ -1,0 +1,141 @@
+import io
+import os
+import subprocess
+import tomllib
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import fakes
+import recfw
+from samples import RECFW, cli, cli_json, python, synthetic, write
+
+SIGNATURE = "hdbscan,rsvd,pearson"
+
+
+@pytest.fixture
+def ratings():
+    synthetic().frame().write_csv("ratings.csv")
+    return "ratings.csv"
+
+
+def test_help_imports_no_numerical_library():
+    code = (
+        "import sys, recfw, recfw_cli; recfw_cli.main(['--help'], standalone_mode=False);"
+        "recfw.registry(); print('loaded', {'numpy', 'polars', 'duckdb'} & set(sys.modules))"
+    )
+    assert "pipeline" in (output := python(code)) and "loaded set()" in output
+
+
+def test_the_signature_command_needs_no_data():
+    result = cli("pipeline", "--plugins", SIGNATURE, "--no-track")
+    assert "synthetic data" in result.stderr
+    for part in (
+        "rows read =",
+        "per-segment(rsvd > pearson > user-knn)",
+        "typical items",
+        "ndcg@10",
+        "popular",
+        "Sample lists",
+    ):
+        assert part in result.stdout
+
+
+def test_json_is_one_object_with_the_python_apis_figures(ratings):
+    result = cli_json("pipeline", "--data", ratings, "--plugins", SIGNATURE, "--no-track")
+    assert (result["data"]["kept"], result["data"]["users"]) == (len(synthetic()), 400)
+    assert result["metrics"] == recfw.evaluate(recfw.Pipeline(SIGNATURE), ratings).metrics
+
+
+def test_a_users_own_test_set_and_choice_of_metrics(ratings):
+    [part] = recfw.split(synthetic(), "random")
+    part.train.frame().write_csv("train.csv")
+    part.test.frame().write_parquet("test.parquet")
+    flags = ["--metrics", "auc,hit_rate", "-k", "3", "--plugins", "bias", "--no-track"]
+    result = cli_json("pipeline", "--data", "train.csv", "--test", "test.parquet", *flags)
+    assert set(result["metrics"]["bias"]) == {"auc", "hit_rate@3", "fallback@3"}
+    assert result["protocol"]["test_events"] == len(part.test)
+
+
+@pytest.mark.parametrize("command", ["fit", "pipeline"])
+def test_a_saved_model_has_all_events_and_answers_like_python(ratings, command):
+    cli(command, "--data", ratings, "--plugins", "pearson", "--out", "model", "--no-track")
+    model = recfw.Pipeline("pearson").fit(ratings)
+    write("pairs.csv", "user,item\nu001,i002\nu000,i001\n")
+    Path(ratings).unlink()
+    cli("recommend", "model", "-k", 3, "--out", "lists.parquet")
+    assert pl.read_parquet("lists.parquet").equals(model.recommend(k=3))
+    piped = pl.read_csv(io.StringIO(cli("predict", "model", "--pairs", "pairs.csv").stdout))
+    assert piped.equals(model.predict("pairs.csv"))
+
+
+def test_the_saved_config_repeats_a_run_and_flags_override_it(ratings):
+    flags = "--plugins rsvd,cosine --set rsvd.rank=4 --split random --seed 3 --repeats --no-track"
+    first = cli_json("pipeline", "--data", ratings, *flags.split(), "--out", "model")
+    config = ["--config", "model/config.toml", "--no-track"]
+    assert cli_json("pipeline", *config)["metrics"] == first["metrics"]
+    cli("fit", *config, "--set", "user-knn.neighbors=7", "--out", "other")
+    saved = tomllib.loads(Path("other/config.toml").read_text())["set"]
+    assert (int(saved["rsvd.rank"]), int(saved["user-knn.neighbors"])) == (4, 7)
+
+
+def test_a_misspelled_config_key_is_an_error():
+    result = cli("pipeline", "--config", write("run.toml", 'plugin = "bias"'), fails=True)
+    assert "did you mean 'plugins'" in result.stderr
+
+
+def test_a_failure_is_one_sentence_with_a_traceback_under_debug():
+    result = cli("recommend", "nowhere", fails=True)
+    assert result.stdout == "" and len(result.stderr.splitlines()) == 1
+    with pytest.raises(recfw.RecfwError):
+        cli("recommend", "nowhere", "--debug")
+
+
+def test_a_third_party_ranker_works_in_every_command(install, ratings):
+    install("ranker", "fresh", fakes.Fresh)
+    assert "fresh" in cli("plugins").stdout
+    assert "fresh.last" in cli("plugins", "show", "fresh").stdout
+    flags = ["--data", ratings, "--plugins", "fresh", "--set", "fresh.last=1", "--no-track"]
+    cli("pipeline", *flags, "--repeats", "--out", "model")
+    [listed] = cli_json("recommend", "model", "--user", "u000", "-k", 1)["lists"]
+    assert listed["item"] == synthetic().frame()["item"][-1]
+
+
+def test_reproduce_prints_the_three_columns():
+    flags = "--data synthetic --set synthetic.users=80 --set hdbscan-rsvd.largest=3 --no-track"
+    output = cli("reproduce", "hdbscan-rsvd", *flags.split()).stdout
+    assert all(part in output for part in ("paper", "its protocol", "sound", "0.3342"))
+
+
+def test_runs_are_tracked_where_plain_mlflow_finds_them(ratings):
+    flags = ["pipeline", "--data", ratings, "--plugins"]
+    runs = [
+        subprocess.Popen([RECFW, *flags, name], stdout=subprocess.DEVNULL)
+        for name in ("bias", "cosine")
+    ]
+    assert [run.wait() for run in runs] == [0, 0]
+    table = python(
+        "import mlflow; print(mlflow.search_runs(experiment_names=['recfw']).to_csv(index=False))"
+    )
+    run = (
+        pl.read_csv(io.StringIO(table.strip()), infer_schema=False)
+        .sort("params.plugins")
+        .row(1, named=True)
+    )
+    assert run["params.data_hash"] == recfw.load(ratings).hash
+    assert (run["params.user-knn.neighbors"], run["status"]) == ("100", "FINISHED")
+    assert float(run["metrics.ndcg_at_10"]) > float(run["metrics.popular.ndcg_at_10"])
+    assert (
+        float(run["metrics.seconds.fit"]) > 0 and run["tags.version.numpy"] and run["params.split"]
+    )
+    assert len(list(Path("mlruns").rglob("config.toml"))) == 2
+
+
+def test_a_tracking_failure_costs_no_result_and_telemetry_is_off(ratings, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{ratings}/nowhere.db")
+    monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
+    result = cli("fit", "--data", ratings, "--plugins", "popular", "--out", "model")
+    assert "could not track" in result.stderr
+    assert len(recfw.load_model("model").data) == len(synthetic())
+    assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"

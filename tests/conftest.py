@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import recfw
+from recfw.plugins.hooks import ROLE_HOOKS
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """recfw keeps its state in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("RECFW_STORE", "MLFLOW_TRACKING_URI"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def install():
+    """Registers a class as a plugin for one test."""
+
+    def register(role, name, kind):
+        spec = recfw.Spec(name, f"{kind.__module__}:{kind.__qualname__}", "For a test")
+        recfw.registry().add(
+            type("Hooks", (), {ROLE_HOOKS[role]: recfw.hookimpl(lambda self: [spec])})()
+        )
+
+    yield register
+    recfw.registry.cache_clear()

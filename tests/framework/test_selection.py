@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+
+from recfw import RecfwError
+from recfw.data.arrays import stable_order
+from recfw.toolkit import dot_products, randomized_svd, require_memory, top_k
+
+
+@given(st.integers(0, 10_000), st.integers(1, 14), st.booleans())
+def test_top_k_agrees_with_a_plain_sort(seed, k, sparse):
+    random = np.random.default_rng(seed)
+    scores = random.choice([-1, 0, 0, 1, 1, 2.5, np.nan], (40, 12)).astype(np.float32)
+    hidden = random.random(scores.shape) < 0.3
+    order = random.permutation(12)[: random.integers(1, 13)]
+    top = top_k(csr_array(scores) if sparse else scores, k, order, csr_array(hidden))
+    for row, values in enumerate(np.nan_to_num(scores, nan=-9)):
+        expected = sorted((c for c in order if not hidden[row, c]), key=lambda c: -values[c])[:k]
+        assert top.column[row].tolist() == expected + [-1] * (min(k, len(order)) - len(expected))
+        silent = (-9, 0) if sparse else (-9,)
+        assert top.scored[row, : len(expected)].tolist() == [
+            values[c] not in silent for c in expected
+        ]
+
+
+@given(st.lists(st.integers(-(2**61), 2**61) | st.integers(0, 5), max_size=30), st.booleans())
+def test_stable_order_is_a_stable_argsort(keys, rounded):
+    keys = np.array(keys, np.int64) // 2**40 * 2**40 if rounded else np.array(keys, np.int64)
+    assert stable_order(keys).tolist() == np.argsort(keys, kind="stable").tolist()
+
+
+def test_sparse_dot_products_equal_dense_ones():
+    rows = np.random.default_rng(0).integers(0, 3, (50, 20)).astype(np.float32)
+    assert np.array_equal(dot_products(csr_array(rows[:30]))(csr_array(rows)), rows @ rows[:30].T)
+
+
+def test_randomized_svd_recovers_a_low_rank_matrix():
+    random = np.random.default_rng(0)
+    matrix = (random.normal(size=(60, 5)) @ random.normal(size=(5, 40))).astype(np.float32)
+    values, components = randomized_svd(csr_array(matrix), 20, 1, seed=0)
+    assert values == pytest.approx(np.linalg.svd(matrix)[1][:5], rel=1e-3)
+    assert matrix @ components @ components.T == pytest.approx(matrix, abs=1e-2)
+
+
+def test_a_job_that_cannot_fit_is_refused():
+    with pytest.raises(RecfwError, match=r"needs about 1,000,000.0 GB.*ask for less"):
+        require_memory(1e15, "It", "ask for less")

@@ -1,0 +1,39 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import recfw
+from recfw import Pipeline
+from samples import events, synthetic
+
+
+def test_popular_counts_users_rather_than_events():
+    model = Pipeline("popular").fit(events("a,x a,x a,x b,y c,y d,z"))
+    assert model.recommend("d").select("item", "score").rows() == [("y", 2), ("x", 1)]
+
+
+def test_bias_recovers_planted_biases():
+    random = np.random.default_rng(0)
+    user, item = np.divmod(np.arange(60 * 50), 50)
+    clean = 3 + random.normal(size=60)[user] + random.normal(size=50)[item]
+    rows = pl.DataFrame({"user": user, "item": item, "rating": clean + random.normal(0, 0.3, 3000)})
+    estimates = Pipeline("bias").fit(rows.sample(fraction=0.5, seed=0)).predict(rows)["prediction"]
+    assert np.sqrt(np.mean((estimates.to_numpy() - clean) ** 2)) < 0.12
+
+
+def test_biases_vanish_when_ratings_are_noise():
+    rows = synthetic().frame().with_columns(pl.col("rating").shuffle(seed=0))
+    assert recfw.load(rows).biases.item.std() == pytest.approx(0, abs=0.06)
+
+
+def test_random_follows_its_seed():
+    lists = [Pipeline("random", seed=seed).fit(synthetic()).recommend() for seed in (1, 1, 2)]
+    assert lists[0].equals(lists[1]) and not lists[0].equals(lists[2])
+
+
+def test_synthetic_purchases_have_orders_repeats_and_a_long_tail():
+    data = synthetic("purchases")
+    orders = data.events.group_by("order").agg(pl.col("user", "timestamp").n_unique(), pl.len())
+    assert orders["user"].max() == orders["timestamp"].max() == 1 and orders["len"].mean() > 2
+    assert data.matrix.nnz < 0.8 * len(data)
+    assert np.sort(data.popularity)[-40:].sum() > 0.4 * data.popularity.sum()

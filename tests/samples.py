@@ -1,0 +1,68 @@
+"""Small inputs, and ways to run the command line, for all tests."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import recfw
+from recfw_cli import main
+
+ROOT = Path(__file__).parents[1]
+RECFW = str(Path(sys.executable).with_name("recfw"))
+
+
+def frame(rows, columns="user,item"):
+    """`frame("a,x b,y")`: rows are separated by spaces, and cells by commas."""
+    cells = [[cell or None for cell in row.split(",")] for row in rows.split()]
+    return pl.DataFrame(cells, dict.fromkeys(columns.split(","), pl.String), orient="row")
+
+
+def events(rows, columns="user,item", **settings):
+    return recfw.load(frame(rows, columns), **settings)
+
+
+@cache
+def synthetic(kind="ratings", **sizes):
+    sizes = {"users": 400, "items": 200, "events": 25, "tastes": 3, "kind": kind} | sizes
+    return recfw.load("synthetic", options={f"synthetic.{k}": v for k, v in sizes.items()})
+
+
+def write(name, text, encoding="utf-8"):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(text.encode(encoding))
+    return name
+
+
+def real(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the public data set {name} is not beside the checkout")
+    return str(path)
+
+
+def cli(*arguments, fails=False):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert (result.exit_code != 0) == fails, result.output
+    return result
+
+
+def cli_json(*arguments):
+    return json.loads(cli(*arguments, "--json").stdout)
+
+
+def python(code):
+    """The output of a fresh process."""
+    return subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def ndcg(plugins, data, options=None, **settings):
+    """A pipeline's NDCG@10 over popularity's."""
+    pipeline = recfw.Pipeline(plugins, options, **settings)
+    figures = recfw.evaluate(pipeline, data, metrics=["ndcg"]).metrics
+    return figures[pipeline.name]["ndcg@10"] / figures["popular"]["ndcg@10"]
