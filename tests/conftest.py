@@ -30,8 +30,8 @@ def own_folder(tmp_path, monkeypatch):
 def install():
     """Registers a class as a plugin for one test."""
 
-    def register(role, name, kind):
-        spec = recfw.Spec(name, f"{kind.__module__}:{kind.__qualname__}", "For a test")
+    def register(role, name, kind, target=None):
+        spec = recfw.Spec(name, target or f"{kind.__module__}:{kind.__qualname__}", "For a test")
         recfw.registry().add(
             type("Hooks", (), {ROLE_HOOKS[role]: recfw.hookimpl(lambda self: [spec])})()
         )

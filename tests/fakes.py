@@ -6,6 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from recfw import option
+from recfw_loaders.preset import Preset
+
+LAYOUT = Preset(signature=("Kunde", "Ware"), columns={"user": "Kunde", "item": "Ware"})
 
 
 @dataclass

@@ -23,27 +23,11 @@ GOODREADS = Preset(
 # A cancellation (an invoice that starts with C) has a negative quantity, and so is a return.
 ONLINE_RETAIL = Preset(signature=("StockCode", "InvoiceDate"), paid_only=True)
 
-_GENRES = [
-    "unknown",
-    "Action",
-    "Adventure",
-    "Animation",
-    "Children's",
-    "Comedy",
-    "Crime",
-    "Documentary",
-    "Drama",
-    "Fantasy",
-    "Film-Noir",
-    "Horror",
-    "Musical",
-    "Mystery",
-    "Romance",
-    "Sci-Fi",
-    "Thriller",
-    "War",
-    "Western",
-]
+_GENRE_NAMES = (
+    "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "
+    "Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"
+)
+_GENRES = _GENRE_NAMES.split()
 _FLAGS = [f"genre_{number}" for number in range(len(_GENRES))]
 _FLAGGED = [pl.when(pl.col(f) == "1").then(pl.lit(g)) for f, g in zip(_FLAGS, _GENRES, strict=True)]
 _YEAR = {"year": pl.col("title").str.extract(r"\((\d{4})\)[^()]*(\(V\))?$")}

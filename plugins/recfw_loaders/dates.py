@@ -37,10 +37,6 @@ Parsed = tuple[pl.Series, pl.Series | None, str, str | None]
 def parse_dates(column: pl.Series, reading: Reading, place: str) -> Parsed:
     """Clock times, their offsets from UTC where stated, a description, and the field order."""
     given = reading.date_format or ""
-    if "%" in given:
-        parsed = _by_format(column.str.strip_chars(), given, reading.year)
-        if not reading.follows or parsed[0].null_count() == column.null_count():
-            return parsed
     first = column.drop_nulls().first()
     for pattern, standard in STANDARD.items():
         if re.fullmatch(pattern, str(first)):
@@ -56,7 +52,8 @@ def parse_dates(column: pl.Series, reading: Reading, place: str) -> Parsed:
     return local, offset, f"{order} dates" if needed else "dates", order if needed else None
 
 
-def _by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
+def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
+    column = column.cast(pl.String).str.strip_chars()
     how = f"dates as {pattern}"
     if year and not re.search(r"%[YyFsDc+]", pattern):
         column, pattern, how = f"{year} " + column, f"%Y {pattern}", f"{how} in {year}"

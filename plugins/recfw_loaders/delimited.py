@@ -53,7 +53,7 @@ def _separator(name: str, sample: str) -> str:
         try:
             return database.execute(
                 "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, header = false,"
-                " comment = '', null_padding = true, strict_mode = false)",
+                " comment = '', null_padding = true, ignore_errors = true)",
                 [str(path)],
             ).fetchall()[0][0]
         except duckdb.Error as error:

@@ -100,7 +100,7 @@ class Synthetic:
             "item": item,
             "order": order,
             "quantity": random.geometric(0.6, len(user)),
-            "price": random.lognormal(2, 0.7, self.items).round(2)[item] + 0.5,
+            "price": (random.lognormal(2, 0.7, self.items) + 0.5).round(2)[item],
             "second": (moment * self.days * DAY).astype(int),
         }
 

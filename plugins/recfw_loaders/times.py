@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.dates import parse_dates
+from recfw_loaders.dates import Parsed, parse_by_format, parse_dates
 from recfw_loaders.numbers import is_blank, parse_numbers
 
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
@@ -34,22 +34,34 @@ def parse_times(column: pl.Series, reading: Reading, place: str) -> Times:
             column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if own_zone else column
         )
         times = Times(_in_utc(stamps.cast(pl.Datetime("us")), None if own_zone else zone), "dates")
+    elif (formatted := _by_format(column, reading)) is not None:
+        times = _zoned(formatted, zone)
     elif (numbers := _counts(column, reading)) is not None:
         times = _from_counts(numbers, reading)
     else:
-        local, offset, how, order = parse_dates(column.cast(pl.String), reading, place)
-        stamps = _in_utc(local, zone)
-        times = Times(stamps if offset is None else (local - offset).fill_null(stamps), how, order)
+        times = _zoned(parse_dates(column.cast(pl.String), reading, place), zone)
     plausible = times.values.is_between(EARLIEST, LATEST)
     if plausible.all():
         return times
     return Times(times.values.set(~plausible.fill_null(True), None), times.how, times.order)
 
 
+def _by_format(column: pl.Series, reading: Reading) -> Parsed | None:
+    """An inherited format applies only if it reads the whole column."""
+    if "%" not in (pattern := reading.date_format or ""):
+        return None
+    parsed = parse_by_format(column, pattern, reading.year)
+    return None if reading.follows and parsed[0].count() < column.count() else parsed
+
+
+def _zoned(parsed: Parsed, zone: str | None) -> Times:
+    local, offset, how, order = parsed
+    stamps = _in_utc(local, zone)
+    return Times(stamps if offset is None else (local - offset).fill_null(stamps), how, order)
+
+
 def _counts(column: pl.Series, reading: Reading) -> pl.Series | None:
     """The column as numbers, if it counts time rather than spelling out dates."""
-    if "%" in (reading.date_format or "") and not reading.follows:
-        return None
     sample = column.gather_every(max(len(column) // 200, 1))
     sample = sample.filter(~is_blank(sample))
     spelled = sample.cast(pl.String).str.contains(r"^\s*(19|20)\d\d[01]\d[0-3]\d(\d{6}|\.0)?\s*$")
@@ -71,7 +83,7 @@ def _from_counts(numbers: pl.Series, reading: Reading) -> Times:
         seconds = ((numbers - SPREADSHEET_DAYS[0]) * 86_400).round().cast(pl.Int64)
         stamps = (seconds * 1_000_000).cast(pl.Datetime("us"))
         return Times(_in_utc(stamps, reading.timezone), "spreadsheet day numbers")
-    if unit not in MICROSECONDS or reading.follows:
+    if unit not in MICROSECONDS or (reading.follows and typical > UNIT_BELOW["s"] / 1000):
         unit = next(name for name, bound in UNIT_BELOW.items() if typical < bound)
     factor = MICROSECONDS[unit]
     if numbers.dtype.is_float():

@@ -59,8 +59,6 @@ class Store:
         recipe: str | None = None,
         replace: bool = False,
     ) -> None:
-        if not name.strip():
-            raise RecfwError("A data set's name cannot be blank; give one with --name.")
         with transaction(self.file, write=True) as database:
             for entry in _entries(database).filter(name=name, is_copy=False).iter_rows(named=True):
                 if not replace and not read_tables(database, entry).frame().equals(data.frame()):
@@ -70,13 +68,14 @@ class Store:
                     )
             _put(database, name, data, source, recipe, False)
 
-    def update(self, name: str, change: Callable[[Dataset], Dataset]) -> Dataset:
-        """Holds the file throughout, so that two appends at once both count."""
-        self._require_file(name)
+    def update(
+        self, name: str, source: str, change: Callable[[Dataset | None], Dataset]
+    ) -> Dataset:
+        """Change a set, or start it. The file is held, so two appends at once both count."""
         with transaction(self.file, write=True) as database:
-            entry = _entry(database, name)
-            data = change(read_tables(database, entry))
-            _put(database, name, data, entry["source"], None, False)
+            known = _entries(database).filter(name=name).iter_rows(named=True)
+            data = change(next((read_tables(database, entry) for entry in known), None))
+            _put(database, name, data, source, None, False)
         return data
 
     def remove(self, name: str) -> None:
@@ -134,6 +133,8 @@ def _drop(database: Database, entry: dict[str, Any]) -> None:
 def _put(
     database: Database, name: str, data: Dataset, source: str, recipe: str | None, is_copy: bool
 ) -> None:
+    if not name.strip():
+        raise RecfwError("A data set's name cannot be blank; give one with --name.")
     for entry in _entries(database).filter(name=name).iter_rows(named=True):
         _drop(database, entry)
     schema = free_schema(database, name)

@@ -31,12 +31,7 @@ def import_(source: str, name: str | None, append: bool, replace: bool, **given:
         raise RecfwError("--append keeps the stored events and --replace drops them; give one.")
     job = Job(given)
     name = default_name(Path(source)) if name is None else name
-    if append and name in job.store.names():
-        dataset = _appended(job, source, name)
-    else:
-        if append:
-            terminal.note(f"Nothing is stored as {name!r} yet, so this starts it.")
-        dataset = _imported(job, source, name, replace)
+    dataset = _appended(job, source, name) if append else _imported(job, source, name, replace)
     if given["as_json"]:
         terminal.print_json({"name": name, "data": dataset.summary()})
     else:
@@ -62,7 +57,15 @@ def _appended(job: Job, source: str, name: str) -> Dataset:
         else source
     )
     settings = {**job.tables, "options": job.settings("loader"), **job.reading}
-    return job.store.update(name, lambda old: job.narrowed(recfw.append(old, new, **settings)))
+
+    def change(old: Dataset | None) -> Dataset:
+        if old is None:
+            terminal.note(f"Nothing is stored as {name!r} yet, so this starts it.")
+        return job.narrowed(
+            recfw.append(old, new, **settings) if old else recfw.load(new, **settings)
+        )
+
+    return job.store.update(name, source, change)
 
 
 @data.command("list")

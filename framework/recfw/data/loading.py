@@ -11,7 +11,7 @@ import polars as pl
 
 from recfw.data.cleaning import clean
 from recfw.data.dataset import Dataset
-from recfw.data.reading import Log, Reading
+from recfw.data.reading import DATE_FORMATS, Log, Reading
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError, suggest
 from recfw.plugins.options import by_plugin, checked
@@ -129,6 +129,11 @@ def _reading(given: Mapping[str, Any]) -> Reading:
     known = [field.name for field in fields(Reading)]
     for name in given.keys() - known:
         raise RecfwError(f"There is no reading option {name!r}; {suggest(name, known)}")
+    date_format = given.get("date_format") or "%"
+    if "%" not in date_format and date_format not in DATE_FORMATS:
+        raise RecfwError(
+            f"There is no date format {date_format!r}; {suggest(date_format, DATE_FORMATS)}"
+        )
     return Reading(**given)
 
 

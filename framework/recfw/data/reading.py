@@ -9,6 +9,8 @@ import polars as pl
 # Columns of a log that describe its item or its user rather than the event.
 ITEM_FACTS = ("title", "category", "brand", "seller")
 USER_FACTS = ("country",)
+# Besides these, a date format may be a strftime pattern.
+DATE_FORMATS = ("day-first", "month-first", "year-first", "s", "ms", "us", "ns")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""Real processes that are killed, run out of disk, or share a folder."""
+
+import random
+import resource
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import recfw
+from recfw_storage.store import Store
+from samples import RECFW, cli, synthetic
+
+FIT = ["fit", "--plugins", "popular", "--out", "model", "--no-track", "--data"]
+WRITES = {
+    "import": (["data", "import", "big.parquet", "--name", "shop", "--replace"], "recfw.duckdb*"),
+    "append": (["data", "import", "big.parquet", "--name", "shop", "--append"], "recfw.duckdb*"),
+    "save": ([*FIT, "big"], "model/*"),
+}
+
+
+@pytest.fixture
+def shop():
+    """A small stored set and its model, with a larger export waiting."""
+    big = synthetic("purchases", users=8000)
+    big.frame().write_parquet("big.parquet")
+    Store().add("big", big, "test")
+    reset()
+    return big
+
+
+def reset():
+    small = recfw.load(synthetic("purchases", users=8000).frame().head(500))
+    Store().add("shop", small, "test", replace=True)
+    recfw.Pipeline("popular").fit(small).save("model")
+
+
+def sizes():
+    return {len(recfw.load("shop").frame()), len(recfw.load_model("model").data.frame())}
+
+
+def start(arguments, **settings):
+    return subprocess.Popen(
+        [RECFW, *arguments],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        **settings,
+    )
+
+
+def state(pattern):
+    try:
+        return {(path, path.stat().st_mtime_ns) for path in Path().glob(pattern)}
+    except FileNotFoundError:
+        return None
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_kill_leaves_the_old_data_or_the_new(shop, write):
+    (arguments, pattern), delays, killed = WRITES[write], random.Random(0), 0
+    for longest in (0, 0.005, 0.02, 0.1):
+        before = state(pattern)
+        with start(arguments) as process:
+            while process.poll() is None and state(pattern) == before:  # until it begins to write
+                time.sleep(0.0005)
+            time.sleep(delays.uniform(0, longest))
+            process.kill()
+        killed += process.returncode < 0
+        assert sizes() <= {500, len(shop)} and recfw.load("big").hash == shop.hash
+        reset()
+    assert killed
+    cli(*arguments)
+    assert len(shop) in sizes()
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_full_disk_is_a_plain_error_and_loses_nothing(shop, write):
+    arguments, _ = WRITES[write]
+    with start(
+        arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2)
+    ) as process:
+        message = process.stderr.read()
+    assert process.returncode == 1 and "File too large" in message and "Traceback" not in message
+    assert sizes() == {500} and not list(Path("model").glob("*draft"))
+    cli(*arguments)
+    assert len(shop) in sizes()
+
+
+def test_four_commands_at_once_in_a_new_folder():
+    rows = synthetic("purchases").frame()
+    for number in range(3):
+        rows.filter(rows["user"].str.slice(1).cast(int) % 3 == number).write_csv(f"{number}.csv")
+    appends = [
+        ["data", "import", f"{number}.csv", "--name", "shop", "--append"] for number in range(3)
+    ]
+    processes = [start(arguments) for arguments in (*appends, [*FIT, "0.csv"])]
+    messages = [process.communicate()[1] for process in processes]
+    assert [process.returncode for process in processes] == [0] * 4, messages
+    assert len(recfw.load("shop")) == len(rows)
+    assert recfw.load_model("model").data.hash == recfw.load("0.csv").hash
