@@ -74,13 +74,15 @@ def run_peer(environment: str, job: str, name: str, **settings: object) -> tuple
 
 def measured(command: list[object], folder: Path) -> tuple[float, float]:
     """A command's seconds and peak gigabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - started, usage.ru_maxrss * unit / 1e9
+    # A child inherits its parent's peak memory, so a small process stands between.
+    probe = (
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "subprocess.check_call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
+    )
+    output = subprocess.check_output([sys.executable, "-c", probe, *map(str, command)], cwd=folder)
+    seconds, peak = map(float, output.split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def recfw_command(*arguments: object) -> list[object]:

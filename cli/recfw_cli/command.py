@@ -1,5 +1,7 @@
 """How every command reports warnings and failures."""
 
+import io
+import sys
 import warnings
 from typing import Any
 
@@ -20,6 +22,8 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         debug = ctx.params.pop("debug") or ctx.find_root().params.get("debug")
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a title must not fail on a plain terminal
+            sys.stdout.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings():
             warnings.simplefilter("default", RecfwWarning)
             warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "yellow")

@@ -74,7 +74,12 @@ _SETTLED = _YEAR_LEADS | pl.col("a_word") | pl.col("b_word")
 
 
 def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
-    text = values.str.strip_chars().str.to_lowercase().str.replace_all(r"\s+", " ")
+    text = (
+        values.str.normalize("NFKC")
+        .str.strip_chars()
+        .str.to_lowercase()
+        .str.replace_all(r"\s+", " ")
+    )
     text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}").str.replace(" ::", "")
     fields = text.str.extract_groups(_ANY).struct.unnest().with_columns(text=values)
     yearless = fields.filter(pl.col("a").is_not_null(), pl.col("c").is_null())

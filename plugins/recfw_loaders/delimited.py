@@ -5,7 +5,7 @@ import io
 import re
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ import duckdb
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.limits import MAX_LINE_BYTES
-from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width
+from recfw_loaders.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from recfw_loaders.names import KNOWN
+from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width, key_of
 from recfw_loaders.text import decode
 
+SEPARATORS = (",", ";", "\t", "|", "::")
 SAMPLE_BYTES = 2**18
 BATCH_ROWS = 100_000
 UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several characters, such as "::"
@@ -46,7 +48,12 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
 
 
 def _separator(name: str, sample: str) -> str:
-    if all("::" in line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()):
+    lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
+    # A header settles it, even where the cells hold more commas than there are semicolons.
+    for line, separator in product(lines, SEPARATORS):
+        if len(KNOWN & set(map(key_of, line.split(separator, MAX_COLUMNS)))) > 1:
+            return separator
+    if all("::" in line for line in lines):
         return "::"
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         (path := Path(folder, "sample.csv")).write_bytes(sample.encode())

@@ -1,6 +1,7 @@
 """Sheets of events to one log in the canonical columns and types."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -26,6 +27,9 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     notes.append(_describe(sheets[0], choice))
 
     numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
+    if reading.decimal != "," and sheets[0].separator != ";":
+        with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
+            rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
     mark = reading.decimal or decimal_mark(rows.select(numeric), sheets[0].separator, place)
     for column in numeric:
         rows = _with_parsed(rows, parse_numbers(rows[column], mark))

@@ -61,7 +61,12 @@ def _plain(column: pl.Series) -> pl.Series | None:
 
 
 def _bare(values: pl.Series) -> pl.Series:
-    bare = values.str.strip_chars().str.replace_all(_DECORATION, "").str.replace("\u2212", "-")
+    bare = (
+        values.str.normalize("NFKC")
+        .str.strip_chars()
+        .str.replace_all(_DECORATION, "")
+        .str.replace("\u2212", "-")
+    )
     return bare.str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
 
 

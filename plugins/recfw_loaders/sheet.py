@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 import polars as pl
 
@@ -40,7 +41,7 @@ class Sheet:
 
 def key_of(name: str) -> str:
     """A column name without case, spacing, punctuation or RecBole's type."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().lower())
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", normalize("NFKC", name).strip().lower())
 
 
 def check_width(name: str, n_columns: int) -> None:

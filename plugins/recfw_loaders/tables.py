@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -12,6 +13,7 @@ from recfw_loaders.names import NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import File, Preset
 from recfw_loaders.sheet import Sheet, key_of
+from recfw_loaders.times import parse_times
 
 TITLES = [*NAMES["title"][0], *NAMES["title"][1], "name", *NAMES["title"][2], *NAMES["title"][3]]
 
@@ -29,8 +31,10 @@ def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
 def read_table(
     sheets: Sequence[Sheet], key: str, reading: Reading, file: File | None
 ) -> pl.DataFrame:
-    """The ids, then the attributes under plain names: numbers where all cells are, else text."""
+    """The ids, then the attributes under plain names: numbers, times or text."""
     table = pl.concat([_table(sheet, key, reading) for sheet in sheets], how="diagonal_relaxed")
+    if table[key].tail(1).cast(pl.String).str.contains(r"(?i)^(grand )?totals?:?$").any():
+        table = table.head(-1)  # a spreadsheet's sums
     if file:
         derived = {
             n: e for n, e in file.derive.items() if set(e.meta.root_names()) <= set(table.columns)
@@ -98,14 +102,14 @@ def _typed(column: pl.Series, sheet: Sheet) -> pl.Series:
     if column.dtype != pl.String:
         return parse_numbers(column, ".")
     filled = column.filter(~is_blank(column))
-    # Codes such as 02134 look like numbers and are not.
-    if (
-        filled.is_empty()
-        or filled.str.contains(r"^0\d|^\p{L}+\d").any()
-        or parse_numbers(filled, ".").has_nulls()
-    ):
+    if filled.is_empty() or not filled.str.contains(r"\d").all():
         return column
-    try:
-        return parse_numbers(column, decimal_mark([filled], sheet.separator, sheet.name))
-    except RecfwError:
-        return column  # 1,234 could be either number, so it stays as written
+    # What could be read in two ways, as 1,234 or 03/04/2024, stays as it is written.
+    with suppress(RecfwError):
+        is_code = filled.str.contains(r"^0\d|^\p{L}+\d").any()  # 02134, SKU12
+        if not is_code and not parse_numbers(filled, ".").has_nulls():
+            return parse_numbers(column, decimal_mark([filled], sheet.separator, sheet.name))
+        if filled.str.contains(r"\w[-/. ]+\w+[-/., ]+\d").all():
+            times = parse_times(column, Reading(), sheet.name).values.alias(column.name)
+            return times if times.count() == len(filled) else column
+    return column

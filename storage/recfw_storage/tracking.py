@@ -27,11 +27,8 @@ def track(run: Run) -> None:
     local = uri.startswith("sqlite:///")
     with FileLock(uri.removeprefix("sqlite:///") + ".lock") if local else nullcontext():
         client = MlflowClient(uri)
-        if known := client.get_experiment_by_name(name):
-            experiment = known.experiment_id
-        else:  # the tag makes the UI open on the table of runs rather than on traces
-            tags = {"mlflow.experimentKind": "custom_model_development"}
-            experiment = client.create_experiment(name, tags=tags)
+        known = client.get_experiment_by_name(name)
+        experiment = known.experiment_id if known else client.create_experiment(name)
 
     now = int(time.time() * 1000)
     tags = {"command": run.command} | {f"version.{k}": v for k, v in run.versions.items()}

@@ -218,7 +218,10 @@ def far_cell():
         (lambda: gzipped("a.csv.gz", b"a,b\n" * 30_000_000), "expands to over 200 times"),
         (lambda: zipped("a.zip", {"a.csv": b"a,b\n" * 30_000_000}), "expands to over 200 times"),
         (far_cell, "spans over"),
-        (lambda: write("a.jsonl", '{"user": ' + "[" * 50_000 + "]" * 50_000 + "}"), "cannot be read"),
+        (
+            lambda: write("a.jsonl", '{"user": ' + "[" * 50_000 + "]" * 50_000 + "}"),
+            "cannot be read",
+        ),
         (lambda: write("a.csv.gz", "not gzip"), "cannot be opened"),
         (lambda: write("a.parquet", "not Parquet"), "cannot be read"),
     ],

@@ -84,7 +84,7 @@ def evaluators_of(job: Job) -> list[Any]:
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:
     """The pipeline's own figures under plain names, so that runs line up in MLflow's table."""
-    prefixed = {f"{baseline}.": result.metrics[baseline] for baseline in result.baselines}
+    prefixed = {f"vs.{baseline}.": result.metrics[baseline] for baseline in result.baselines}
     prefixed |= {"": result.metrics[name], "cold.": result.cold.get(name, {})}
     return {
         prefix + metric: value for prefix, own in prefixed.items() for metric, value in own.items()

@@ -1,5 +1,6 @@
 """Turns a log into a data set, and enters every row that does not become an event in the ledger."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import numpy as np
@@ -21,8 +22,9 @@ INHERITED = ("columns", "decimal", "date_format", "timezone", "year", "weights")
 
 
 def clean(log: Log, reading: Reading) -> Dataset:
-    users, user = encode(log.rows["user"], "user" in log.caseless)
-    items, item = encode(log.rows["item"], "item" in log.caseless)
+    with ThreadPoolExecutor() as pool:
+        coded = pool.map(lambda key: encode(log.rows[key], key in log.caseless), ("user", "item"))
+    (users, user), (items, item) = coded
     rows, notes = _weighed(_typed(log.rows.with_columns(user=user, item=item)), reading)
     if "rating" in rows and not reading.follows and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
@@ -118,14 +120,13 @@ def _weighed(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[s
 
 def _superseded(rows: pl.DataFrame) -> pl.Series:
     """The ratings of a pair that is rated again later."""
-    user, item = rows["user"].to_numpy(), rows["item"].to_numpy()
-    rated = np.flatnonzero(rows["rating"].is_not_null().to_numpy())
-    pair = (user * np.int64(item.max(initial=0) + 1) + item)[rated]
-    order = stable_order(pair)
-    pair = pair[order]
-    superseded = np.zeros(len(rows), bool)
-    superseded[rated[order[:-1][pair[:-1] == pair[1:]]]] = True
-    return pl.Series(superseded)
+    pair = pl.col("user").cast(pl.Int64) * 2**31 + pl.col("item")
+    pairs = rows.select(pl.when(pl.col("rating").is_not_null()).then(pair)).to_series()
+    # Few pairs repeat, and a plain sort finds them much faster than hashing every row would.
+    ordered = np.sort(pairs.drop_nulls().to_numpy())
+    twins = pairs.is_in(pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()).arg_true()
+    earlier = twins.filter(~pairs.gather(twins).is_last_distinct())
+    return pl.repeat(False, len(rows), eager=True).scatter(earlier, True)
 
 
 def _ids(ids: pl.Series, codes: pl.Series) -> pl.Series:

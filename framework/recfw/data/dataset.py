@@ -60,11 +60,11 @@ class Dataset(Events):
     @cached_property
     def active_users(self) -> Array:
         """The users who have events. Within a segment, these are its members."""
-        return np.flatnonzero(np.bincount(self.user, minlength=self.n_users))
+        return _present(self.user, self.n_users)
 
     @cached_property
     def active_items(self) -> Array:
-        return np.flatnonzero(np.bincount(self.item, minlength=self.n_items))
+        return _present(self.item, self.n_items)
 
     @cached_property
     def popularity(self) -> Array:
@@ -180,6 +180,12 @@ class Dataset(Events):
             catalog_size=self.n_items,
             training_mean=self.mean_rating,
         )
+
+
+def _present(indices: Array, count: int) -> Array:
+    present = np.zeros(count, bool)
+    present[indices] = True
+    return np.flatnonzero(present)
 
 
 def _spend(rows: pl.DataFrame) -> pl.Expr:

@@ -1,6 +1,7 @@
 """What the usual names of events mean, and how much each kind counts."""
 
 from collections.abc import Mapping
+from unicodedata import normalize
 
 import polars as pl
 
@@ -20,7 +21,9 @@ _KIND_OF = {name: kind for kind, names in KINDS.items() for name in names.split(
 
 def kind_of(event: str) -> str:
     """One of `KINDS`, or the name itself where it is not a usual one."""
-    return _KIND_OF.get("".join(filter(str.isalnum, event.lower())), event.lower())
+    return _KIND_OF.get(
+        "".join(filter(str.isalnum, normalize("NFKC", event).lower())), event.lower()
+    )
 
 
 def names_meaning(events: pl.Series, wanted: str) -> list[str]:

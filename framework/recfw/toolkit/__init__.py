@@ -2,7 +2,7 @@
 
 from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, with_values
 from recfw.data.biases import Biases
-from recfw.toolkit.kernels import in_parallel, kernel
+from recfw.toolkit.kernels import in_parallel, kernel, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import dot_products, squared_norms, times_dense
 from recfw.toolkit.selection import NO_TIE, Top, offer, top_k
@@ -26,7 +26,9 @@ __all__ = [
     "rows_of",
     "squared_norms",
     "strengths",
+    "thread_count",
     "times_dense",
     "top_k",
+    "vector_kernel",
     "with_values",
 ]

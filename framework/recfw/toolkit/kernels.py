@@ -4,12 +4,12 @@ Kernels are serial and release the GIL, and a thread pool runs them. numba's own
 would reset torch's thread count, die after a fork, and abort under concurrent calls.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
-
-import numba
+from functools import cache, cached_property
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,22 +17,53 @@ CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as th
 LEAST_CHUNK = 16
 
 
+class Kernel:
+    """Imports numba on the first call, so that a command that runs no kernel never pays for it."""
+
+    def __init__(self, function: Callable[..., Any], **flags: Any) -> None:
+        self.function, self._flags = function, flags
+
+    @cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        compiled = numba.njit(nogil=True, error_model="numpy", **self._flags)(self.function)
+        with suppress(RuntimeError):  # where no folder is writable
+            compiled.enable_caching()
+        return compiled
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self.compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+
 def kernel(function: Function) -> Function:
-    """Compile with numba, and keep the result on disk where a folder is writable."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    return compiled
+    """Compile with numba, and keep the result on disk."""
+    return cast(Function, Kernel(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
+    return cast(Function, Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"}))
+
+
+@cache
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
 def in_parallel(work: Callable[..., None], n_rows: int, *arguments: Any) -> None:
     """Call `work(start, stop, *arguments)` on ranges that cover `n_rows` between them."""
-    threads = numba.config.NUMBA_NUM_THREADS
-    step = max(LEAST_CHUNK, -(-n_rows // (threads * CHUNKS_PER_THREAD)))
+    step = max(LEAST_CHUNK, -(-n_rows // (thread_count() * CHUNKS_PER_THREAD)))
     if n_rows <= step:
         work(0, n_rows, *arguments)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         starts = range(0, n_rows, step)
         for job in [pool.submit(work, at, min(at + step, n_rows), *arguments) for at in starts]:
             job.result()

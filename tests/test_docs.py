@@ -1,0 +1,53 @@
+"""The docs' examples run, and their reference tables are complete."""
+
+import re
+import shlex
+import sys
+import types
+
+import pytest
+
+import recfw
+from recfw.plugins.hooks import ROLE_HOOKS
+from samples import ROOT, cli, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def examples(page):
+    """A `console` block needs something from outside, such as a download, and is not run."""
+    return re.findall(
+        r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem
+)
+def test_the_examples_run(page, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+    monkeypatch.setattr("recfw_storage.tracking.track", lambda run: None)
+    for language, code in examples(page):
+        if language == "python":
+            exec(code, vars(module))
+        elif language == "toml":
+            assert "ndcg" in cli("pipeline", "--config", write("example.toml", code)).stdout
+        else:
+            for line in code.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                assert program == "recfw" and cli(*arguments).output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+
+
+def test_every_hook_and_plugin_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    names = [plugin.name for plugin in recfw.registry().all() if plugin.package == "recfw"]
+    names = [name.removeprefix("reproduce-") for name in [*names, *ROLE_HOOKS.values()]]
+    assert [
+        name for name in names if f"`{name}`" not in text and f"reproduce {name} " not in text
+    ] == []
