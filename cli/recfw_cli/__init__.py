@@ -9,6 +9,7 @@ COMMANDS = {
     "fit": ("fit:fit", "Train on everything and save the model."),
     "recommend": ("answer:recommend", "List items for users."),
     "predict": ("answer:predict", "Estimate ratings for pairs."),
+    "segments": ("analyses:segments", "Name and profile customer segments."),
     "reproduce": ("analyses:reproduce", "Rerun a paper's experiments."),
     "data": ("data:data", "Import, inspect, export and remove stored data sets."),
     "plugins": ("plugins:plugins", "List the plugins and their options."),

@@ -133,6 +133,13 @@ config = click.option(
 )
 run = together(
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    click.option(
+        "--device",
+        type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+        default="auto",
+        show_default=True,
+        help="Where neural models train.",
+    ),
     config,
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,

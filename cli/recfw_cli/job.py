@@ -39,16 +39,19 @@ class Job:
         return {key: value for key, value in given if owners.get(key.rpartition(".")[0]) == role}
 
     def options_for(self, name: str) -> dict[str, Any]:
-        """The `--set` values of one analysis, which must be all but the loaders'."""
-        given = self.settings(None) | self.settings("evaluator")
-        for key in given:
-            if key.rpartition(".")[0] not in (name, name.removeprefix("reproduce-")):
+        """The `--set` values of an analysis: its own, and under `options` those of its plugins."""
+        others, own = self.settings(None) | self.settings("evaluator"), {}
+        fields = recfw.declared(registry().get(name).load())
+        for key in list(others):
+            if key.rpartition(".")[0] in (name, name.removeprefix("reproduce-")):
+                own[key.rpartition(".")[2]] = others.pop(key)
+            elif "options" not in fields:
                 raise RecfwError(f"{key} is not an option here; see `recfw plugins show {name}`.")
-        return {key.rpartition(".")[2]: value for key, value in given.items()}
+        return own | ({"options": others} if others else {})
 
     def pipeline(self) -> Pipeline:
         flags = self.flags
-        settings = {name: flags[name] for name in ("seed", "goal", "repeats")}
+        settings = {name: flags[name] for name in ("seed", "goal", "repeats", "device")}
         return Pipeline(flags["plugins"], self.settings(None), **settings)
 
     def read(self, source: str) -> Dataset:
@@ -94,6 +97,7 @@ class Job:
         metrics: Mapping[str, float],
         facts: Mapping[str, Any] | None = None,
         artifacts: Mapping[str, str] | None = None,
+        curves: Mapping[str, list[float]] | None = None,
     ) -> None:
         """Called last, once the results are out: MLflow takes seconds to start."""
         if self.flags["no_track"]:
@@ -110,6 +114,7 @@ class Job:
             parameters={**plain, "data_hash": data.hash, **sizes, **(facts or {}), **options},
             metrics=dict(metrics),
             seconds=self.seconds | {"total": time.perf_counter() - self._started},
+            curves=dict(curves or {}),
             versions=recfw.versions(registry().all()),
             artifacts=self.config(options) | dict(artifacts or {}),
         )

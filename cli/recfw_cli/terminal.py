@@ -53,8 +53,8 @@ def table(frame: pl.DataFrame) -> None:
         shown.add_column(
             Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
         )
-    for row in frame.iter_rows():
-        shown.add_row(*(Text(printable(_cell(value))) for value in row))
+    for row in zip(*map(_cells, frame), strict=True):
+        shown.add_row(*(Text(printable(cell)) for cell in row))
     console().print(shown)
 
 
@@ -81,12 +81,17 @@ def progress() -> Iterator[Progress]:
         yield lambda message: status.update(Text(printable(message)))
 
 
-def _cell(value: Any) -> str:
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float):
-        return f"{value:,.4f}" if abs(value) < 100 else f"{value:,.0f}"
-    return f"{value:,}" if type(value) is int else str(value)
+def _cells(column: pl.Series) -> list[str]:
+    """Numbers get one count of decimals per column: as many as matter, and at most four."""
+    spec = "," if column.dtype.is_integer() else ""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        most = 0 if (column.abs() >= 10_000).any() else 2 if (column.abs() >= 100).any() else 4
+        exact = (places for places in range(most) if (column.round(places) == column).all())
+        spec = f",.{next(exact, most)}f"
+    return [
+        "" if value is None else format(value, spec) if spec else str(value) for value in column
+    ]
 
 
 def _finite(value: Any) -> Any:

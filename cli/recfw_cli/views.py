@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 import polars as pl
 
-from recfw import Array, Dataset, Evaluation, Model
+from recfw import Dataset, Evaluation, Model
+from recfw.toolkit import titles_of, typical_items
 from recfw_cli.terminal import heading, say, table
 
-SHOWN_SEGMENTS, TYPICAL_ITEMS = 12, 3
+SHOWN_SEGMENTS = 12
 SHOWN_USERS, SHOWN_ITEMS = 3, 5
-TITLE_LENGTH = 48
 
 
 def show_data(data: Dataset) -> None:
@@ -51,7 +51,9 @@ def show_model(model: Model) -> None:
             "users": count,
             "share": f"{count / len(segments):.0%}",
             "fitted": "apart" if own else "pooled",
-            "typical items": "; ".join(_typical(model.data, users)),
+            "typical items": "; ".join(
+                titles_of(model.data, typical_items(model.data, model.data.users.index(users)))
+            ),
         }
         for segment, users, own, count in shown.iter_rows()
     ]
@@ -97,8 +99,8 @@ def show_lists(model: Model, seed: int) -> None:
     rows = []
     for user in users:
         listed = lists.filter(user=data.users.ids[int(user)])
-        latest = _titles(data, data.queries(np.array([user])).item[::-1][:SHOWN_ITEMS])
-        offered = _titles(data, data.items.index(listed["item"]))
+        latest = titles_of(data, data.queries(np.array([user])).item[::-1][:SHOWN_ITEMS])
+        offered = titles_of(data, data.items.index(listed["item"]))
         offered = [
             title + " (fallback)" * (source != "model")
             for title, source in zip(offered, listed["source"], strict=True)
@@ -117,18 +119,3 @@ def _show_figures(label: str, figures: dict[str, dict[str, float]]) -> None:
     columns = {name: [own.get(metric) for metric in names] for name, own in figures.items()}
     say("")
     table(pl.DataFrame({label: names, **columns}))
-
-
-def _typical(data: Dataset, users: list[str]) -> list[str]:
-    """The items that these users have most often, beyond what everyone has."""
-    own = data.seen[data.users.index(users)].sum(axis=0) / len(users)
-    excess = own - 0.9 * data.popularity / len(data.active_users)
-    return _titles(data, np.argsort(-excess, kind="stable")[:TYPICAL_ITEMS])
-
-
-def _titles(data: Dataset, items: Array) -> list[str]:
-    rows = data.items.table[items]
-    titles = rows.select(pl.coalesce(column for column in ("title", "item") if column in rows))
-    return [
-        t if len(t) <= TITLE_LENGTH else t[: TITLE_LENGTH - 3] + "..." for t in titles.to_series()
-    ]

@@ -2,7 +2,7 @@ from .analysis import Analysis, Findings, analyze
 from .data.appending import append
 from .data.arrays import Array, Scores, Sparse
 from .data.dataset import Dataset
-from .data.events import COLUMNS
+from .data.events import COLUMNS, Events
 from .data.filters import narrow
 from .data.ledger import Ledger
 from .data.loading import fingerprint, load
@@ -11,13 +11,14 @@ from .data.profile import profile
 from .data.queries import Pairs, Queries
 from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
-from .errors import RecfwError, RecfwWarning, some, suggest, warn
+from .errors import RecfwError, RecfwWarning, needs_extra, some, suggest, warn
 from .evaluation.evaluate import Evaluation, default_metrics, evaluate
 from .evaluation.results import Evaluator, Lists, Predictions
 from .evaluation.splits import Split, given_split, split
 from .pipeline.model import Model, load_model
-from .pipeline.pipeline import Pipeline
+from .pipeline.pipeline import Pipeline, update
 from .pipeline.roles import (
+    Change,
     Context,
     Predictor,
     Progress,
@@ -27,6 +28,7 @@ from .pipeline.roles import (
     Segmenter,
     Similarity,
 )
+from .pipeline.stages import fit_segmenter
 from .plugins.hooks import Run, Spec, hookimpl
 from .plugins.options import by_plugin, create, declared, option, options_of
 from .plugins.registry import Plugin, registry
@@ -38,10 +40,12 @@ __all__ = [
     "USER_FACTS",
     "Analysis",
     "Array",
+    "Change",
     "Context",
     "Dataset",
     "Evaluation",
     "Evaluator",
+    "Events",
     "Findings",
     "Ledger",
     "Lists",
@@ -78,12 +82,14 @@ __all__ = [
     "default_metrics",
     "evaluate",
     "fingerprint",
+    "fit_segmenter",
     "given_split",
     "hookimpl",
     "kind_of",
     "load",
     "load_model",
     "narrow",
+    "needs_extra",
     "option",
     "options_of",
     "profile",
@@ -92,6 +98,7 @@ __all__ = [
     "some",
     "split",
     "suggest",
+    "update",
     "versions",
     "warn",
     "weights_of",

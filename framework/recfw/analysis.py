@@ -9,22 +9,29 @@ import polars as pl
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
 from recfw.errors import RecfwError
-from recfw.pipeline.roles import Context, Progress, silent
+from recfw.pipeline.roles import Context, Device, Progress, silent
 from recfw.plugins.options import create
 from recfw.plugins.registry import registry
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Tables by name, the main one first, with figures to track and sentences to show."""
+    """Tables by name, the main one first, with figures to track and sentences to show.
+
+    `per_user` names the table with a row for each user, which is written but not tracked.
+    """
 
     frames: dict[str, pl.DataFrame]
     metrics: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    per_user: str | None = None
 
 
 class Analysis(Protocol):
-    """May declare `needs`, the event columns that it cannot work without."""
+    """May declare `needs`, the event columns that it cannot work without.
+
+    A field named `options` receives the settings for the plugins that it runs.
+    """
 
     def run(self, data: Dataset, context: Context) -> Findings: ...
 
@@ -35,6 +42,7 @@ def analyze(
     options: Mapping[str, Any] | None = None,
     *,
     seed: int = 0,
+    device: Device = "auto",
     progress: Progress = silent,
 ) -> Findings:
     """Run a registered analysis. `options` are its fields, without a prefix."""
@@ -42,4 +50,4 @@ def analyze(
         raise RecfwError(f"{name} is not an analysis; `recfw plugins` lists them.")
     analysis, data = create(name, options), load(data)
     data.require(getattr(analysis, "needs", ()), name)
-    return analysis.run(data, Context(data, seed, progress=progress))
+    return analysis.run(data, Context(data, seed, progress=progress, device=device))

@@ -1,7 +1,8 @@
 """The one error and the one warning that users are meant to read."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
 
@@ -30,3 +31,15 @@ def some(values: Iterable[object], limit: int = 3) -> str:
     """The first few values, for a message."""
     shown = [str(value)[:80] for value in islice(values, limit + 1)]
     return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional library: names the install command if it is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise RecfwError(
+            f"This needs {error.name}, which comes with the {extra!r} extra; "
+            f"run pip install '.[{extra}]' in the recfw folder."
+        ) from error

@@ -1,4 +1,3 @@
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +21,7 @@ class Random:
 
     def score(self, queries: Queries) -> Array:
         scores = np.empty(queries.shape, np.float32)
-        for row, seed in zip(scores, self._seeds(queries), strict=True):
+        for row, seed in zip(scores, queries.seeds(self.seed_), strict=True):
             np.random.default_rng(seed).random(dtype=np.float32, out=row)
         return scores
 
@@ -32,7 +31,3 @@ class Random:
             positions, own = pairs.within(rows)
             ratings[positions] = ndtri(self.score(queries.take(rows))[own.query, own.item])
         return self.mean_ + self.deviation_ * ratings
-
-    def _seeds(self, queries: Queries) -> list[tuple[int, int]]:
-        histories = np.split(queries.matrix.indices.astype(np.int32), queries.matrix.indptr[1:-1])
-        return [(self.seed_, zlib.crc32(history.tobytes())) for history in histories]

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from recfw import Array, Context, Dataset, Queries, Rows, option
-from recfw.toolkit import blocks, dot_products, require_memory, squared_norms, with_values
+from recfw.toolkit import blocks, dense, dot_products, require_memory, squared_norms, unit_rows
 from recfw_hdbscan_rsvd.density import NOISE, Tree, clusters, dbcv, spanning_tree
 
 
@@ -78,16 +78,11 @@ class Hdbscan:
 
     def _rows(self, queries: Queries) -> Rows:
         rows = self.reducer_.reduce(queries) if self.reducer_ else queries.matrix
-        if self.metric == "euclidean":
-            return rows
-        lengths = np.sqrt(squared_norms(rows)).clip(1e-30)
-        if isinstance(rows, np.ndarray):
-            return rows / lengths[:, None]
-        return with_values(rows, rows.data / np.repeat(lengths, np.diff(rows.indptr)))
+        return rows if self.metric == "euclidean" else unit_rows(rows)
 
     def _distances(self, rows: Rows) -> Array:
         """Euclidean distances to the clustered rows; on unit rows they order as cosines do."""
-        block = dot_products(self.rows_)(rows)
+        block = dense(dot_products(self.rows_)(rows))
         block *= -2
         block += squared_norms(rows)[:, None]
         block += squared_norms(self.rows_)

@@ -1,18 +1,23 @@
-"""Similarities, and the rankers that follow a user's nearest neighbors."""
+"""Similarities, and the rankers that follow the nearest users or items."""
 
 from recfw import Spec, hookimpl
+
+HOME = "recfw_neighbors.similarities"
 
 
 @hookimpl
 def recfw_similarities() -> list[Spec]:
     return [
-        Spec(
-            "cosine", "recfw_neighbors.similarities:Cosine", "The cosine of the angle between rows"
-        ),
-        Spec("pearson", "recfw_neighbors.similarities:Pearson", "Pearson correlation"),
+        Spec("cosine", f"{HOME}:Cosine", "The cosine of the angle between rows"),
+        Spec("pearson", f"{HOME}:Pearson", "Pearson correlation"),
+        Spec("msd", f"{HOME}:Msd", "One over one plus the mean squared difference"),
+        Spec("adjusted-cosine", f"{HOME}:AdjustedCosine", "Cosine, less each column's mean"),
     ]
 
 
 @hookimpl
 def recfw_rankers() -> list[Spec]:
-    return [Spec("user-knn", "recfw_neighbors.user_knn:UserKnn", "What similar users liked")]
+    return [
+        Spec("user-knn", "recfw_neighbors.user_knn:UserKnn", "What similar users liked"),
+        Spec("item-knn", "recfw_neighbors.item_knn:ItemKnn", "Items like those in the history"),
+    ]

@@ -1,9 +1,11 @@
 """The rating rule that all neighbor models share."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from recfw import Array, Sparse
-from recfw.toolkit import NO_TIE, in_parallel, kernel, offer
+from recfw import Array, Pairs, Sparse
+from recfw.toolkit import NO_TIE, blocks, in_parallel, kernel, offer, parts_of
 
 
 def weighted_means(
@@ -27,13 +29,40 @@ def weighted_means(
         len(rows),
         np.require(similarities, np.float32, ["C", "W"]),
         rows.astype(np.int32),
-        (values.indptr, values.indices, values.data),
+        parts_of(values),
         sets.astype(np.int32),
         min(neighbors or values.shape[1], values.shape[1]),
         np.float32(threshold),
         float(damping),
         means,
     )
+    return means
+
+
+def means_over_items(
+    similarities: Callable[[Array], Array],
+    values: Sparse,
+    pairs: Pairs,
+    neighbors: int | None,
+    damping: float,
+) -> Array:
+    """For each pair, the weighted mean of its query's `values` on the items most like its own."""
+    items, place = np.unique(pairs.item, return_inverse=True)
+    means = np.empty(len(pairs))
+    for rows in blocks(len(items), values.shape[1]):
+        block = similarities(items[rows])
+        block[np.arange(len(rows)), items[rows]] = 0
+        asked = np.flatnonzero((place >= rows[0]) & (place <= rows[-1]))
+        asked = asked[np.argsort(place[asked], kind="stable")]  # keeps each row in the cache
+        means[asked] = weighted_means(
+            block,
+            place[asked] - rows[0],
+            values,
+            pairs.query[asked],
+            neighbors=neighbors,
+            threshold=0,
+            damping=damping,
+        )
     return means
 
 

@@ -5,23 +5,23 @@ from collections.abc import Callable
 import numpy as np
 
 from recfw import Array, Sparse
-from recfw.toolkit import in_parallel, kernel
+from recfw.toolkit import in_parallel, kernel, parts_of
 
 COSINE, PEARSON, MSD = range(3)
 FLAT = 1e-9  # a variance this small, relative to the squares, is rounding
 
 
-def corated(right: Sparse, formula: int, shrinkage: float) -> Callable[[Sparse], Array]:
+def against(right: Sparse, formula: int, shrinkage: float) -> Callable[[Sparse], Array]:
     """A function from rows to their similarities, each times n / (n + shrinkage) for n shared."""
-    columns = right.T.tocsr()
+    columns = parts_of(right.T.tocsr())
 
     def compare(left: Sparse) -> Array:
         block = np.empty((left.shape[0], right.shape[0]), np.float32)
         in_parallel(
             _compare,
             len(block),
-            (left.indptr, left.indices, left.data),
-            (columns.indptr, columns.indices, columns.data),
+            parts_of(left),
+            columns,
             formula,
             float(shrinkage),
             block,

@@ -1,55 +1,101 @@
 """Similarities between rows of the interaction matrix, or between vectors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Rows, Similarity, option
-from recfw.toolkit import dot_products, squared_norms, with_values
-from recfw_neighbors.corated import COSINE, PEARSON, corated
+from recfw import Context, Dataset, Rows, Similarity, Sparse, option
+from recfw.toolkit import with_values
+from recfw_neighbors import corated, whole_rows
+from recfw_neighbors.whole_rows import Compare
 
-Compare = Callable[[Rows], Array]
-
-
-@dataclass
-class Cosine:
-    """x.y / (|x| |y|), with a missing entry as zero unless `corated` is set."""
-
-    corated: bool = option(False, "On ratings, use only the entries that both rows have")
-    shrinkage: float = option(
-        100.0, "Shared entries at which a co-rated similarity halves", least=0, tune=(1, 1000)
-    )
-
-    def fit(self, data: Dataset, context: Context) -> None:
-        self.rated_ = data.has_ratings
-
-    def against(self, right: Rows) -> Compare:
-        if self.corated and self.rated_ and not isinstance(right, np.ndarray):
-            return corated(right, COSINE, self.shrinkage)
-        return _angles(right, centered=False)
+CORATED_SHRINKAGE = 100.0
 
 
 @dataclass
-class Pearson:
-    """Correlation over co-rated entries; on vectors and implicit data, over all of them.
-
-    A correlation from n shared ratings is shrunk by n / (n + shrinkage), since two ratings in
-    common always correlate perfectly.
-    """
+class _Similarity:
+    """Ratings may be compared over the entries that both rows have. Implicit rows would all be
+    alike there, so they, like vectors, are compared whole."""
 
     corated: bool = option(True, "On ratings, use only the entries that both rows have")
-    shrinkage: float = option(
-        100.0, "Shared entries at which a co-rated similarity halves", least=0, tune=(1, 1000)
+    shrinkage: float | None = option(
+        None,
+        "Times n / (n + this) for n shared entries; none is 100 if co-rated, else 0",
+        least=0,
+        tune=(1, 1000),
     )
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.rated_ = data.has_ratings
 
     def against(self, right: Rows) -> Compare:
-        if self.corated and self.rated_ and not isinstance(right, np.ndarray):
-            return corated(right, PEARSON, self.shrinkage)
-        return _angles(right, centered=True)
+        if isinstance(right, np.ndarray):
+            return self._whole(right)
+        if self.corated and self.rated_:
+            return self._corated(
+                right, CORATED_SHRINKAGE if self.shrinkage is None else self.shrinkage
+            )
+        compare = self._whole(right)
+        return whole_rows.shrunk(compare, right, self.shrinkage) if self.shrinkage else compare
+
+    def _whole(self, right: Rows) -> Compare:
+        raise NotImplementedError
+
+    def _corated(self, right: Sparse, shrinkage: float) -> Compare:
+        raise NotImplementedError
+
+
+@dataclass
+class Cosine(_Similarity):
+    """x.y / (|x| |y|). By default a missing rating is zero: what people chose says a great deal."""
+
+    corated: bool = option(False, "On ratings, use only the entries that both rows have")
+
+    def _whole(self, right: Rows) -> Compare:
+        return whole_rows.cosines(right)
+
+    def _corated(self, right: Sparse, shrinkage: float) -> Compare:
+        return corated.against(right, corated.COSINE, shrinkage)
+
+
+@dataclass
+class Pearson(_Similarity):
+    """Correlation. Two ratings in common always correlate perfectly, hence the shrinkage."""
+
+    def _whole(self, right: Rows) -> Compare:
+        return whole_rows.correlations(right)
+
+    def _corated(self, right: Sparse, shrinkage: float) -> Compare:
+        return corated.against(right, corated.PEARSON, shrinkage)
+
+
+@dataclass
+class Msd(_Similarity):
+    """1 / (1 + the mean squared difference), or 0 for rows with nothing in common."""
+
+    def _whole(self, right: Rows) -> Compare:
+        return whole_rows.closeness(right)
+
+    def _corated(self, right: Sparse, shrinkage: float) -> Compare:
+        return corated.against(right, corated.MSD, shrinkage)
+
+
+@dataclass
+class AdjustedCosine(_Similarity):
+    """Cosine after taking off each column's mean: between items, that is each user's mean rating
+    (Sarwar et al. 2001)."""
+
+    def _whole(self, right: Rows) -> Compare:
+        return whole_rows.adjusted_cosines(right)
+
+    def _corated(self, right: Sparse, shrinkage: float) -> Compare:
+        means = right.sum(axis=0) / np.bincount(right.indices, minlength=right.shape[1]).clip(1)
+
+        def adjusted(rows: Sparse) -> Sparse:
+            return with_values(rows, rows.data - means[rows.indices])
+
+        compare = corated.against(adjusted(right), corated.COSINE, shrinkage)
+        return lambda left: compare(adjusted(left))
 
 
 def similarity_of(data: Dataset, context: Context) -> Similarity:
@@ -58,33 +104,3 @@ def similarity_of(data: Dataset, context: Context) -> Similarity:
         return context.similarity
     (cosine := Cosine()).fit(data, context)
     return cosine
-
-
-def _angles(right: Rows, centered: bool) -> Compare:
-    """Cosines of whole rows. Sparse rows are centered after the product, so they stay sparse."""
-    unit_right, right_shift = _unit(right, centered)
-    multiply = dot_products(unit_right)
-
-    def compare(left: Rows) -> Array:
-        unit_left, shift = _unit(left, centered)
-        block = multiply(unit_left)
-        if shift.any():
-            block -= np.outer(shift, right_shift)
-        return block
-
-    return compare
-
-
-def _unit(rows: Rows, centered: bool) -> tuple[Rows, Array]:
-    """Rows scaled to unit (centered) length, and the part of that length that their mean holds."""
-    width = max(rows.shape[1], 1)
-    squares = squared_norms(rows)
-    mean = rows.sum(axis=1) / width if centered else np.zeros(rows.shape[0], np.float32)
-    spread = squares - width * mean**2
-    scale = np.where(spread > 1e-6 * squares, np.maximum(spread, 1e-30) ** -0.5, 0).astype(
-        np.float32
-    )
-    if isinstance(rows, np.ndarray):
-        return ((rows - mean[:, None]) * scale[:, None]).astype(np.float32), np.zeros(0)
-    scaled = with_values(rows, rows.data * np.repeat(scale, np.diff(rows.indptr)))
-    return scaled, (mean * scale * np.sqrt(width)).astype(np.float32)

@@ -4,10 +4,23 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Queries, Sparse, option
-from recfw.toolkit import blocks, offsets_of, rows_of, strengths, top_k, with_values
+from recfw import Array, Context, Dataset, Pairs, Queries, Scores, Sparse, option
+from recfw.toolkit import (
+    as_sparse,
+    blocks,
+    dense,
+    half_life_option,
+    pair_matrix,
+    rows_of,
+    settled_half_life,
+    strengths,
+    times_sparse,
+    top_k,
+    with_values,
+)
 from recfw_neighbors.averaging import weighted_means
-from recfw_neighbors.similarities import Compare, similarity_of
+from recfw_neighbors.similarities import similarity_of
+from recfw_neighbors.whole_rows import Compare
 
 
 @dataclass
@@ -29,6 +42,7 @@ class UserKnn:
         1.0, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
     )
     baseline: Literal["biases", "mean"] = option("biases", "biases, or the user's mean")
+    half_life: float | None = half_life_option()
 
     uses: ClassVar = ("reducer", "similarity")
 
@@ -38,32 +52,36 @@ class UserKnn:
         self.users_ = data.active_users
         members = data.queries()
         self.vectors_ = self.reducer_.reduce(members) if self.reducer_ else None
-        self.liked_ = strengths(members)
+        self.repeats_, self.half_life_ = (
+            context.repeats,
+            settled_half_life(self.half_life, context.whole),
+        )
+        self.liked_ = strengths(members, self.half_life_)
         self.deviations_ = self._deviations(members).T.tocsr()
         for cached in ("_by_choice", "_by_taste"):
             vars(self).pop(cached, None)
 
-    def score(self, queries: Queries) -> Sparse:
-        weights, users, counts = [], [], []
-        for rows in blocks(len(queries), len(self.users_)):
-            top = top_k(self._similarities(queries.take(rows), False), self.neighbors)
-            near = top.score > self.threshold
-            weights.append(top.score[near])
-            users.append(top.column[near])
-            counts.append(near.sum(axis=1))
-        parts = (
-            np.concatenate(weights),
-            np.concatenate(users),
-            offsets_of(np.concatenate(counts)).astype(np.int32),
+    def score(self, queries: Queries) -> Scores:
+        batches = (queries.take(rows) for rows in blocks(len(queries), len(self.users_)))
+        tops = (
+            # With repeats, users are their own nearest neighbors, and so may buy things again.
+            top_k(
+                self._similarities(batch, False),
+                self.neighbors,
+                hidden=None if self.repeats_ else self._themselves(batch),
+            )
+            for batch in batches
         )
-        return Sparse(parts, shape=(len(queries), len(self.users_))) @ self.liked_
+        return times_sparse(as_sparse(tops, len(self.users_), self.threshold), self.liked_)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         offsets = np.empty(len(pairs))
         for rows in blocks(len(queries), len(self.users_)):
             positions, own = pairs.within(rows)
+            block = dense(self._similarities(batch := queries.take(rows), True))
+            block[self._themselves(batch).nonzero()] = 0
             offsets[positions] = weighted_means(
-                self._similarities(queries.take(rows), True),
+                block,
                 own.query,
                 self.deviations_,
                 own.item,
@@ -83,17 +101,17 @@ class UserKnn:
     def _by_taste(self) -> Compare:
         return self.similarity_.against(self.deviations_.T.tocsr())
 
-    def _similarities(self, queries: Queries, for_ratings: bool) -> Array:
+    def _similarities(self, queries: Queries, for_ratings: bool) -> Scores:
         if self.reducer_:
-            block = self._by_choice(self.reducer_.reduce(queries))
-        elif for_ratings:
-            block = self._by_taste(self._deviations(queries))
-        else:
-            block = self._by_choice(strengths(queries))
+            return self._by_choice(self.reducer_.reduce(queries))
+        if for_ratings:
+            return self._by_taste(self._deviations(queries))
+        return self._by_choice(strengths(queries, self.half_life_))
+
+    def _themselves(self, queries: Queries) -> Sparse:
         place = np.searchsorted(self.users_, queries.user).clip(max=len(self.users_) - 1)
-        themselves = np.flatnonzero(self.users_[place] == queries.user)
-        block[themselves, place[themselves]] = 0
-        return block
+        rows = np.flatnonzero(self.users_[place] == queries.user)
+        return pair_matrix(rows, place[rows], np.ones(len(rows)), (len(queries), len(self.users_)))
 
     def _deviations(self, queries: Queries) -> Sparse:
         ratings = queries.ratings

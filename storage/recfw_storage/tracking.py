@@ -43,6 +43,11 @@ def track(run: Run) -> None:
             for key, value in run.parameters.items()
         ],
     )
+    for key, values in run.curves.items():
+        client.log_batch(
+            run_id,
+            [Metric(_allowed(key), value, now, step) for step, value in enumerate(values, 1)],
+        )
     for file, text in run.artifacts.items():
         client.log_text(run_id, text, file)
     client.set_terminated(run_id, end_time=now)

@@ -42,7 +42,7 @@ def test_plans(plugins, plan):
         ("rsvd,pearson", {"rsvd.rank": "2.5"}, "valid integer"),
         ("rsvd,pearson", {"rsvd.rank": 0}, "at least 1"),
         ("rsvd,pearson", {"rank": 3}, "names no plugin"),
-        ("pearson", {"rsvd.rank": 3}, "not in pearson"),
+        ("pearson", {"rsvd.rank": 3}, "not among the plugins"),
     ],
 )
 def test_faults_are_refused_before_training(plugins, options, message):

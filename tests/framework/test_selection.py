@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from recfw import RecfwError
 from recfw.data.arrays import stable_order
-from recfw.toolkit import dot_products, randomized_svd, require_memory, top_k
+from recfw.toolkit import dense, dot_products, randomized_svd, require_memory, top_k
 
 
 @given(st.integers(0, 10_000), st.integers(1, 14), st.booleans())
@@ -33,7 +33,9 @@ def test_stable_order_is_a_stable_argsort(keys, rounded):
 
 def test_sparse_dot_products_equal_dense_ones():
     rows = np.random.default_rng(0).integers(0, 3, (50, 20)).astype(np.float32)
-    assert np.array_equal(dot_products(csr_array(rows[:30]))(csr_array(rows)), rows @ rows[:30].T)
+    assert np.array_equal(
+        dense(dot_products(csr_array(rows[:30]))(csr_array(rows))), rows @ rows[:30].T
+    )
 
 
 def test_randomized_svd_recovers_a_low_rank_matrix():

@@ -6,13 +6,14 @@ from scipy.sparse import csr_array
 
 import recfw
 from recfw import Pipeline
+from recfw.toolkit import dense
 from samples import ndcg, synthetic
 
 
 def similarity(name, rows, kind="ratings", **options):
     plugin = recfw.create(name, options)
     plugin.fit(synthetic(kind), None)
-    return plugin.against(rows)(rows)
+    return dense(plugin.against(rows)(rows))
 
 
 def cosine(x, y):
@@ -62,7 +63,7 @@ def test_user_knn_agrees_with_its_formulas(raters):
 
     by_choice = np.array([0, *(cosine(ratings[0], row) for row in ratings[1:])])
     nearest = np.argsort(-by_choice)[:5]
-    scores = model.ranker.score(data.queries()).toarray()[0]
+    scores = dense(model.ranker.score(data.queries()))[0]
     assert scores == pytest.approx(by_choice[nearest] @ ratings[nearest], abs=1e-4)
 
     by_taste = np.array([0, *(cosine(residuals[0], row) for row in residuals[1:])]).clip(0)

@@ -179,7 +179,7 @@ def test_returns_lower_spend_and_are_never_events():
     assert (len(data), data.n_users, data.ledger.dropped) == (3, 1, {"return": 2})
     for cutoff, spend in (("2024-01-03", 11), ("2024-01-04", 5)):
         train = recfw.split(data, cutoff=cutoff)[0].train
-        assert train.purchases()["spend"].sum() + train.refunds()["spend"].sum() == spend
+        assert train.spend.sum() + train.refunds()["spend"].sum() == spend
 
 
 def test_ratings_keep_the_latest_and_purchases_add_up():

@@ -1,5 +1,6 @@
 """The commands that run an analysis plugin."""
 
+import re
 from typing import Any
 
 import click
@@ -11,7 +12,6 @@ from recfw_cli.command import Command
 from recfw_cli.job import Job
 
 RECIPE = "reproduce-"
-SHOWN_ROWS = 30
 
 
 @click.command(cls=Command)
@@ -26,43 +26,62 @@ def reproduce(paper: str, **given: Any) -> None:
     run_analysis(RECIPE + paper, Job(given))
 
 
+@click.command(cls=Command)
+@click.option(
+    "--plugins", metavar="LIST", help="A segmenter, after a reducer or alone. [default: rfm,kmeans]"
+)
+@click.option(
+    "--period",
+    type=click.Choice(["month", "quarter"]),
+    help="For migration. [default: by the data]",
+)
+@flags.together(flags.data, flags.out_file, flags.run)
+def segments(**given: Any) -> None:
+    """Segment the customers, profile each segment, and follow their migration and the trends.
+
+    --out gets each customer's segment.
+    """
+    run_analysis("segments", Job(given), **flags.chosen(given, ("plugins", "period")))
+
+
 def run_analysis(name: str, job: Job, **extra: Any) -> None:
     """Shows the findings, writes their first table to --out, and tracks them."""
     options, out = job.options_for(name) | extra, job.flags["out"]
     resolved = recfw.options_of(recfw.create(name, options))
+    settings = resolved.pop("options", {}) | {f"{name}.{k}": value for k, value in resolved.items()}
     if out:
         output.check_output(out)
     data = job.data()
     with terminal.progress() as progress, job.timing("analysis"):
-        findings = recfw.analyze(name, data, options, seed=job.flags["seed"], progress=progress)
+        run = {key: job.flags[key] for key in ("seed", "device")}
+        findings = recfw.analyze(name, data, options, progress=progress, **run)
+    tables = {
+        title: frame for title, frame in findings.frames.items() if title != findings.per_user
+    }
     if job.flags["as_json"]:
-        tables = {title: frame.to_dicts() for title, frame in findings.frames.items()}
+        rows = {title: frame.to_dicts() for title, frame in tables.items()}
         terminal.print_json(
             {
                 "data": data.summary(),
                 "metrics": findings.metrics,
-                "tables": tables,
+                "tables": rows,
                 "notes": findings.notes,
             }
         )
     else:
         views.show_data(data)
-        for title, frame in findings.frames.items():
+        for title, frame in tables.items():
             terminal.heading(title)
-            terminal.table(frame.head(SHOWN_ROWS))
+            terminal.table(frame)
         terminal.say("")
         for note in findings.notes:
             terminal.say(note)
     if out:
         output.write(next(iter(findings.frames.values())), out)
+    elif findings.per_user:
+        terminal.note("Add --out FILE for the table with a row for each customer.")
     artifacts = {
-        f"table-{number}.csv": output.csv_text(frame)
-        for number, frame in enumerate(findings.frames.values(), 1)
+        re.sub(r"\W+", "-", title.lower()).strip("-") + ".csv": output.csv_text(frame)
+        for title, frame in tables.items()
     }
-    job.track(
-        name,
-        data,
-        {f"{name}.{key}": value for key, value in resolved.items()},
-        findings.metrics,
-        artifacts=artifacts,
-    )
+    job.track(name, data, settings, findings.metrics, artifacts=artifacts)

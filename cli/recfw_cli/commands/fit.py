@@ -36,4 +36,4 @@ def fit(**given: Any) -> None:
         views.show_data(data)
         views.show_model(model)
         terminal.note(f"Saved {chosen.plan} to {given['out']}.")
-    job.track(chosen.name, data, chosen.options, {})
+    job.track(chosen.name, data, chosen.options, {}, curves=model.about["curves"])

@@ -60,7 +60,12 @@ def pipeline(**given: Any) -> None:
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
     job.seconds |= result.seconds[chosen.name]
     job.track(
-        chosen.name, data, chosen.options, tracked_metrics(result, chosen.name), result.protocol
+        chosen.name,
+        data,
+        chosen.options,
+        tracked_metrics(result, chosen.name),
+        result.protocol,
+        curves=result.models[chosen.name].about["curves"],
     )
 
 

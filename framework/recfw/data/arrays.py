@@ -10,6 +10,9 @@ Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = csr_array
 # Queries by items, float32. NaN is "no opinion"; an entry that a sparse block lacks is zero.
 Scores: TypeAlias = Array | Sparse
+# A dense block that stands in for a sparse one starts from this. It is equal to zero, and yet an
+# entry that nothing was added to can still be told apart, and left to the fallback.
+ABSENT = np.float32(-0.0)
 
 
 def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Sparse:
@@ -32,6 +35,10 @@ def offsets_of(lengths: Array) -> Array:
 def rows_of(offsets: Array) -> Array:
     """The run that each element belongs to."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def is_absent(scores: Array) -> Array:
+    return (scores == 0) & np.signbit(scores)
 
 
 def dense(block: Scores) -> Array:

@@ -11,9 +11,8 @@ import polars as pl
 
 from recfw.data.arrays import Array, offsets_of, stable_order
 from recfw.data.biases import Biases
-from recfw.data.events import Events
+from recfw.data.events import DAY, Events, spend_of
 from recfw.data.ledger import Ledger
-from recfw.data.meanings import names_meaning
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
@@ -93,6 +92,15 @@ class Dataset(Events):
         return self.timestamp[-1] if "timestamp" in self.events else np.datetime64("NaT", "us")
 
     @cached_property
+    def age(self) -> Array:
+        return (self.end - self.timestamp) / DAY
+
+    @property
+    def days(self) -> float:
+        """The length of the period, or 0 without timestamps."""
+        return float((self.end - self.timestamp[0]) / DAY) if "timestamp" in self.events else 0.0
+
+    @cached_property
     def hash(self) -> str:
         """A digest of everything that a model could learn from."""
         digest = hashlib.sha256()
@@ -116,8 +124,11 @@ class Dataset(Events):
         }
 
     def require(self, columns: Iterable[str], wanted_by: str) -> None:
+        """Refuse unless there are these event columns; "items" asks for item attributes."""
         for column in columns:
-            if column not in self.events:
+            if column == "items" and not self.items.attributes:
+                raise RecfwError(f"{wanted_by} needs item attributes; give a table with --items.")
+            if column != "items" and column not in self.events:
                 raise RecfwError(
                     f"{wanted_by} needs a {column} column and the data has none; "
                     f"name one with --column {column}=NAME, or choose otherwise."
@@ -128,17 +139,9 @@ class Dataset(Events):
         users, items = self.users.ids.gather(self.user), self.items.ids.gather(self.item)
         return self.events.with_columns(user=users, item=items)
 
-    def purchases(self) -> pl.DataFrame:
-        """The events that are purchases, with their `spend`. Without event types, all are."""
-        events = self.events
-        if "event" in events and (names := names_meaning(events["event"], "purchase")):
-            events = events.filter(pl.col("event").is_in(names))
-        return events.with_columns(spend=_spend(events))
-
     def refunds(self) -> pl.DataFrame:
-        """The returns of known users, by user index, with their negative `spend`."""
-        known = self.returns.with_columns(user=self.users.index(self.returns["user"]))
-        return known.filter(pl.col("user") >= 0).with_columns(spend=-_spend(known).abs())
+        """The returns under the user's own ids, with their negative `spend`."""
+        return self.returns.with_columns(spend=-np.abs(spend_of(self.returns)))
 
     def take(self, keep: Array) -> Self:
         """The events that a boolean mask keeps. Indices keep their meaning."""
@@ -161,6 +164,11 @@ class Dataset(Events):
         return replace(
             self, events=events, users=self.users.take(users), items=self.items.take(items)
         )
+
+    def before(self, moment: np.datetime64) -> Self:
+        """The data as it stood just before a moment, returns included."""
+        returns = self.returns.filter(self.returns["timestamp"].to_numpy() < moment)
+        return replace(self.take(self.timestamp < moment), returns=returns)
 
     def queries(self, users: Array | None = None) -> Queries:
         """The histories of these users, or of all who have events. -1 gives an empty one."""
@@ -186,9 +194,3 @@ def _present(indices: Array, count: int) -> Array:
     present = np.zeros(count, bool)
     present[indices] = True
     return np.flatnonzero(present)
-
-
-def _spend(rows: pl.DataFrame) -> pl.Expr:
-    """Quantity times price. A log without prices spends one per unit."""
-    quantity = pl.col("quantity").fill_null(1) if "quantity" in rows else pl.lit(1.0)
-    return quantity * (pl.col("price").fill_null(0) if "price" in rows else 1.0)

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
+from recfw.data.meanings import names_meaning
 
+DAY = np.timedelta64(1, "D")
 # The canonical event columns. Timestamps are UTC.
 COLUMNS: dict[str, pl.DataType] = {
     "user": pl.String(),
@@ -43,6 +45,11 @@ class Events(ABC):
         """The training set's mean rating."""
 
     @property
+    @abstractmethod
+    def age(self) -> Array:
+        """How many days ago each event happened. Needs timestamps."""
+
+    @property
     def n_items(self) -> int:
         return self.shape[1]
 
@@ -68,6 +75,19 @@ class Events(ABC):
     def timestamp(self) -> Array:
         """`datetime64[us]`. A plugin that reads this declares `needs = ("timestamp",)`."""
         return self.events["timestamp"].to_numpy()
+
+    @cached_property
+    def bought(self) -> Array:
+        """Whether each event is a purchase. Without event types, all are."""
+        if "event" not in self.events:
+            return np.ones(len(self.events), bool)
+        event = self.events["event"]
+        return event.is_in(names_meaning(event, "purchase")).fill_null(True).to_numpy()
+
+    @cached_property
+    def spend(self) -> Array:
+        """What each event brought in: 0 unless it is a purchase."""
+        return spend_of(self.events) * self.bought
 
     @cached_property
     def ratings(self) -> Sparse:
@@ -96,3 +116,9 @@ class Events(ABC):
         if column not in self.events:
             return np.full(len(self.events), default, np.float32)
         return self.events[column].cast(pl.Float32).fill_null(default).to_numpy()
+
+
+def spend_of(rows: pl.DataFrame) -> Array:
+    """Quantity times price. A log without prices spends one per unit."""
+    spend = rows["quantity"].fill_null(1).to_numpy() if "quantity" in rows else np.ones(len(rows))
+    return spend * rows["price"].fill_null(0).to_numpy() if "price" in rows else spend

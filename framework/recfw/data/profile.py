@@ -49,7 +49,7 @@ def _totals(data: Dataset) -> pl.DataFrame:
     for column in {"order", "session"} & set(data.events.columns):
         totals[f"{column}s"] = f"{data.events[column].drop_nulls().n_unique():,}"
     if "price" in data.events:
-        totals["revenue"] = f"{data.purchases()['spend'].sum():,.2f}"
+        totals["revenue"] = f"{data.spend.sum():,.2f}"
         totals["returned"] = f"{-data.refunds()['spend'].sum():,.2f}"
     return pl.DataFrame({"figure": list(totals), "value": list(totals.values())})
 
@@ -64,8 +64,7 @@ def _activity(data: Dataset) -> pl.DataFrame:
 
 
 def _over_time(data: Dataset) -> pl.DataFrame:
-    days = (data.end - data.timestamp[0]) / np.timedelta64(1, "D")
     spans = (("1d", 1), ("1w", 7), ("1mo", 31), ("1q", 92))
-    every = next((name for name, length in spans if days / length <= MOST_PERIODS), "1y")
+    every = next((name for name, length in spans if data.days / length <= MOST_PERIODS), "1y")
     periods = data.events.group_by(pl.col("timestamp").dt.truncate(every).dt.date().alias("from"))
     return periods.agg(events=pl.len(), users=pl.col("user").n_unique()).sort("from")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, offsets_of, rows_of
-from recfw.data.events import Events
+from recfw.data.events import DAY, Events
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,24 @@ class Queries(Events):
     @property
     def mean_rating(self) -> float:
         return self.training_mean
+
+    @cached_property
+    def age(self) -> Array:
+        return (self.as_of[self.row] - self.timestamp) / DAY
+
+    @cached_property
+    def steps_back(self) -> Array:
+        """How many events of its history come after each event."""
+        return self.offsets[1:][self.row] - 1 - np.arange(len(self.events))
+
+    def seeds(self, seed: int) -> Array:
+        """A random seed per query that follows from its items, and so is the same in any batch."""
+        mixed = (self.seen.indices.astype(np.uint64) + np.uint64(seed + 1)) * np.uint64(
+            0x9E3779B97F4A7C15
+        )
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mixed)])
+        return np.diff(totals[self.seen.indptr]) + np.uint64(seed + 1)
 
     @property
     def lengths(self) -> Array:

@@ -5,10 +5,10 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from recfw.data.arrays import Array, Scores, dense, rows_of
+from recfw.data.arrays import Array, Scores, dense, is_absent, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
-from recfw.pipeline.roles import Context, Predictor, predicts
+from recfw.pipeline.roles import Change, Context, Predictor, predicts
 
 
 @dataclass
@@ -24,6 +24,10 @@ class Blend:
     def fit(self, data: Dataset, context: Context) -> None:
         self.rankers_ = [part.fit(data, context) for part in context.parts]
         self.weights_ = [part.weight for part in context.parts]
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        held = zip(context.parts, self.rankers_, strict=True)
+        self.rankers_ = [part.update(ranker, data, change, context) for part, ranker in held]
 
     @property
     def can_predict(self) -> bool:
@@ -65,7 +69,7 @@ def _standardize(scores: Array) -> tuple[Array, Array]:
 def _stored(scores: Scores) -> Array:
     """Where a block has an entry, so that an item nobody proposed is left to the fallback."""
     if isinstance(scores, np.ndarray):
-        return np.ones(1, bool)
+        return ~is_absent(scores)
     stored = np.zeros(scores.shape, bool)
     stored[rows_of(scores.indptr), scores.indices] = True
     return stored

@@ -1,27 +1,23 @@
 """The unfitted pipeline: plugin names or instances, their options, and the run's settings."""
 
-import math
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
+import numpy as np
+
+from recfw.data.appending import append
+from recfw.data.arrays import pair_matrix
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
 from recfw.errors import RecfwError, suggest
 from recfw.pipeline.model import Model
 from recfw.pipeline.per_segment import PerSegment
-from recfw.pipeline.plan import Stage, compose
-from recfw.pipeline.roles import Context, Goal, Progress, silent
-from recfw.plugins.options import by_plugin, checked, create, options_of
-from recfw.plugins.registry import registry
+from recfw.pipeline.plan import compose
+from recfw.pipeline.roles import Change, Context, Device, Goal, Progress, Ranker, silent
+from recfw.pipeline.stages import configure, parse
+from recfw.plugins.options import by_plugin, checked, options_of
 
-ROLE_METHODS = {
-    "segmenter": "assign",
-    "reducer": "reduce",
-    "similarity": "against",
-    "ranker": "score",
-}
 IMPLIED_RANKER = "user-knn"
 
 
@@ -40,31 +36,24 @@ class Pipeline:
         seed: int = 0,
         goal: Goal = "top",
         repeats: bool = False,
+        device: Device = "auto",
     ) -> None:
         if goal not in get_args(Goal):
             raise RecfwError(f"There is no goal {goal!r}; {suggest(goal, get_args(Goal))}")
-        self.seed, self.goal, self.repeats = seed, goal, repeats
-        if isinstance(plugins, str):
-            plugins = plugins.split(",")
-        stages = _stages(plugins if isinstance(plugins, Sequence) else [plugins])
+        self.seed, self.goal, self.repeats, self.device = seed, goal, repeats, device
+        stages = parse(plugins)
         self.name = ",".join(s.name + (f":{s.weight:g}" if s.weight != 1 else "") for s in stages)
         if stages[-1].role == "similarity":
-            stages.append(replace(_stage(IMPLIED_RANKER), weight=stages[-1].weight))
+            stages.append(replace(parse(IMPLIED_RANKER)[0], weight=stages[-1].weight))
         if stages[-1].role != "ranker":
             raise RecfwError(
                 f"{self.name} ends in a {stages[-1].role}, which recommends nothing; "
                 f"add a similarity or a ranker, as in {self.name},pearson."
             )
-        grouped = by_plugin(options)
-        stages = [_configured(stage, grouped.get(stage.name, {})) for stage in stages]
-        pooling = checked("per-segment", PerSegment, grouped.get("per-segment", {}))
+        segmented = any(stage.role == "segmenter" for stage in stages)
+        stages = configure(stages, options, ["per-segment"] if segmented else [])
+        pooling = checked("per-segment", PerSegment, by_plugin(options)["per-segment"])
         self.plan = compose(stages, PerSegment(**pooling))
-        names = {stage.name for stage in self.plan.stages()}
-        for stranger in grouped.keys() - names:
-            raise RecfwError(
-                f"An option is set for {stranger!r}, which is not in {self.name}; "
-                + suggest(stranger, names)
-            )
 
     def __repr__(self) -> str:
         return f"Pipeline({self.plan})"
@@ -89,8 +78,13 @@ class Pipeline:
         """Train on a data set, or on anything that `recfw.load` reads."""
         data = load(data)
         self.check(data)
-        context = Context(data, self.seed, self.goal, self.repeats, progress)
-        ranker = self.plan.fit(data, context)
+        context = self._context(data, progress)
+        return self._model(self.plan.fit(data, context), context)
+
+    def _context(self, data: Dataset, progress: Progress) -> Context:
+        return Context(data, self.seed, self.goal, self.repeats, progress, self.device)
+
+    def _model(self, ranker: Ranker, context: Context) -> Model:
         about = {
             "plugins": self.name,
             "options": self.options,
@@ -98,55 +92,27 @@ class Pipeline:
             "goal": self.goal,
             "repeats": self.repeats,
             "notes": list(dict.fromkeys(context.notes)),
+            "curves": context.curves,
         }
-        return Model(ranker, data, about)
+        return Model(ranker, context.whole, about)
 
 
-def _stages(entries: Sequence[Any]) -> list[Stage]:
-    stages = [_stage(entry) for entry in entries if not isinstance(entry, str) or entry.strip()]
-    if not stages:
-        raise RecfwError("No plugins are given; name some, such as hdbscan,rsvd,pearson.")
-    for position, (stage, after) in enumerate(zip(stages, [*stages[1:], None], strict=True)):
-        feeds_the_next = after is not None and after.role in ("similarity", "segmenter")
-        if hasattr(stage.plugin, "score") and not (stage.role == "reducer" and feeds_the_next):
-            stages[position] = replace(stage, role="ranker")
-        elif stage.weight != 1 and (after or stage.role != "similarity"):
-            raise RecfwError(f"{stage.name} is a {stage.role}; only rankers take a weight.")
-    return stages
+def update(model: Model, source: Any, progress: Progress = silent, **reading: Any) -> Model:
+    """A model that also knows the source's events, users and items. The given one is unchanged.
 
-
-def _stage(entry: Any) -> Stage:
-    weight = 1.0
-    if isinstance(entry, str):
-        name, _, given = (part.strip() for part in entry.partition(":"))
-        name, weight = name.lower(), _weight(given or "1")
-        roles = registry().get(name).roles
-        if not ROLE_METHODS.keys() & roles:
-            raise RecfwError(f"{name} is not a stage of a pipeline; its role is {roles[0]}.")
-        plugin = create(name)
-    else:
-        plugin = entry() if isinstance(entry, type) else entry
-        known = registry().of(plugin)
-        name = known.name if known else type(plugin).__name__.lower()
-    for role, method in ROLE_METHODS.items():
-        if hasattr(plugin, method):
-            return Stage(name, role, plugin, weight)
-    raise RecfwError(
-        f"{name} cannot be a stage; give it one of {', '.join(ROLE_METHODS.values())}."
+    Rankers with an `update` method carry on from their state, and the others are fitted anew.
+    """
+    about, old = model.about, model.data
+    settings = {name: about[name] for name in ("seed", "goal", "repeats")}
+    pipeline = Pipeline(about["plugins"], about["options"], **settings)
+    data = append(old, source, **reading)
+    context = pipeline._context(data, progress)
+    users, items = data.users.index(old.users.ids), data.items.index(old.items.ids)
+    if min(users.min(), items.min()) < 0:  # withdrawn orders took some ids with them
+        return pipeline.fit(data, progress)
+    before = pair_matrix(
+        users[old.user], items[old.item], np.nan_to_num(old.rating) + old.weight, data.shape
     )
-
-
-def _weight(text: str) -> float:
-    try:
-        weight = float(text)
-    except ValueError:
-        weight = math.nan
-    if not 0 < weight < math.inf:
-        raise RecfwError(f"{text!r} is no weight; write a positive number, as in popular:0.3.")
-    return weight
-
-
-def _configured(stage: Stage, options: Mapping[str, Any]) -> Stage:
-    plugin = copy(stage.plugin)
-    vars(plugin).update(checked(stage.name, type(plugin), options))
-    return replace(stage, plugin=plugin)
+    after = pair_matrix(data.user, data.item, np.nan_to_num(data.rating) + data.weight, data.shape)
+    change = Change(users, items, np.flatnonzero(np.diff((before != after).indptr)))
+    return pipeline._model(pipeline.plan.update(model.ranker, data, change, context), context)

@@ -1,7 +1,7 @@
 """Turns a left-to-right list of stages into the tree that is fitted."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
 from recfw.pipeline.blend import Blend
 from recfw.pipeline.per_segment import PerSegment
-from recfw.pipeline.roles import Context, Ranker
+from recfw.pipeline.roles import Change, Context, Ranker
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,15 @@ class Plan:
             context.progress(f"fitting {self.ranker.name}")
         return self.ranker.fit(data, replace(context, parts=self.parts))
 
+    def update(self, fitted: Any, data: Dataset, change: Change, context: Context) -> Ranker:
+        """An updated copy where the ranker can do that, or else a new fit."""
+        if self.before or not hasattr(fitted, "update"):
+            return self.fit(data, context)
+        context.progress(f"updating {self.ranker.name}")
+        fitted = copy(fitted) if self.parts else deepcopy(fitted)
+        fitted.update(data, change, replace(context, parts=self.parts))
+        return fitted
+
     def stages(self) -> Iterator[Stage]:
         yield from (*self.before, self.ranker)
         for part in self.parts:
@@ -89,15 +98,15 @@ def _compose(stages: Sequence[Stage], per_segment: PerSegment) -> Plan:
         if stage.role == "segmenter":
             inner = _compose(stages[position + 1 :], per_segment)
             holder = Stage("per-segment", "ranker", per_segment, inner.weight)
-            inputs = _inputs(stage.uses | _inherited(inner), earlier)
+            inputs = inputs_of(stage.uses | _inherited(inner), earlier)
             plans.append(Plan((*inputs, stage), holder, (inner,)))
             break
         if stage.role != "ranker":
             earlier.append(stage)
         elif not getattr(stage.plugin, "wraps", False):
-            plans.append(Plan(_inputs(stage.uses, earlier), stage))
+            plans.append(Plan(inputs_of(stage.uses, earlier), stage))
         elif plans:
-            plans = [Plan(_inputs(stage.uses, earlier), stage, tuple(plans))]
+            plans = [Plan(inputs_of(stage.uses, earlier), stage, tuple(plans))]
         else:
             raise RecfwError(f"{stage.name} works on other rankers; put at least one before it.")
     if len(plans) == 1:
@@ -105,7 +114,7 @@ def _compose(stages: Sequence[Stage], per_segment: PerSegment) -> Plan:
     return Plan((), Stage("blend", "ranker", Blend(), sum(p.weight for p in plans)), tuple(plans))
 
 
-def _inputs(roles: set[str], earlier: list[Stage]) -> tuple[Stage, ...]:
+def inputs_of(roles: set[str], earlier: list[Stage]) -> tuple[Stage, ...]:
     """The latest stage in each wanted role, and the stages that those use in turn."""
     chosen: list[Stage] = []
     for stage in reversed(earlier):

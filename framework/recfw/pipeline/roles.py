@@ -2,7 +2,8 @@
 
 A class may also declare:
 
-- `needs`: the event columns it cannot work without, such as `("timestamp",)`.
+- `needs`: the event columns it cannot work without, such as `("timestamp",)`, or `"items"` for
+  item attributes.
 - `uses`: the roles of earlier stages that it reads from the context, such as `("reducer",)`.
 - `wraps = True`: on a ranker, to receive the rankers before it, unfitted, as `context.parts`.
 """
@@ -16,6 +17,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 
 Goal: TypeAlias = Literal["top", "next", "rating"]
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 Rows: TypeAlias = Array | Sparse
 Progress: TypeAlias = Callable[[str], None]
 
@@ -29,7 +31,8 @@ class Context:
     """The run's settings, and the fitted stages that came earlier.
 
     `whole` is the entire training set, also while one segment is being fitted. `progress` shows
-    what is under way; what is appended to `notes` is shown with the results and saved.
+    what is under way; what is appended to `notes` is shown with the results and saved;
+    `curves`, such as a loss by epoch, are tracked.
     """
 
     whole: Dataset
@@ -37,11 +40,22 @@ class Context:
     goal: Goal = "top"
     repeats: bool = False
     progress: Progress = silent
+    device: Device = "auto"
+    curves: dict[str, list[float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     segmenter: "Segmenter | None" = None
     reducer: "Reducer | None" = None
     similarity: "Similarity | None" = None
     parts: "tuple[Part, ...]" = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a data set grew: the new index of each old user and item, and who has new events."""
+
+    users: Array
+    items: Array
+    changed_users: Array
 
 
 class Segmenter(Protocol):
@@ -61,11 +75,13 @@ class Reducer(Protocol):
 class Similarity(Protocol):
     """May also have `fit(data, context)`."""
 
-    def against(self, right: Rows) -> Callable[[Rows], Array]:
+    def against(self, right: Rows) -> Callable[[Rows], Scores]:
         """A function from other rows to their similarities to `right`; 0 where undefined."""
 
 
 class Ranker(Protocol):
+    """May also have `update(data, change, context)`, to take in new events without a refit."""
+
     def fit(self, data: Dataset, context: Context) -> None: ...
 
     def score(self, queries: Queries) -> Scores:
@@ -86,6 +102,8 @@ class Part(Protocol):
     def weight(self) -> float: ...
 
     def fit(self, data: Dataset, context: Context) -> Ranker: ...
+
+    def update(self, fitted: Ranker, data: Dataset, change: Change, context: Context) -> Ranker: ...
 
 
 def predicts(ranker: object) -> bool:

@@ -29,6 +29,7 @@ class Run:
     seconds: dict[str, float]
     versions: dict[str, str]
     artifacts: dict[str, str] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
 
 
 ROLE_HOOKS = {

@@ -29,6 +29,8 @@ class Plugin:
     def load(self) -> Any:
         try:
             return resolve_name(self.target)
+        except RecfwError:
+            raise
         except Exception as error:
             raise RecfwError(
                 f"The plugin {self.name!r} cannot be imported ({error!r}); "

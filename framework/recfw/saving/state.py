@@ -22,11 +22,13 @@ from recfw.pipeline.blend import Blend
 from recfw.pipeline.per_segment import PerSegment
 from recfw.plugins.options import options_of
 from recfw.plugins.registry import Plugin, registry
+from recfw.toolkit.features import Features
 
 OWN_CLASSES: dict[str, type] = {
     "biases": Biases,
     "blend": Blend,
     "dataset": Dataset,
+    "features": Features,
     "ledger": Ledger,
     "per-segment": PerSegment,
     "vocabulary": Vocabulary,

@@ -17,7 +17,9 @@ def contract_failures(name: str, options: Mapping[str, Any] | None = None) -> It
     plugin = registry().get(name)
     needs = set(getattr(plugin.load(), "needs", ()))
     suitable = [
-        data for data in map(sample, ("ratings", "purchases")) if needs <= set(data.events.columns)
+        data
+        for data in map(sample, ("ratings", "purchases"))
+        if needs <= {"items", *data.events.columns}
     ]
     if not suitable:
         raise RecfwError(

@@ -84,7 +84,7 @@ class Subject:
     def answer(self, plugin: Any, queries: Queries) -> Array:
         """What the role's main method gives, with one row per query."""
         if self.role == "similarity":
-            return plugin.against(self.data.matrix)(queries.matrix)
+            return dense(plugin.against(self.data.matrix)(queries.matrix))
         if self.role == "ranker":
             return dense(plugin.score(queries))
         return plugin.assign(queries) if self.role == "segmenter" else plugin.reduce(queries)

@@ -1,34 +1,56 @@
-"""Kernels and array tools that plugins share."""
+"""Kernels and array tools that plugins share. `recfw.toolkit.neural` adds the training loop."""
 
-from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, with_values
+from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, stable_order, with_values
 from recfw.data.biases import Biases
+from recfw.toolkit.describing import titles_of, typical_items
+from recfw.toolkit.features import Features
 from recfw.toolkit.kernels import in_parallel, kernel, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
-from recfw.toolkit.products import dot_products, squared_norms, times_dense
-from recfw.toolkit.selection import NO_TIE, Top, offer, top_k
-from recfw.toolkit.signals import strengths
+from recfw.toolkit.products import (
+    dot_products,
+    parts_of,
+    scaled_rows,
+    squared_norms,
+    times_dense,
+    times_sparse,
+    unit_rows,
+)
+from recfw.toolkit.selection import NO_TIE, Top, as_sparse, offer, top_k
+from recfw.toolkit.signals import decay, half_life_option, settled_half_life, strengths
 from recfw.toolkit.svd import randomized_svd
 
 __all__ = [
     "NO_TIE",
     "Biases",
+    "Features",
     "Top",
+    "as_sparse",
     "blocks",
+    "decay",
     "dense",
     "dot_products",
+    "half_life_option",
     "in_parallel",
     "kernel",
     "offer",
     "offsets_of",
     "pair_matrix",
+    "parts_of",
     "randomized_svd",
     "require_memory",
     "rows_of",
+    "scaled_rows",
+    "settled_half_life",
     "squared_norms",
+    "stable_order",
     "strengths",
     "thread_count",
     "times_dense",
+    "times_sparse",
+    "titles_of",
     "top_k",
+    "typical_items",
+    "unit_rows",
     "vector_kernel",
     "with_values",
 ]

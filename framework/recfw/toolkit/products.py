@@ -1,11 +1,14 @@
 """Dot products between rows, whether they are sparse or dense."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from recfw.data.arrays import Array, Sparse, with_values
+from recfw.data.arrays import ABSENT, Array, Scores, Sparse, with_values
 from recfw.toolkit.kernels import in_parallel, kernel
+
+SPARSE_BELOW = 0.02  # products per cell; SciPy's sparse product is slower from about there
 
 
 def squared_norms(rows: Array | Sparse) -> Array:
@@ -14,24 +17,44 @@ def squared_norms(rows: Array | Sparse) -> Array:
     return with_values(rows, rows.data**2).sum(axis=1)
 
 
-def dot_products(right: Array | Sparse) -> Callable[[Array | Sparse], Array]:
-    """A function that gives `left @ right.T` as a dense block, for any number of `left`s."""
+def scaled_rows(rows: Array | Sparse, factors: Array) -> Array | Sparse:
+    if isinstance(rows, np.ndarray):
+        return (rows * factors[:, None]).astype(np.float32, copy=False)
+    return with_values(
+        rows, rows.data * np.repeat(factors.astype(np.float32), np.diff(rows.indptr))
+    )
+
+
+def unit_rows(rows: Array | Sparse) -> Array | Sparse:
+    """Each row at length one. A row of zeros stays one."""
+    lengths = np.sqrt(squared_norms(rows))
+    return scaled_rows(rows, 1 / np.where(lengths > 0, lengths, 1))
+
+
+def dot_products(right: Array | Sparse) -> Callable[[Array | Sparse], Scores]:
+    """A function that gives `left @ right.T`, for any number of `left`s."""
     if isinstance(right, np.ndarray):
         return lambda left: left @ right.T
-    columns = right.T.tocsr()
+    return partial(times_sparse, right=right.T.tocsr())
 
-    def multiply(left: Sparse) -> Array:
-        block = np.zeros((left.shape[0], right.shape[0]), np.float32)
-        in_parallel(
-            _multiply,
-            len(block),
-            (left.indptr, left.indices, left.data),
-            (columns.indptr, columns.indices, columns.data),
-            block,
-        )
-        return block
 
-    return multiply
+def times_sparse(left: Sparse, right: Sparse) -> Scores:
+    """`left @ right`: sparse if few of its entries can be filled, and otherwise dense."""
+    shape = left.shape[0], right.shape[1]
+    if np.diff(right.indptr)[left.indices].sum() < SPARSE_BELOW * shape[0] * shape[1]:
+        return left @ right
+    block = np.empty(shape, np.float32)
+    in_parallel(_multiply, len(block), parts_of(left), parts_of(right), block)
+    return block
+
+
+def parts_of(matrix: Sparse) -> tuple[Array, Array, Array]:
+    """Offsets, columns and values in fixed types, so that a kernel is compiled only once."""
+    return (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data.astype(np.float32, copy=False),
+    )
 
 
 @kernel
@@ -42,6 +65,7 @@ def _multiply(
     offsets, columns, values = right
     for row in range(start, stop):
         sums = block[row]
+        sums[:] = ABSENT
         for entry in range(left_offsets[row], left_offsets[row + 1]):
             shared, x = left_columns[entry], left_values[entry]
             # Unsigned indices spare numba its check for negative ones.
@@ -52,8 +76,9 @@ def _multiply(
 def times_dense(left: Sparse, right: Array) -> Array:
     """`left @ right` on every core."""
     product = np.zeros((left.shape[0], right.shape[1]), np.float32)
-    parts = left.indptr, left.indices, left.data
-    in_parallel(_add_rows, len(product), parts, np.require(right, np.float32, ["C", "W"]), product)
+    in_parallel(
+        _add_rows, len(product), parts_of(left), np.require(right, np.float32, ["C", "W"]), product
+    )
     return product
 
 

@@ -1,10 +1,11 @@
 """The best k entries of each row, with filters applied first and ties broken by a fixed order."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recfw.data.arrays import Array, Scores, Sparse
+from recfw.data.arrays import Array, Scores, Sparse, is_absent, offsets_of
 from recfw.toolkit.kernels import in_parallel, kernel
 
 NO_TIE = np.iinfo(np.int32).max  # marks an empty place in a heap
@@ -49,7 +50,15 @@ def top_k(scores: Scores, k: int, order: Array | None = None, hidden: Sparse | N
     ranking = np.lexsort((ties, -best), axis=1)
     best, ties = np.take_along_axis(best, ranking, 1), np.take_along_axis(ties, ranking, 1)
     column = np.where(ties == NO_TIE, -1, order[ties % max(len(order), 1)])
-    return Top(column, best, (best > -np.inf) & (ties < len(order)))
+    return Top(column, best, (best > -np.inf) & (ties < len(order)) & ~is_absent(best))
+
+
+def as_sparse(tops: Iterable[Top], width: int, threshold: float = 0.0) -> Sparse:
+    """Blocks of best entries, those above a threshold, as the rows of one matrix."""
+    columns, scores = (np.concatenate(part) for part in list(zip(*tops, strict=True))[:2])
+    kept = scores > threshold
+    offsets = offsets_of(np.count_nonzero(kept, axis=1))
+    return Sparse((scores[kept], columns[kept], offsets), shape=(len(scores), width))
 
 
 def _typed(arrays: tuple[Array, ...], types: tuple[type, ...]) -> tuple[Array, ...]:

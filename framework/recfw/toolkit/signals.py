@@ -2,11 +2,50 @@
 
 import numpy as np
 
-from recfw.data.arrays import Sparse, with_values
+from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
+from recfw.data.dataset import Dataset
 from recfw.data.events import Events
+from recfw.plugins.options import option
+
+OLDEST = 40  # half-lives; an older event keeps this weight, so that no history vanishes
 
 
-def strengths(events: Events) -> Sparse:
+def half_life_option() -> float | None:
+    help = "Days in which an event loses half its weight; 0 for never, none to suit the data"
+    return option(None, help, least=0, tune=(3, 1000))
+
+
+def settled_half_life(given: float | None, data: Dataset, share: float = 0.25) -> float:
+    """The option in days, or 0 for no decay. By default, implicit events decay over a share of
+    the data's period, and ratings, which record lasting taste, do not."""
+    if given is None:
+        return 0.0 if data.has_ratings else share * data.days
+    if given:
+        data.require(["timestamp"], "A half-life")
+    return given
+
+
+def decay(events: Events, half_life: float) -> Array:
+    """Each event's weight, from 1 for a new one."""
+    if not half_life:
+        return np.ones(len(events.events), np.float32)
+    return np.exp2(-np.clip(events.age / half_life, 0, OLDEST).astype(np.float32))
+
+
+def strengths(events: Events, half_life: float = 0.0) -> Sparse:
     """Ratings as they are, and counts as log2(1 + n), so that no bulk buyer outvotes everyone."""
     matrix = events.matrix
-    return matrix if events.has_ratings else with_values(matrix, np.log2(1 + matrix.data))
+    if half_life:
+        recent = pair_matrix(
+            events.row, events.item, events.weight * decay(events, half_life), events.shape
+        )
+        matrix = (
+            with_values(matrix, matrix.data * recent.data.clip(max=1))
+            if events.has_ratings
+            else recent
+        )
+    return (
+        matrix
+        if events.has_ratings
+        else with_values(matrix, np.log1p(matrix.data) / np.float32(np.log(2)))
+    )

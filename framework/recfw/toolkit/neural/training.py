@@ -1,0 +1,118 @@
+"""Epochs, early stopping, progress and loss curves. Weights come out as plain arrays."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from recfw.data.arrays import Array
+from recfw.errors import RecfwError
+from recfw.pipeline.roles import Context, Device
+
+Network = TypeVar("Network", bound=nn.Module)
+Weights = dict[str, Array]
+
+
+class Schedule(Protocol):
+    """The options that every neural plugin has."""
+
+    epochs: int
+    patience: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+
+
+def device_of(choice: Device) -> torch.device:
+    if choice == "cuda" and not torch.cuda.is_available():
+        raise RecfwError("torch finds no CUDA device; use --device cpu or auto.")
+    return torch.device("cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def train(
+    name: str,
+    build: Callable[[], Network],
+    losses: Callable[[Network, np.random.Generator, bool], Iterable[Tensor]],
+    validate: Callable[[Network], float] | None,
+    schedule: Schedule,
+    context: Context,
+) -> Weights:
+    """Train until `validate` (higher is better) stops rising, and keep the best weights.
+
+    `losses(network, random, final)` yields one epoch's loss, batch by batch. The first plateau
+    cuts the learning rate and the second ends training. A `final` epoch then takes in the
+    validation events, which are often the newest, at that lower rate.
+    """
+    device, random = device_of(context.device), np.random.default_rng(context.seed)
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(context.seed)
+        network = build().to(device)
+        optimizer = torch.optim.AdamW(
+            network.parameters(),
+            schedule.learning_rate,
+            (0.9, 0.98),
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+
+        def set_rate(share: float) -> None:
+            optimizer.param_groups[0]["lr"] = schedule.learning_rate * share
+
+        curves: dict[str, list[float]] = {"loss": [], "validation": []}
+        best, best_score, waited, slowed = _weights(network), -np.inf, 0, False
+        for epoch in range(1, schedule.epochs + 1):
+            curves["loss"].append(
+                _epoch(name, network, optimizer, losses(network, random, validate is None))
+            )
+            status = (
+                f"{name}: epoch {epoch} of at most {schedule.epochs}, loss {curves['loss'][-1]:.4f}"
+            )
+            if validate is None:
+                context.progress(status)
+                continue
+            with torch.no_grad():
+                curves["validation"].append(score := validate(network.eval()))
+            context.progress(f"{status}, validation {score:.4f}")
+            waited += 1
+            if score > best_score:
+                best, best_score, waited = _weights(network), score, 0
+            if waited >= schedule.patience and slowed:
+                break
+            if not slowed and (waited >= schedule.patience or epoch >= 0.8 * schedule.epochs):
+                set_rate(0.25)
+                waited, slowed = 0, True
+        if validate is not None:
+            load_weights(network, best)
+            set_rate(0.25)
+            _epoch(name, network, optimizer, losses(network, random, True))
+    context.curves.update({f"{name}.{kind}": values for kind, values in curves.items() if values})
+    return _weights(network)
+
+
+def load_weights(network: Network, weights: Weights) -> Network:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network.eval()
+
+
+def shuffled_batches(rows: Array, size: int, random: np.random.Generator) -> Iterator[Array]:
+    shuffled = random.permutation(rows)
+    return (shuffled[start : start + size] for start in range(0, len(rows), size))
+
+
+def _epoch(name: str, network: nn.Module, optimizer: Any, losses: Iterable[Tensor]) -> float:
+    network.train()
+    values = [0.0]
+    for loss in losses:
+        optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        values.append(loss.item())
+    if not np.isfinite(values).all():
+        raise RecfwError(f"The training of {name} diverged; lower {name}.learning_rate.")
+    return sum(values) / max(len(values) - 1, 1)
+
+
+def _weights(network: nn.Module) -> Weights:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}

@@ -1,0 +1,49 @@
+"""The baselines that a shop would try first: what sells now, and what this customer buys."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Queries, Sparse
+from recfw.toolkit import decay, half_life_option, pair_matrix, settled_half_life
+
+TRENDING_SHARE = 1 / 25  # of the period: two weeks of a year
+EVENTS_TO_HALVE = 10  # without timestamps, age is counted in events
+
+
+@dataclass
+class Trending:
+    """Popularity, with each user counting once per item and less the longer ago."""
+
+    half_life: float | None = half_life_option()
+
+    needs: ClassVar = ("timestamp",)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        half_life = TRENDING_SHARE * data.days if self.half_life is None else self.half_life
+        recent = pair_matrix(data.user, data.item, decay(data, half_life), data.shape)
+        self.heat_ = np.bincount(recent.indices, recent.data.clip(max=1), data.n_items).astype(
+            np.float32
+        )
+
+    def score(self, queries: Queries) -> Array:
+        return np.tile(self.heat_, (len(queries), 1))
+
+
+@dataclass
+class BuyAgain:
+    """The history's own items, by how often and how recently they occur. It needs `--repeats`."""
+
+    half_life: float | None = half_life_option()
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        if not context.repeats:
+            context.notes.append("buy-again lists only items already seen, so it needs --repeats.")
+
+    def score(self, queries: Queries) -> Sparse:
+        weights = queries.weight * decay(queries, self.half_life_)
+        if "timestamp" not in queries.events:
+            weights = weights * np.exp2(-np.minimum(queries.steps_back / EVENTS_TO_HALVE, 40))
+        return pair_matrix(queries.row, queries.item, weights, queries.shape)

@@ -1,0 +1,38 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Pairs, Queries, option
+from recfw.toolkit import randomized_svd, require_memory, strengths, times_dense
+
+ITERATIONS = 4
+
+
+@dataclass
+class Svd:
+    """PureSVD (Cremonesi et al. 2010): a history x scores x V V', with missing entries as zero.
+
+    Ratings are the biases plus the same projection of the residuals, at a quarter of the rank.
+    """
+
+    rank: int = option(32, "Components to keep", least=1, tune=(4, 256))
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        require_memory(
+            16 * min(self.rank, *data.shape) * sum(data.shape), "The SVD", "lower svd.rank"
+        )
+        _, self.items_ = randomized_svd(strengths(data), self.rank, ITERATIONS, context.seed)
+        self.biases_ = context.whole.biases
+        residuals = self.biases_.residuals(data.ratings)
+        _, self.tastes_ = randomized_svd(residuals, -(-self.rank // 4), ITERATIONS, context.seed)
+
+    def reduce(self, queries: Queries) -> Array:
+        return times_dense(strengths(queries), self.items_)
+
+    def score(self, queries: Queries) -> Array:
+        return self.reduce(queries) @ self.items_.T
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        users = times_dense(self.biases_.residuals(queries.ratings), self.tastes_)
+        offsets = np.einsum("ij,ij->i", users[pairs.query], self.tastes_[pairs.item])
+        return self.biases_.predict(queries.ratings, pairs) + offsets

@@ -1,0 +1,60 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Pairs, Queries, RecfwError, Scores, option, suggest
+from recfw.toolkit import Features, dense, dot_products, scaled_rows, strengths, times_sparse
+from recfw_neighbors.averaging import means_over_items
+
+
+@dataclass
+class ContentKnn:
+    """Compares items by the cosine of their attributes, so it also serves items with no events.
+
+    A rating is estimated from the user's ratings of the items most alike. The paper averages the
+    ratings themselves; by default we average what the biases leave, which is far more accurate.
+    Lists sum each item's similarity to the history, tilted a little toward well-known items, since
+    attributes alone tie by the hundred.
+    """
+
+    neighbors: int = option(40, "Nearest rated items behind an estimate", least=1, tune=(10, 200))
+    columns: tuple[str, ...] = option((), "The attributes to use; by default, all")
+    biases: bool = option(True, "Average residuals after biases, not raw ratings")
+    damping: float = option(
+        1.0, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
+    )
+    popularity: float = option(
+        0.25, "The power of an item's user count in its score", least=0, tune=(0.01, 1)
+    )
+
+    needs: ClassVar = ("items",)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        for name in set(self.columns) - set(data.items.attributes):
+            raise RecfwError(
+                f"Items have no attribute {name!r}; {suggest(name, data.items.attributes)}"
+            )
+        table = data.items.table.select("item", *(self.columns or data.items.attributes))
+        self.items_ = Features.fit(table).encode(table)
+        # An item that nobody has had the chance to choose counts as an ordinary one.
+        users = np.where(
+            data.popularity > 0, data.popularity, np.median(data.popularity[data.active_items])
+        )
+        self.holders_ = scaled_rows(self.items_, users**self.popularity).T.tocsr()
+        self.biases_ = context.whole.biases
+
+    def score(self, queries: Queries) -> Scores:
+        return times_sparse(strengths(queries) @ self.items_, self.holders_)
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        compare = dot_products(self.items_)
+
+        def similarities(items: Array) -> Array:
+            return dense(compare(self.items_[items]))
+
+        if not self.biases:
+            return means_over_items(similarities, queries.ratings, pairs, self.neighbors, 0)
+        residuals = self.biases_.residuals(queries.ratings)
+        offsets = means_over_items(similarities, residuals, pairs, self.neighbors, self.damping)
+        return self.biases_.predict(queries.ratings, pairs) + offsets

@@ -1,0 +1,82 @@
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from recfw import Array, Context, Dataset, Pairs, Queries, Sparse, option
+from recfw.toolkit import blocks, pair_matrix, require_memory, rows_of, times_dense
+
+MOST_LEVELS = 10
+
+
+@dataclass
+class Rbm:
+    """A restricted Boltzmann machine (Salakhutdinov et al. 2007), trained by contrastive divergence.
+
+    For ratings, each item is a softmax unit over the data's rating levels, and missing ratings are
+    masked. That says nothing of what a user will choose, so lists come from a second machine with
+    one binary unit per item. Only training needs torch.
+    """
+
+    rank: int = option(50, "Hidden units", least=1, tune=(20, 300))
+    epochs: int = option(60, "Most passes over the users", least=1)
+    patience: int = option(4, "Epochs without progress that end a phase; 0 never stops", least=0)
+    batch_size: int = option(100, "Users per step", least=1)
+    learning_rate: float = option(0.005, "Adam's step", least=0, tune=(0.001, 0.03))
+    weight_decay: float = option(0.1, "Shrinks the weights", least=0, tune=(0.001, 1))
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        from recfw_content_rbm.machine import fit_machine
+
+        self.levels_ = _levels(data.ratings.data)
+        cells = data.n_items * max(len(self.levels_), 1)
+        require_memory(
+            24 * cells * (self.rank + self.batch_size),
+            "The RBM",
+            "lower rbm.batch_size and rbm.rank",
+        )
+        users = data.active_users
+        self.choices_ = fit_machine("rbm", data.seen[users], 1, self, context)
+        self.ratings_ = None
+        if len(self.levels_) > 1:
+            visible = self._visible(data.ratings[users])
+            self.ratings_ = fit_machine("rbm ratings", visible, len(self.levels_), self, context)
+
+    def score(self, queries: Queries) -> Array:
+        machine = self.choices_
+        return _hidden(machine, queries.seen) @ machine["weight"].T + machine["visible_bias"]
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        ratings, machine = np.full(len(pairs), np.nan), self.ratings_
+        if machine is not None:
+            hidden = _hidden(machine, self._visible(queries.ratings))
+            weight = machine["weight"].reshape(queries.n_items, len(self.levels_), -1)
+            bias = machine["visible_bias"].reshape(queries.n_items, -1)
+            for rows in blocks(len(pairs), weight[0].size):
+                item = pairs.item[rows]
+                logits = (
+                    np.einsum("plh,ph->pl", weight[item], hidden[pairs.query[rows]]) + bias[item]
+                )
+                ratings[rows] = softmax(logits, axis=1) @ self.levels_
+        return ratings
+
+    def _visible(self, ratings: Sparse) -> Sparse:
+        """One column for each item and level."""
+        count = len(self.levels_)
+        level = np.searchsorted((self.levels_[1:] + self.levels_[:-1]) / 2, ratings.data)
+        shape = ratings.shape[0], ratings.shape[1] * count
+        return pair_matrix(
+            rows_of(ratings.indptr), ratings.indices * count + level, np.ones(ratings.nnz), shape
+        )
+
+
+def _levels(ratings: Array) -> Array:
+    """The ratings that occur, or quantiles of a continuous scale."""
+    levels = np.unique(ratings)
+    if len(levels) <= MOST_LEVELS + 1:
+        return levels
+    return np.unique(np.quantile(ratings, (np.arange(MOST_LEVELS) + 0.5) / MOST_LEVELS))
+
+
+def _hidden(machine: dict[str, Array], visible: Sparse) -> Array:
+    return expit(times_dense(visible, machine["weight"]) + machine["hidden_bias"])

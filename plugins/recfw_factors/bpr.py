@@ -1,0 +1,145 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from recfw import Array, Change, Context, Dataset, Events, Queries, RecfwError, Sparse, option
+from recfw.toolkit import parts_of, require_memory, rows_of
+from recfw_factors.pairwise import descend
+
+GROUPS = 2  # of users and of items; disjoint blocks train side by side without a race
+LEAST_STEPS = 300  # that a short history gets when it is folded in
+UPDATE_SHARE = 0.25  # of the epochs and of the learning rate
+
+
+@dataclass
+class Bpr:
+    """Minimizes log(1 + exp(p_u.q_j - p_u.q_i)) over seen items i and unseen j (Rendle et al. 2009).
+
+    The rival j is the best of a few draws, since most random items teach nothing, and the learning
+    rate falls to zero. A new history is folded in by the same steps, with the items held still.
+    """
+
+    rank: int = option(64, "Factors, the item's bias among them", least=2, tune=(16, 256))
+    epochs: int = option(30, "Passes over the events", least=1, tune=(10, 100))
+    learning_rate: float = option(0.08, "The first epoch's step", least=0, tune=(0.02, 0.2))
+    regularization: float = option(0.02, "The L2 penalty", least=0, tune=(0.002, 0.1))
+    negatives: int = option(3, "Unseen items drawn for each step", least=1, tune=(1, 10))
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        require_memory(8 * self.rank * sum(data.shape), f"{self.rank:,} factors", "lower the rank")
+        random = np.random.default_rng(context.seed)
+        self.seed_, self.known_items_ = context.seed, data.active_items
+        self.users_, self.items_ = (
+            self._start(data.n_users, random),
+            self._start(data.n_items, random),
+        )
+        self.items_[:, -1] = 0
+        self._train(data, data.active_users, 1.0, context)
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        """Folds in the users with new events, then takes a few small steps on their histories."""
+        random = np.random.default_rng(context.seed)
+        users, items = self._start(data.n_users, random), self._start(data.n_items, random)
+        items[:, -1] = np.median(self.items_[self.known_items_, -1])
+        users[change.users], items[change.items] = self.users_, self.items_
+        self.users_, self.items_, self.known_items_ = users, items, data.active_items
+        if len(change.changed_users):
+            self.users_[change.changed_users] = self._fold_in(data.queries(change.changed_users))
+            self._train(data, change.changed_users, UPDATE_SHARE, context)
+
+    def reduce(self, queries: Queries) -> Array:
+        vectors = self.users_[queries.user]
+        if len(new := np.flatnonzero(queries.user < 0)):
+            vectors[new] = self._fold_in(queries.take(new))
+        return vectors
+
+    def score(self, queries: Queries) -> Array:
+        scores = self.reduce(queries) @ self.items_.T
+        scores[:, self._silent_items()] = np.nan
+        return scores
+
+    def _weights(self, events: Events) -> Sparse:
+        """How much each seen pair counts."""
+        return events.seen
+
+    def _silent_items(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.items_)), self.known_items_, assume_unique=True)
+
+    def _start(self, count: int, random: np.random.Generator) -> Array:
+        factors = random.standard_normal((count, self.rank), np.float32) * np.float32(0.03)
+        factors[:, -1] = 1
+        return factors
+
+    def _train(self, data: Dataset, users: Array, share: float, context: Context) -> None:
+        random, weights = np.random.default_rng(context.seed), self._weights(data)
+        user, seen = rows_of(weights.indptr), parts_of(weights)[:2]
+        order = random.permutation(np.flatnonzero(np.isin(user, users)))
+        pairs = user[order], seen[1][order], weights.data[order]
+        epochs = max(round(share * self.epochs), 1)
+        with ThreadPoolExecutor(GROUPS) as pool:
+            for epoch in range(epochs):
+                context.progress(f"epoch {epoch + 1} of {epochs}")
+                rate = share * self.learning_rate * (1 - epoch / epochs)
+                if epoch % 4 == 0:  # new groups, so that any two items come to be rivals
+                    groups, cells = self._cells(pairs, random)
+                for turn in range(GROUPS):
+                    jobs = []
+                    for own in range(GROUPS):
+                        group = (own + turn) % GROUPS
+                        settings = (
+                            random.integers(2**63),
+                            self.negatives,
+                            rate,
+                            rate,
+                            float(self.regularization),
+                        )
+                        jobs.append(
+                            pool.submit(
+                                descend,
+                                cells[own * GROUPS + group],
+                                seen,
+                                groups[group],
+                                self.users_,
+                                self.items_,
+                                *settings,
+                            )
+                        )
+                    for job in jobs:
+                        job.result()
+        if not np.isfinite(self.items_).all():
+            raise RecfwError("The factorization diverged; lower its learning_rate.")
+
+    def _cells(
+        self, pairs: tuple[Array, ...], random: np.random.Generator
+    ) -> tuple[list[Array], list[tuple[Array, ...]]]:
+        """Random groups of items, and the pairs of each group of users with each of them."""
+        shuffled = random.permutation(self.known_items_).astype(np.int32)
+        item_group = np.zeros(len(self.items_), np.int8)
+        item_group[shuffled] = np.arange(len(shuffled)) % GROUPS
+        cell = (pairs[0] % GROUPS).astype(np.int8) * GROUPS + item_group[pairs[1]]
+        order = np.argsort(cell, kind="stable")
+        ends = np.cumsum(np.bincount(cell, minlength=GROUPS**2))[:-1]
+        cells = zip(*(np.split(part[order], ends) for part in pairs), strict=True)
+        return [shuffled[group::GROUPS].copy() for group in range(GROUPS)], list(cells)
+
+    def _fold_in(self, queries: Queries) -> Array:
+        vectors = np.zeros((len(queries), self.rank), np.float32)
+        vectors[:, -1] = 1
+        weights, candidates = self._weights(queries), self.known_items_.astype(np.int32)
+        offsets, columns, values = parts_of(weights)
+        for row, seed in enumerate(queries.seeds(self.seed_)):
+            own, random = np.arange(offsets[row], offsets[row + 1]), np.random.default_rng(seed)
+            passes = max(self.epochs, LEAST_STEPS // max(len(own), 1))
+            steps = random.permutation(np.tile(own, passes))
+            for part, chunk in enumerate(np.array_split(steps, 4)):
+                pairs = np.full(len(chunk), row, np.int32), columns[chunk], values[chunk]
+                settings = (
+                    random.integers(2**63),
+                    self.negatives,
+                    self.learning_rate / 3**part,
+                    0.0,
+                    float(self.regularization),
+                )
+                descend(pairs, (offsets, columns), candidates, vectors, self.items_, *settings)
+        return vectors

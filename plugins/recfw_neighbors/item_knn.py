@@ -1,0 +1,80 @@
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from scipy.sparse import eye_array
+
+from recfw import Array, Context, Dataset, Pairs, Queries, Scores, Sparse, option
+from recfw.toolkit import (
+    as_sparse,
+    blocks,
+    dense,
+    half_life_option,
+    settled_half_life,
+    strengths,
+    times_sparse,
+    top_k,
+)
+from recfw_neighbors.averaging import means_over_items
+from recfw_neighbors.similarities import similarity_of
+from recfw_neighbors.whole_rows import Compare
+
+
+@dataclass
+class ItemKnn:
+    """Follows the most similar items: by cosine, unless another similarity came before.
+
+    Lists score item i by sum(s_ji * r_uj) over the history's items j that have i among their
+    nearest. Ratings are estimated as b_ui + sum(s_ij * (r_uj - b_uj)) / (sum(s_ij) + damping) over
+    the nearest items that the user rated, with similarities between the deviations r - b.
+    """
+
+    neighbors: int = option(
+        100, "Nearest items that each item passes its weight to", least=1, tune=(10, 1000)
+    )
+    raters: int | None = option(
+        40, "Nearest rated items behind an estimate; none for all", least=1, tune=(10, 200)
+    )
+    damping: float = option(
+        0.3, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
+    )
+    half_life: float | None = half_life_option()
+
+    uses: ClassVar = ("similarity",)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.similarity_ = similarity_of(data, context)
+        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        items = strengths(data, self.half_life_).T.tocsr()
+        compare = self.similarity_.against(items)
+        # With repeats, an item is its own nearest neighbor, and so may be bought again.
+        itself = (
+            Sparse((data.n_items,) * 2)
+            if context.repeats
+            else eye_array(data.n_items, format="csr")
+        )
+        tops = (
+            top_k(compare(items[rows[0] : rows[-1] + 1]), self.neighbors, hidden=itself[rows])
+            for rows in blocks(data.n_items, data.n_items)
+        )
+        self.weights_ = as_sparse(tops, data.n_items)
+        self.biases_ = context.whole.biases if data.has_ratings else None
+        self.deviations_ = self.biases_.residuals(data.ratings).T.tocsr() if self.biases_ else None
+        vars(self).pop("_by_taste", None)
+
+    def score(self, queries: Queries) -> Scores:
+        return times_sparse(strengths(queries, self.half_life_), self.weights_)
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        assert self.biases_ is not None
+
+        def similarities(items: Array) -> Array:
+            return dense(self._by_taste(self.deviations_[items]))  # type: ignore[index]
+
+        residuals = self.biases_.residuals(queries.ratings)
+        offsets = means_over_items(similarities, residuals, pairs, self.raters, self.damping)
+        return self.biases_.predict(queries.ratings, pairs) + offsets
+
+    @cached_property
+    def _by_taste(self) -> Compare:
+        return self.similarity_.against(self.deviations_)

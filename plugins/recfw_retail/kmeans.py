@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Queries, Rows, option
+from recfw.toolkit import squared_norms, strengths, unit_rows
+
+SAMPLE = 100_000
+STARTS = 8
+
+
+@dataclass
+class KMeans:
+    """K-means on a reducer's vectors, or else on the users' rows at unit length.
+
+    A reducer may offer `anchors()` as starting centers. Segments then keep their numbers as data
+    is added; otherwise the largest comes first.
+    """
+
+    segments: int = option(6, "Number of segments", least=1, tune=(2, 20))
+
+    uses: ClassVar = ("reducer",)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.reducer_ = context.reducer
+        users = np.sort(np.random.default_rng(context.seed).permutation(data.active_users)[:SAMPLE])
+        anchors = self.reducer_.anchors() if hasattr(self.reducer_, "anchors") else None  # type: ignore[union-attr]
+        self.centers_ = centers_of(
+            self._rows(data.queries(users)), self.segments, context.seed, anchors
+        )
+
+    def assign(self, queries: Queries) -> Array:
+        return np.where(queries.lengths > 0, nearest(self._rows(queries), self.centers_), -1)
+
+    def _rows(self, queries: Queries) -> Rows:
+        return self.reducer_.reduce(queries) if self.reducer_ else unit_rows(strengths(queries))
+
+
+def centers_of(rows: Rows, count: int, seed: int, anchors: Array | None = None) -> Array:
+    from sklearn import cluster
+
+    projection = rows @ np.random.default_rng(seed).random(rows.shape[1])
+    count = min(count, len(np.unique(projection.round(6))))
+    if anchors is not None and len(anchors) == count:
+        return cluster.KMeans(count, init=anchors, n_init=1).fit(rows).cluster_centers_
+    model = cluster.KMeans(count, n_init=STARTS, random_state=seed).fit(rows)
+    sizes = np.bincount(model.labels_, minlength=count)
+    return model.cluster_centers_[np.lexsort((model.cluster_centers_.sum(axis=1), -sizes))]
+
+
+def nearest(rows: Rows, centers: Array) -> Array:
+    return np.argmax(rows @ centers.T - squared_norms(centers) / 2, axis=1).astype(np.int32)

@@ -1,0 +1,71 @@
+"""How customers move between segments from one period to the next."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from recfw import Array, Dataset, Segmenter
+
+PERIODS = {"month": "1mo", "quarter": "1q"}
+NOT_YET = -2  # the label of someone whose first event is still to come
+
+
+def snapshot(
+    data: Dataset, segmenter: Segmenter, moment: np.datetime64, memory: float | None
+) -> Array:
+    """Every user's segment just before a moment, by the one fitted segmenter, so labels line up."""
+    past = data.before(moment)
+    labels = np.full(data.n_users, NOT_YET)
+    labels[past.active_users] = -1
+    past = remembered(past, moment, memory)
+    if len(past):
+        queries = past.queries()
+        queries = replace(
+            queries, user=np.full_like(queries.user, -1), as_of=np.full(len(queries), moment)
+        )
+        labels[past.active_users] = segmenter.assign(queries)
+    return labels
+
+
+def remembered(data: Dataset, moment: np.datetime64, memory: float | None) -> Dataset:
+    if memory is None:
+        return data
+    return data.take(data.timestamp >= moment - np.timedelta64(round(memory * 86_400), "s"))
+
+
+def moves(data: Dataset, segmenter: Segmenter, period: str, memory: float | None) -> pl.DataFrame:
+    """Counts of customers by `from` and `to` label, over all pairs of whole consecutive periods."""
+    first, last = data.events["timestamp"].gather([0, -1])
+    start = pl.lit(first).dt.truncate(PERIODS[period])
+    # A period that the data ends within a day of counts as whole.
+    ends = pl.select(pl.datetime_range(start, pl.lit(last).dt.offset_by("1d"), PERIODS[period]))
+    snapshots = [snapshot(data, segmenter, end, memory) for end in ends.to_series().to_numpy()[1:]]
+    steps = [pl.DataFrame({"from": before, "to": after}) for before, after in pairwise(snapshots)]
+    steps.append(pl.DataFrame(schema={"from": pl.Int64, "to": pl.Int64}))
+    return (
+        pl.concat(steps).filter(pl.col("from") != NOT_YET).group_by("from", "to").len("customers")
+    )
+
+
+def matrix(counts: pl.DataFrame, names: dict[int, str]) -> pl.DataFrame:
+    """Entry (i, j) is the share of segment i's customers who are in j one period later."""
+    present = [label for label in names if label in counts["from"] or label in counts["to"]]
+    rows = []
+    for label in present:
+        moved = dict(counts.filter(pl.col("from") == label).select("to", "customers").iter_rows())
+        if total := sum(moved.values()):
+            shares = {names[other]: moved.get(other, 0) / total for other in present}
+            rows.append({"from": names[label], "customers": total, **shares})
+    return pl.DataFrame(rows)
+
+
+def directions(counts: pl.DataFrame, worth: dict[int, float]) -> dict[str, float]:
+    """The shares of moves that stay, rise or slide, by the segments' spend per customer."""
+    change = pl.col("to").replace_strict(worth, default=0) - pl.col("from").replace_strict(
+        worth, default=0
+    )
+    ways = {"stay": pl.col("from") == pl.col("to"), "rise": change > 0, "slide": change < 0}
+    total = counts["customers"].sum()
+    return {way: counts.filter(test)["customers"].sum() / total for way, test in ways.items()}  # type: ignore[operator]

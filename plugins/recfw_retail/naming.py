@@ -1,0 +1,63 @@
+"""Names a segment after the kind of customer that it is closest to, if its profile earns that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.optimize import linear_sum_assignment
+
+from recfw import Array
+
+MAIN = ("recency", "days", "spend", "tenure")
+FARTHEST = 1.6  # standard deviations between a segment and the kind that it is named after
+
+
+@dataclass(frozen=True)
+class Archetype:
+    """`place` is on the main features, in standard deviations from the mean customer."""
+
+    name: str
+    place: tuple[float, float, float, float]
+    advice: str
+
+
+ARCHETYPES = (
+    Archetype("loyal", (-1.0, 2.2, 1.7, 0.9), "Reward them; they bring the most."),
+    Archetype("regular", (-0.7, 0.8, 0.7, 0.6), "Cross-sell, and keep their rhythm."),
+    Archetype("new", (-0.5, -0.5, -0.4, -1.5), "Welcome them, and win a second order."),
+    Archetype("drifting", (-0.3, -0.2, -0.2, 0.3), "They buy seldom; remind them of favorites."),
+    Archetype("churn risk", (0.9, 0.0, 0.2, 0.5), "Repeat buyers gone quiet; win them back now."),
+    Archetype("inactive", (1.5, -0.8, -0.9, 0.3), "Long gone; try one low-cost offer."),
+)
+SEASONAL = "seasonal", "They return in one season; write just before it."
+
+
+def main_features(customers: pl.DataFrame) -> Array:
+    """Counts and money have long tails, so they are logged; times get a square root."""
+    scaled = pl.col("recency", "tenure").sqrt(), pl.col("days", "spend").log1p()
+    return customers.with_columns(*scaled).select(MAIN).to_numpy()
+
+
+def names_of(customers: pl.DataFrame, labels: Array, seasonal: Array) -> dict[int, tuple[str, str]]:
+    """A name and a line of advice for each label. No name is given twice.
+
+    `seasonal` marks the customers who bought in several years, and only in one season.
+    """
+    features = main_features(customers)
+    standard = (features - features.mean(axis=0)) / features.std(axis=0).clip(1e-9)
+    segments = np.unique(labels[labels >= 0]).tolist()
+    names = {label: (f"segment {label + 1}", "") for label in segments} | {-1: ("unassigned", "")}
+    by_season = [label for label in segments if seasonal[labels == label].mean() > 0.5][:1]
+    names |= dict.fromkeys(by_season, SEASONAL)
+    rest = [label for label in segments if label not in by_season]
+    places = np.array([standard[labels == label].mean(axis=0) for label in rest]).reshape(
+        -1, len(MAIN)
+    )
+    distances = np.linalg.norm(
+        places[:, None] - np.array([kind.place for kind in ARCHETYPES]), axis=2
+    )
+    for row, column in zip(*linear_sum_assignment(distances**2), strict=True):
+        # A segment that is nearer to the average customer than to the kind has not earned its name.
+        if distances[row, column] < min(FARTHEST, np.linalg.norm(places[row])):
+            names[rest[row]] = ARCHETYPES[column].name, ARCHETYPES[column].advice
+    return names

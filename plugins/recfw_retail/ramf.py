@@ -1,0 +1,94 @@
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from recfw import Array, Change, Context, Dataset, Events, Queries, Sparse, option
+from recfw.toolkit import (
+    Features,
+    half_life_option,
+    pair_matrix,
+    settled_half_life,
+    strengths,
+    with_values,
+)
+from recfw_factors.bpr import Bpr
+
+RIDGE = 1.0
+HEAVIEST = 4.0  # times the mean weight; more would make a step overshoot
+
+
+@dataclass
+class Ramf(Bpr):
+    """BPR with each pair weighted by log2(1 + its recent purchases) * (1 + value * its spend).
+
+    Spend is logged and then scaled to 0..1, since one huge order would flatten a plain min-max
+    scale. Items and users without events get their vectors from their attributes, through a ridge
+    regression onto the vectors of the others.
+    """
+
+    half_life: float | None = half_life_option()
+    value: float = option(
+        1.0, "How much the highest spend adds to a pair's weight", least=0, tune=(0.1, 4)
+    )
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.top_spend_, self.mean_weight_ = max(float(_log_spend(data).data.max()), 1e-9), 1.0
+        self.mean_weight_ = float(self._signals(data).data.mean())
+        super().fit(data, context)
+        self._describe(data)
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        super().update(data, change, context)
+        self._describe(data)
+
+    def reduce(self, queries: Queries) -> Array:
+        vectors = super().reduce(queries)
+        if len(new := np.flatnonzero(queries.lengths == 0)):
+            described = self.user_features_.encode(queries.attributes[new])
+            vectors[new] = self.user_mean_ + described @ self.user_map_
+        return vectors
+
+    def _signals(self, events: Events) -> Sparse:
+        recent = strengths(events, self.half_life_)
+        worth = 1 + self.value * (_log_spend(events).data / self.top_spend_).clip(max=1)
+        # A rating may be negative, and says nothing of frequency.
+        return with_values(recent, worth if events.has_ratings else worth * recent.data)
+
+    def _weights(self, events: Events) -> Sparse:
+        signals = self._signals(events)
+        return with_values(signals, (signals.data / self.mean_weight_).clip(0.05, HEAVIEST))
+
+    def _silent_items(self) -> Array:
+        return self.undescribed_
+
+    def _describe(self, data: Dataset) -> None:
+        known, cold = self.known_items_, super()._silent_items()
+        self.undescribed_ = cold
+        if len(cold):
+            described = Features.fit(data.items.table).encode(data.items.table)
+            mean, mapping = _ridge(described[known], self.items_[known])
+            self.items_[cold] = mean + described[cold] @ mapping
+            self.undescribed_ = cold[np.diff(described.indptr)[cold] == 0]
+        self.user_features_ = Features.fit(data.users.table)
+        described = self.user_features_.encode(data.users.table[data.active_users])
+        self.user_mean_, self.user_map_ = _ridge(described, self.users_[data.active_users])
+
+
+def _log_spend(events: Events) -> Sparse:
+    spend = pair_matrix(events.row, events.item, events.spend, events.shape)
+    return with_values(spend, np.log1p(spend.data))
+
+
+def _ridge(features: Sparse, vectors: Array) -> tuple[Array, Array]:
+    """The mean vector, and the map from features to what is left."""
+    mean, width = vectors.mean(axis=0), features.shape[1]
+    normal = LinearOperator(
+        (width, width), lambda x: features.T @ (features @ x) + RIDGE * x, dtype=np.float32
+    )
+    targets = features.T @ (vectors - mean)
+    solved = [
+        cg(normal, target, rtol=1e-3, maxiter=50)[0] if width else target for target in targets.T
+    ]
+    return mean, np.array(solved, np.float32).T

@@ -1,0 +1,62 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from recfw import Array, Context, Dataset, Queries, option
+from recfw.toolkit import pair_matrix
+from recfw_retail.categories import categories_of
+from recfw_retail.customers import describe, purchases
+from recfw_retail.naming import ARCHETYPES, MAIN, main_features
+
+MOST_CATEGORIES = 20
+
+
+@dataclass
+class Rfm:
+    """A customer as recency, purchase days, spend net of returns, and time since the first order.
+
+    The habits (basket size, peak hour, weekend share, spend by category) follow at a lower weight,
+    so that segments differ first in what a marketer acts on. "Today" is the end of the data.
+    """
+
+    habits: float = option(0.25, "Weight of the habits, beside 1 for the main features", least=0)
+
+    needs: ClassVar = ("timestamp",)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.paying_ = bool(data.bought.any())
+        self.refunds_ = data.refunds().select("user", "timestamp", "spend")
+        names = categories_of(data, context.seed)
+        largest = names.value_counts().sort("count", "category", descending=True)["category"]
+        self.categories_ = (
+            names.replace_strict(largest, range(len(largest))).clip(0, MOST_CATEGORIES).to_numpy()
+        )
+        features = self._features(data.queries())
+        self.mean_, spread = features.mean(axis=0), features.std(axis=0)
+        weights = np.where(np.arange(len(spread)) < len(MAIN), 1, self.habits)
+        self.scale_ = weights / np.where(spread > 1e-9, spread, np.inf)
+        shares = slice(-self.categories_.max() - 1, None)  # together they count as one habit
+        self.scale_[shares] = self.habits / max(np.linalg.norm(spread[shares]), 1e-9)
+
+    def reduce(self, queries: Queries) -> Array:
+        return ((self._features(queries) - self.mean_) * self.scale_).astype(np.float32)
+
+    def anchors(self) -> Array:
+        """Starting centers at the six usual kinds of customer."""
+        main = np.array([archetype.place for archetype in ARCHETYPES[:6]], np.float32)
+        return np.pad(main, ((0, 0), (0, len(self.mean_) - len(MAIN))))
+
+    def _features(self, queries: Queries) -> Array:
+        lines = purchases(queries, self.paying_)
+        customers = describe(queries, lines, self.refunds_)
+        hour = pl.col("peak_hour") * (2 * np.pi / 24)
+        habits = customers.select(
+            pl.col("basket").log1p(), "weekend", sin=hour.sin(), cos=hour.cos()
+        )
+        row, item, spend = (lines[column].to_numpy() for column in ("row", "item", "spend"))
+        shape = len(queries), self.categories_.max() + 1
+        by_category = pair_matrix(row, self.categories_[item], spend, shape).toarray()
+        shares = by_category / by_category.sum(axis=1, keepdims=True).clip(1e-9)
+        return np.hstack([main_features(customers), habits.fill_null(0).to_numpy(), shares])
