@@ -56,7 +56,7 @@ def best_of(runs: int, job: Callable[[], object]) -> tuple[float, object]:
     return min(times), result
 
 
-def run_peer(environment: str, job: str, name: str, **settings: object) -> tuple[float, Path]:
+def run_peer(environment: str, job: str, name: str, /, **settings: object) -> tuple[float, Path]:
     """Run a job of `peers/<environment>_jobs.py` on a task: its best seconds and its result."""
     home = BUILD / "peers" / environment
     python = home / "bin" / "python"

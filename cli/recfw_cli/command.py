@@ -3,12 +3,18 @@
 import io
 import sys
 import warnings
+from collections.abc import Iterable
+from os.path import isfile, realpath
+from pathlib import Path
 from typing import Any
 
 import click
 
 from recfw import RecfwError, RecfwWarning
 from recfw_cli import terminal
+
+OUTPUTS = ("out", "rejects")
+INPUTS = ("data", "source", "name", "items", "users", "test", "history", "pairs", "allow", "deny")
 
 
 class Command(click.Command):
@@ -28,6 +34,7 @@ class Command(click.Command):
             warnings.simplefilter("default", RecfwWarning)
             warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "yellow")
             try:
+                _spare_inputs(ctx.params)
                 return super().invoke(ctx)
             except (RecfwError, OSError, MemoryError) as error:
                 if debug or isinstance(error, BrokenPipeError):
@@ -35,6 +42,18 @@ class Command(click.Command):
                 raise click.ClickException(
                     terminal.printable(str(error) or "Out of memory.")
                 ) from error
+
+
+def _spare_inputs(flags: dict[str, Any]) -> None:
+    def files(names: Iterable[str]) -> set[str]:
+        return {
+            realpath(path)
+            for name in names
+            if (path := flags.get(name)) and isinstance(path, str | Path) and isfile(path)
+        }
+
+    for path in files(OUTPUTS) & files(INPUTS):
+        raise RecfwError(f"{path} is an input of this command; write to another file.")
 
 
 class Group(click.Group):

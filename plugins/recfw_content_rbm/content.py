@@ -3,7 +3,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Queries, RecfwError, Scores, option, suggest
+from recfw import (
+    Array,
+    Context,
+    Dataset,
+    Pairs,
+    Queries,
+    RecfwError,
+    Scores,
+    Sparse,
+    option,
+    suggest,
+)
 from recfw.toolkit import Features, dense, dot_products, scaled_rows, strengths, times_sparse
 from recfw_neighbors.averaging import means_over_items
 
@@ -41,7 +52,7 @@ class ContentKnn:
         users = np.where(
             data.popularity > 0, data.popularity, np.median(data.popularity[data.active_items])
         )
-        self.holders_ = scaled_rows(self.items_, users**self.popularity).T.tocsr()
+        self.holders_ = Sparse(scaled_rows(self.items_, users**self.popularity).T)
         self.biases_ = context.whole.biases
 
     def score(self, queries: Queries) -> Scores:

@@ -1,57 +1,81 @@
 """The Boltzmann machine's network, and its training."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from recfw import Array, Context, Sparse
-from recfw.toolkit import rows_of, with_values
-from recfw.toolkit.neural import Schedule, shuffled_batches, train
+from recfw.toolkit import dense, rows_of, with_values
+from recfw.toolkit.neural import Schedule, load_weights, shuffled_batches, train
 
 import torch  # isort: skip (after the toolkit, which names the extra if torch is missing)
 from torch import Tensor, nn  # isort: skip
 
 VALIDATION_SHARE, VALIDATION_USERS = 0.1, 1000
-PRIOR_COUNT = 8.0
 
 
 class Machine(nn.Module):
-    """With one level, units are binary. With more, each item's levels are one masked softmax."""
+    """With one level, units are binary. With more, each item's levels are one masked softmax.
 
-    def __init__(self, visible_bias: Array, levels: int, rank: int) -> None:
+    Both layers are centered on their means, so the weights learn only what the data's frequencies
+    leave open. A row's `tilt` is added to the levels' logits of every item.
+    """
+
+    def __init__(self, chances: Array, rank: int) -> None:
         super().__init__()
-        self.levels = levels
-        self.weight = nn.Parameter(0.01 * torch.randn(len(visible_bias), rank))
-        self.hidden_bias = nn.Parameter(torch.zeros(rank))
-        # The data's own frequencies are already right, and weight decay would erode them.
-        self.visible_bias: Tensor
-        self.register_buffer("visible_bias", torch.tensor(visible_bias, dtype=torch.float32))
+        self.levels = chances.shape[1]
+        self.own = nn.Parameter(0.01 * torch.randn(*chances.shape, rank))
+        self.bias = nn.Parameter(torch.zeros(rank))
+        self.chances: Tensor
+        self.register_buffer(
+            "chances", torch.tensor(chances, dtype=torch.float32), persistent=False
+        )
 
-    def hidden(self, visible: Tensor) -> Tensor:
-        return visible @ self.weight + self.hidden_bias
+    def plain(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The same machine without centering: its weights, visible biases and hidden biases."""
+        if self.levels == 1:
+            weight, odds = self.own[:, 0], self.chances.logit()
+            hidden_bias = self.bias - self.chances[:, 0] @ weight
+        else:
+            weight, odds, hidden_bias = self.own, self.chances.log(), self.bias
+            weight = (weight - (self.chances[:, :, None] * weight).sum(1, keepdim=True)).flatten(
+                0, 1
+            )
+        return weight, odds.flatten() - weight.sum(1) / 2, hidden_bias
 
-    def reconstruct(self, hidden: Tensor) -> Tensor:
-        logits = hidden @ self.weight.T + self.visible_bias
+    def reconstruct(self, logits: Tensor, tilt: Tensor) -> Tensor:
         if self.levels == 1:
             return logits.sigmoid()
-        odds = logits.clamp(-30, 30).exp_().view(len(hidden), -1, self.levels)
+        odds = (logits.view(len(logits), -1, self.levels) + tilt[:, None]).clamp_(-30, 30).exp_()
         return (odds / odds.sum(2, keepdim=True)).flatten(1)
 
-    def divergence(self, visible: Tensor) -> Tensor:
-        """A difference of free energies whose gradient is that of one-step contrastive divergence."""
-        from_data = self.hidden(visible)
+    def divergence(self, visible: Tensor, tilt: Tensor) -> Tensor:
+        """A difference of free energies, whose gradient is one-step contrastive divergence."""
+        weight, visible_bias, hidden_bias = self.plain()
+        from_data = visible @ weight + hidden_bias
         with torch.no_grad():
-            dream = self.reconstruct(from_data.sigmoid().bernoulli())
+            dream = self.reconstruct(
+                from_data.sigmoid().bernoulli() @ weight.T + visible_bias, tilt
+            )
             if self.levels > 1:
                 rated = visible.view(len(visible), -1, self.levels).sum(2, keepdim=True)
                 dream = (dream.view(len(visible), -1, self.levels) * rated).flatten(1)
-        softplus = nn.functional.softplus
-        return (softplus(self.hidden(dream)) - softplus(from_data)).sum(1).mean()
+        energies = [
+            nn.functional.softplus(x) - x / 2 for x in (dream @ weight + hidden_bias, from_data)
+        ]
+        return (energies[0] - energies[1]).sum(1).mean()
 
 
 def fit_machine(
-    name: str, visible: Sparse, levels: int, options: Schedule, context: Context
+    name: str,
+    visible: Sparse,
+    chances: Array,
+    tilt: Callable[[Sparse], Array],
+    rank: int,
+    options: Schedule,
+    context: Context,
 ) -> dict[str, Array]:
+    """`chances` is items by levels: how often each unit is on before anything is learned."""
     random = np.random.default_rng(context.seed)
     checked = np.sort(random.permutation(visible.shape[0])[:VALIDATION_USERS])
     held = (random.random(visible.nnz) < VALIDATION_SHARE) & np.isin(
@@ -59,40 +83,39 @@ def fit_machine(
     )
     shown, asked = with_values(visible, ~held), with_values(visible, held)
 
-    def tensor(rows: Sparse, machine: Machine) -> Tensor:
-        return torch.from_numpy(rows.toarray()).to(machine.weight.device)
+    tilts = {False: tilt(shown), True: tilt(visible)}
+    levels = chances.shape[1]
+
+    def tensor(rows: Array | Sparse, machine: Machine) -> Tensor:
+        return torch.from_numpy(dense(rows)).to(machine.own.device)
 
     def losses(machine: Machine, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
         for rows in shuffled_batches(np.arange(visible.shape[0]), options.batch_size, random):
-            yield machine.divergence(tensor((visible if final else shown)[rows], machine))
+            yield machine.divergence(
+                tensor((visible if final else shown)[rows], machine),
+                tensor(tilts[final][rows], machine),
+            )
 
     def log_likelihood(machine: Machine) -> float:
-        total = 0.0
+        total, (weight, visible_bias, hidden_bias) = 0.0, machine.plain()
         for rows in np.array_split(checked, -(-len(checked) // options.batch_size)):
             known = tensor(shown[rows], machine)
-            chances = machine.reconstruct(machine.hidden(known).sigmoid())
+            hidden = (known @ weight + hidden_bias).sigmoid()
+            chances = machine.reconstruct(
+                hidden @ weight.T + visible_bias, tensor(tilts[False][rows], machine)
+            )
             if levels == 1:
                 chances = chances / (chances * (1 - known)).sum(1, keepdim=True).clamp(1e-9)
             total += (chances.clamp(1e-9).log() * tensor(asked[rows], machine)).sum().item()
         return total / held.sum()
 
-    validated = options.patience > 0 and held.any()
-    bias = _frequencies(shown if validated else visible, levels)
-    weights = train(
-        name,
-        lambda: Machine(bias, levels, options.rank),
-        losses,
-        log_likelihood if validated else None,
-        options,
-        context,
-    )  # type: ignore[attr-defined]
-    return weights | {"visible_bias": _frequencies(visible, levels).astype(np.float32)}
-
-
-def _frequencies(visible: Sparse, levels: int) -> Array:
-    """Each unit's log odds, with a rare item's levels drawn toward those of all items."""
-    counts = visible.sum(axis=0).reshape(-1, levels)
-    if levels == 1:
-        return np.log((counts + 0.5) / (visible.shape[0] - counts + 0.5)).ravel()
-    smoothed = counts + PRIOR_COUNT * (counts.sum(axis=0) + 1) / (counts.sum() + levels)
-    return np.log(smoothed / smoothed.sum(axis=1, keepdims=True)).ravel()
+    validate = log_likelihood if options.patience > 0 and held.any() else None
+    weights = train(name, lambda: Machine(chances, rank), losses, validate, options, context)
+    plain = load_weights(Machine(chances, rank), weights).plain()
+    return dict(
+        zip(
+            ("weight", "visible_bias", "hidden_bias"),
+            (part.detach().numpy() for part in plain),
+            strict=True,
+        )
+    )

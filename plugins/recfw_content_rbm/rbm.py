@@ -11,7 +11,7 @@ MOST_LEVELS = 10
 
 @dataclass
 class Rbm:
-    """A restricted Boltzmann machine (Salakhutdinov et al. 2007), trained by contrastive divergence.
+    """A restricted Boltzmann machine (Salakhutdinov et al. 2007), by contrastive divergence.
 
     For ratings, each item is a softmax unit over the data's rating levels, and missing ratings are
     masked. That says nothing of what a user will choose, so lists come from a second machine with
@@ -23,7 +23,8 @@ class Rbm:
     patience: int = option(4, "Epochs without progress that end a phase; 0 never stops", least=0)
     batch_size: int = option(100, "Users per step", least=1)
     learning_rate: float = option(0.005, "Adam's step", least=0, tune=(0.001, 0.03))
-    weight_decay: float = option(0.1, "Shrinks the weights", least=0, tune=(0.001, 1))
+    weight_decay: float = option(0.3, "Shrinks the weights", least=0, tune=(0.001, 1))
+    biases: bool = option(True, "Start each rating's levels from the user and item biases")
 
     def fit(self, data: Dataset, context: Context) -> None:
         from recfw_content_rbm.machine import fit_machine
@@ -35,12 +36,22 @@ class Rbm:
             "The RBM",
             "lower rbm.batch_size and rbm.rank",
         )
-        users = data.active_users
-        self.choices_ = fit_machine("rbm", data.seen[users], 1, self, context)
+        users, self.biases_ = data.active_users, context.whole.biases
+        chances = (data.popularity[:, None] + 0.5) / (len(users) + 1)
+        self.choices_ = fit_machine(
+            "rbm", data.seen[users], chances, _no_tilt, self.rank, self, context
+        )
         self.ratings_ = None
         if len(self.levels_) > 1:
-            visible = self._visible(data.ratings[users])
-            self.ratings_ = fit_machine("rbm ratings", visible, len(self.levels_), self, context)
+            visible, self.variance_ = (
+                self._visible(data.ratings[users]),
+                float(data.ratings.data.var()),
+            )
+            counts = visible.sum(axis=0).reshape(data.n_items, -1).sum(axis=0) + 1
+            chances = softmax(np.log(counts) + self._shifts(self.biases_.item), axis=1)
+            self.ratings_ = fit_machine(
+                "rbm ratings", visible, chances, self._tilt, self.rank, self, context
+            )
 
     def score(self, queries: Queries) -> Array:
         machine = self.choices_
@@ -49,7 +60,8 @@ class Rbm:
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         ratings, machine = np.full(len(pairs), np.nan), self.ratings_
         if machine is not None:
-            hidden = _hidden(machine, self._visible(queries.ratings))
+            visible = self._visible(queries.ratings)
+            hidden, tilt = _hidden(machine, visible), self._tilt(visible)
             weight = machine["weight"].reshape(queries.n_items, len(self.levels_), -1)
             bias = machine["visible_bias"].reshape(queries.n_items, -1)
             for rows in blocks(len(pairs), weight[0].size):
@@ -57,8 +69,20 @@ class Rbm:
                 logits = (
                     np.einsum("plh,ph->pl", weight[item], hidden[pairs.query[rows]]) + bias[item]
                 )
-                ratings[rows] = softmax(logits, axis=1) @ self.levels_
+                ratings[rows] = softmax(logits + tilt[pairs.query[rows]], axis=1) @ self.levels_
         return ratings
+
+    def _shifts(self, biases: Array) -> Array:
+        """The logits that move the mean of the spread of levels by each bias."""
+        shifts = np.outer(biases * self.biases / self.variance_, self.levels_ - self.biases_.mean)
+        return shifts.astype(np.float32)
+
+    def _tilt(self, visible: Sparse) -> Array:
+        on = visible.data > 0
+        item, level = np.divmod(visible.indices[on], len(self.levels_))
+        shape = visible.shape[0], len(self.biases_.item)
+        ratings = pair_matrix(rows_of(visible.indptr)[on], item, self.levels_[level], shape)
+        return self._shifts(self.biases_.user(ratings))
 
     def _visible(self, ratings: Sparse) -> Sparse:
         """One column for each item and level."""
@@ -68,6 +92,10 @@ class Rbm:
         return pair_matrix(
             rows_of(ratings.indptr), ratings.indices * count + level, np.ones(ratings.nnz), shape
         )
+
+
+def _no_tilt(visible: Sparse) -> Array:
+    return np.zeros((visible.shape[0], 1), np.float32)
 
 
 def _levels(ratings: Array) -> Array:

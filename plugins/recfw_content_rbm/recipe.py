@@ -35,6 +35,7 @@ class Recipe:
             "content-knn": {"biases": False, "columns": genres[:1]},
             "rbm": {
                 "epochs": self.epochs,
+                "biases": False,
                 "patience": 0,
                 "learning_rate": 0.001,
                 "weight_decay": 0,
@@ -82,8 +83,9 @@ class Recipe:
             for name in SIMILARITIES
         )
         notes = [
-            f"The paper's figures are those for {'ML-1M' if len(data) > LARGE else 'ml-latest-small'}.",
-            "Both of our columns hold out a random 30% of the ratings, as the paper does. Its protocol uses its printed settings, and the sound one our defaults.",
+            f"The paper's figures are for {'ML-1M' if len(data) > LARGE else 'ml-latest-small'}.",
+            "Both of our columns hold out a random 30% of the ratings, as the paper does. "
+            "Its protocol uses its printed settings, and the sound one our defaults.",
             f"Biases alone have RMSE {ours['bias']['rmse']:.4f}.",
         ]
         return Findings(frames, {f"{name} rmse": ours[name]["rmse"] for name in PAPER}, notes)

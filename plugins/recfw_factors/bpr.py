@@ -14,7 +14,7 @@ UPDATE_SHARE = 0.25  # of the epochs and of the learning rate
 
 @dataclass
 class Bpr:
-    """Minimizes log(1 + exp(p_u.q_j - p_u.q_i)) over seen items i and unseen j (Rendle et al. 2009).
+    """Minimizes log(1 + exp(p_u.q_j - p_u.q_i)) for seen items i, unseen j (Rendle et al. 2009).
 
     The rival j is the best of a few draws, since most random items teach nothing, and the learning
     rate falls to zero. A new history is folded in by the same steps, with the items held still.
@@ -24,7 +24,7 @@ class Bpr:
     epochs: int = option(30, "Passes over the events", least=1, tune=(10, 100))
     learning_rate: float = option(0.08, "The first epoch's step", least=0, tune=(0.02, 0.2))
     regularization: float = option(0.02, "The L2 penalty", least=0, tune=(0.002, 0.1))
-    negatives: int = option(3, "Unseen items drawn for each step", least=1, tune=(1, 10))
+    negatives: int = option(6, "Unseen items drawn for each step", least=1, tune=(1, 10))
 
     def fit(self, data: Dataset, context: Context) -> None:
         require_memory(8 * self.rank * sum(data.shape), f"{self.rank:,} factors", "lower the rank")

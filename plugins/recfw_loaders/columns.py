@@ -15,7 +15,7 @@ Choice = dict[str, list[str] | pl.Expr]
 
 def choose(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]) -> Choice:
     """The user's word comes first, then the preset's, then the usual names."""
-    for column in reading.columns.keys() - NAMES.keys():
+    for column in reading.columns.keys() - {*NAMES, "items", "users"}:
         raise RecfwError(f"recfw has no column {column!r}; {suggest(column, NAMES)}")
     wanted = list(wanted)
     chosen: Choice = {}
@@ -28,6 +28,9 @@ def choose(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]
         if column not in chosen:
             taken = {name for names in chosen.values() if isinstance(names, list) for name in names}
             chosen[column] = _by_name(sheet, column, taken)
+    is_sales = any(_is_found(chosen.get(name, [])) for name in ("quantity", "price"))
+    if is_sales and not _is_found(chosen.get("event", [])) and "weight" not in reading.columns:
+        chosen["weight"] = []  # in an order export, that is what the parcel weighs
     if "user" in wanted and not _is_found(chosen["user"]) and "user" not in reading.columns:
         chosen["user"] = chosen.get("session", _by_name(sheet, "session", set()))
     return {column: chosen[column] for column in wanted if _is_found(chosen[column])}

@@ -1,6 +1,7 @@
 """Dates that are written out, and the order of their day, month and year."""
 
 import re
+from math import inf
 
 import polars as pl
 
@@ -29,7 +30,7 @@ _ANY = (
     r"(?:[:.](?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?\s*(?:(?<half>[ap])\.?m\.?)?)?"
     r" *(?<zone>z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
 )
-_PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})([0-9]{2}))?(z?)$"
+_PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})?([0-9]{2})?)?(z?)$"
 
 Parsed = tuple[pl.Series, pl.Series | None, str, str | None]
 
@@ -49,7 +50,12 @@ def parse_dates(column: pl.Series, reading: Reading, place: str) -> Parsed:
     clock = _clock(fields, order)
     local, offset = (column.replace_strict(distinct, part, default=None) for part in clock)
     needed = fields.select(~_SETTLED & pl.col("a").is_not_null()).to_series().any()
-    return local, offset, f"{order} dates" if needed else "dates", order if needed else None
+    return (
+        local,
+        offset,
+        f"{order} dates" if needed else "dates in one possible order",
+        order if needed else None,
+    )
 
 
 def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
@@ -80,7 +86,8 @@ def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
         .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
     )
-    text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}").str.replace(" ::", "")
+    text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
+    text = text.str.replace(" ::", "").str.replace("::", ":00:").str.replace(r":(z?)$", "$1")
     fields = text.str.extract_groups(_ANY).struct.unnest().with_columns(text=values)
     yearless = fields.filter(pl.col("a").is_not_null(), pl.col("c").is_null())
     if year is None and len(yearless) > len(fields) / 2:
@@ -106,9 +113,17 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
         return given
     open_ = fields.filter(~_SETTLED, pl.col("a").is_not_null()).sort("text")
     orders = ["day-first", "month-first"]
-    if open_.select(((pl.col("mark") == "-") & (pl.col("c") <= 31)).all()).item():
+    readings = {order: _clock(open_, order)[0] for order in ORDERS}
+    # 24/01/13 nearly always fits year-first too. It is a rival only if it gathers dates that the
+    # other orders would scatter over decades.
+    spans = {
+        order: times.to_physical().std() or 0 for order, times in readings.items() if times.count()
+    }
+    if (open_["c"] <= 31).all() and 10 * spans.pop("year-first", inf) < min(
+        spans.values(), default=inf
+    ):  # type: ignore[operator, type-var]
         orders.append("year-first")
-    readings = {order: _clock(open_, order)[0] for order in orders}
+    readings = {order: readings[order] for order in orders}
     readable = pl.DataFrame(readings).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     fitting = [order for order, times in readings.items() if times.count() == readable.sum()]
     if not fitting:

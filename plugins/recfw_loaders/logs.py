@@ -1,5 +1,6 @@
 """Sheets of events to one log in the canonical columns and types."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,11 +9,11 @@ import polars as pl
 
 from recfw import COLUMNS, Log, Reading, RecfwError, some, warn
 from recfw_loaders.columns import Choice, choose, require
-from recfw_loaders.names import NAMES
+from recfw_loaders.names import CLOCKS, NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.picking import marked, pick
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.sheet import Sheet
+from recfw_loaders.sheet import Sheet, key_of
 from recfw_loaders.times import parse_times
 
 PAIR_COLUMNS = ("user", "item", "timestamp")
@@ -24,6 +25,7 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     rows, choice = _joined(sheets, preset, reading)
     place = some(sheet.name for sheet in sheets)
     notes, settled = [f"Layout: {layout}."] if layout else [], {}
+    notes += [f"Parts: {some((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
     notes.append(_describe(sheets[0], choice))
 
     numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
@@ -59,6 +61,11 @@ def _joined(
                 f"Only one of {sheets[0].name} and {sheet.name} has a {min(differing)} column, so "
                 "they are not parts of one log; give the file or --sheet that you mean."
             )
+        if len(sheets) > 1 and re.search(r"(?i)[:/]?\b(returns|refunds)(\.\w+)*$", sheet.name):
+            raise RecfwError(
+                f"{sheet.name} seems to hold returns, which would count as purchases; give the "
+                "orders alone (see --sheet), or put returns among them with negative quantities."
+            )
         parts.append(pick(sheet, choice, preset).with_columns(file=pl.lit(sheet.name, files)))
     return pl.concat(parts, how="diagonal_relaxed"), choices[0]
 
@@ -84,7 +91,9 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
     if len(bad := rows.filter(failed & ~blank)):
         if len(bad) > max(parsed.count(), 2) or not parsed.count():
             flag = "--date-format" if column == "timestamp" else f"--column {column}=none"
-            raise RecfwError(f"The {column} cannot be read ({_lines(bad, column)}); see {flag}.")
+            raise RecfwError(
+                f"The {column} cannot be read ({_lines(bad, column)}); repair it, or see {flag}."
+            )
         warn(f"Dropped {len(bad):,} rows with an unreadable {column}: {_lines(bad, column)}.")
         rows = marked(rows, failed & ~blank, f"bad {column}")
     # Where most rows are unrated, or each has an event type, a blank rating is no surprise.
@@ -102,6 +111,10 @@ def _lines(rows: pl.DataFrame, column: str) -> str:
 def _describe(sheet: Sheet, choice: Choice) -> str:
     named = {column: sources for column, sources in choice.items() if isinstance(sources, list)}
     used = {name for sources in named.values() for name in sources}
-    unused = [name for name in sheet.cells.columns if name not in used]
+    unused = [
+        name
+        for name in sheet.cells.columns
+        if name not in used and key_of(name) not in (*CLOCKS, "position")
+    ]
     chosen = ", ".join(f"{column} = {' or '.join(sources)}" for column, sources in named.items())
     return f"Columns: {chosen}." + (f" Unused: {some(unused, 8)}." if unused else "")

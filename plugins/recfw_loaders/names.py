@@ -12,18 +12,18 @@ _TIERS = {
     ),
     "item": (
         "item itemid iid productid sku stockcode asin isbn movieid bookid articleid trackid songid"
-        " gameid itemcode productcode itemsku productsku itemno itemnumber articlenumber",
+        " gameid itemcode productcode itemsku productsku variantsku articlenumber",
         "product movie book article track song game artistid",
-        "productname itemname title producttitle artist",
+        "productname itemname title producttitle artist itemno itemnumber",
     ),
-    "rating": ("rating ratings stars starrating userrating reviewrating", "score overall", "value"),
+    "rating": ("rating ratings stars starrating userrating reviewrating", "score overall"),
     "timestamp": (
         "timestamp",
-        "datetime ts eventtime eventtimestamp createdat orderdate ordertime orderdatetime orderedat"
-        " invoicedate purchasedate purchasedat purchasetime transactiondate transactiontime"
+        "datetime ts eventtime eventtimestamp createdat orderdate orderdatetime orderedat"
+        " invoicedate purchasedate purchasedat transactiondate"
         " ratedat saledate",
         "date eventdate reviewdate created",
-        "time when day",
+        "time when day ordertime purchasetime transactiontime",
     ),
     "event": (
         "event eventtype eventname action actiontype behavior behaviour behaviortype"
@@ -53,4 +53,5 @@ _TIERS = {
     "country": ("country",),
 }
 NAMES = {column: [tier.split() for tier in tiers] for column, tiers in _TIERS.items()}
+CLOCKS = ("time", "ordertime", "purchasetime", "transactiontime")  # may go with a column of days
 KNOWN = {name for tiers in NAMES.values() for tier in tiers for name in tier}

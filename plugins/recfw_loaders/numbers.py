@@ -67,6 +67,7 @@ def _bare(values: pl.Series) -> pl.Series:
         .str.replace_all(_DECORATION, "")
         .str.replace("\u2212", "-")
     )
+    bare = bare.str.replace(r"[.,]-+$", "")  # a round price, as in 12,-
     return bare.str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
 
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from recfw import RecfwError, some, warn
 from recfw_loaders.columns import Choice
+from recfw_loaders.names import CLOCKS
 from recfw_loaders.numbers import parse_numbers
 from recfw_loaders.preset import Preset
 from recfw_loaders.sheet import Sheet, key_of
@@ -28,8 +29,9 @@ def pick(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
         if column in rows:
             code = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
             rows = rows.with_columns(code.str.strip_suffix(".0").replace(meanings))
-    if "timestamp" in rows and "time" in keyed:
-        rows = _with_clock(rows, keyed["time"])
+    for key in CLOCKS:
+        if "timestamp" in rows and key in keyed:
+            rows = _with_clock(rows, keyed[key])
     if "position" in keyed and "session" in rows and "timestamp" not in rows:
         start, position = (
             pl.col("line").min().over("session"),
@@ -65,7 +67,9 @@ def _values(sheet: Sheet, keyed: pl.DataFrame, sources: list[str] | pl.Expr) -> 
         key = key_of(name)
         column = keyed[key] if sheet.keys[key][0] == name else _plain(sheet.cells[name])
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise RecfwError(f"In {sheet.name}, {name!r} is nested; give it one value per row.")
+            raise RecfwError(
+                f"In {sheet.name}, {name!r} holds neither text nor numbers; convert it."
+            )
         columns.append(column)
     if len(columns) == 1:
         return columns[0]
@@ -77,7 +81,7 @@ def _plain(column: pl.Series) -> pl.Series:
 
 
 def _filled(cell: pl.Expr) -> pl.Expr:
-    return cell.cast(pl.String).str.strip_chars().replace(["", "(not set)"], None)
+    return cell.cast(pl.String).str.strip_chars().replace(["", "(not set)", "null", "NULL"], None)
 
 
 def _without_repeated_headers(rows: pl.DataFrame, choice: Choice) -> pl.DataFrame:

@@ -41,7 +41,8 @@ class Sheet:
 
 def key_of(name: str) -> str:
     """A column name without case, spacing, punctuation or RecBole's type."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", normalize("NFKC", name).strip().lower())
+    plain = normalize("NFKC", name).strip().lower().lstrip("#").replace("#", "no")
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", plain)
 
 
 def check_width(name: str, n_columns: int) -> None:

@@ -20,7 +20,12 @@ TITLES = [*NAMES["title"][0], *NAMES["title"][1], "name", *NAMES["title"][2], *N
 
 def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
     """The column with a table's ids. A plain `id` beats a title, and loses to `item_id`."""
-    found = choose(sheet, Preset(), replace(reading, follows=True), [key]).get(key)
+    if own := reading.columns.get(f"{key}s"):
+        reading = replace(reading, columns={key: own})
+    try:
+        found = choose(sheet, Preset(), replace(reading, follows=not own), [key]).get(key)
+    except RecfwError as error:
+        raise RecfwError(str(error).replace(f"--column {key}=", f"--column {key}s=")) from None
     name = found[0] if isinstance(found, list) else None
     sure = name and (
         key_of(name) in NAMES[key][0] or key_of(name) == key_of(reading.columns.get(key, ""))
@@ -56,7 +61,7 @@ def read_ids(sheet: Sheet, reading: Reading) -> pl.DataFrame:
 def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
     ids = key_column(sheet, key, reading)
     if ids is None:
-        require(sheet, {}, [key])
+        require(sheet, {}, [f"{key}s"])
     given = key_of(reading.columns.get("title", ""))
     titles = [
         name for title in (given, *TITLES) for name in sheet.keys.get(title, ()) if name != ids

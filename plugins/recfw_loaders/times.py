@@ -37,7 +37,7 @@ def parse_times(column: pl.Series, reading: Reading, place: str) -> Times:
     elif (formatted := _by_format(column, reading)) is not None:
         times = _zoned(formatted, zone)
     elif (numbers := _counts(column, reading)) is not None:
-        times = _from_counts(numbers, reading)
+        times = _from_counts(numbers, reading, place)
     else:
         times = _zoned(parse_dates(column.cast(pl.String), reading, place), zone)
     plausible = times.values.is_between(EARLIEST, LATEST)
@@ -64,7 +64,9 @@ def _counts(column: pl.Series, reading: Reading) -> pl.Series | None:
     """The column as numbers, if it counts time rather than spelling out dates."""
     sample = column.gather_every(max(len(column) // 200, 1))
     sample = sample.filter(~is_blank(sample))
-    spelled = sample.cast(pl.String).str.contains(r"^\s*(19|20)\d\d[01]\d[0-3]\d(\d{6}|\.0)?\s*$")
+    spelled = sample.cast(pl.String).str.contains(
+        r"^\s*(19|20)\d\d[01]\d[0-3]\d(([01]\d|2[0-3])([0-5]\d){0,2}|\.0)?\s*$"
+    )
     if reading.date_format not in MICROSECONDS and len(sample) and spelled.mean() > 0.9:  # type: ignore[operator]
         return None
     if parse_numbers(sample, ".").null_count() > len(sample) / 2:
@@ -76,16 +78,23 @@ def _counts(column: pl.Series, reading: Reading) -> pl.Series | None:
     return parse_numbers(column, ".")
 
 
-def _from_counts(numbers: pl.Series, reading: Reading) -> Times:
+def _from_counts(numbers: pl.Series, reading: Reading, place: str) -> Times:
     typical = abs(float(numbers.gather_every(max(len(numbers) // 1000, 1)).median() or 0))  # type: ignore[arg-type]
     unit = reading.date_format or ""
     if unit not in MICROSECONDS and numbers.is_between(*SPREADSHEET_DAYS).all() and typical:
         seconds = ((numbers - SPREADSHEET_DAYS[0]) * 86_400).round().cast(pl.Int64)
         stamps = (seconds * 1_000_000).cast(pl.Datetime("us"))
         return Times(_in_utc(stamps, reading.timezone), "spreadsheet day numbers")
+    if unit not in MICROSECONDS and numbers.is_between(10_101, 31_129_999).all() and typical:
+        raise RecfwError(
+            f"In {place}, {numbers.drop_nulls()[0]} could be a date or a count; give --date-format "
+            "as a pattern such as %d%m%Y, or as s for seconds."
+        )
     if unit not in MICROSECONDS or (reading.follows and typical > UNIT_BELOW["s"] / 1000):
         unit = next(name for name, bound in UNIT_BELOW.items() if typical < bound)
     factor = MICROSECONDS[unit]
+    if factor < MICROSECONDS["s"]:  # a stray value in a coarser unit would land in 1970
+        numbers = numbers.set((numbers.abs() < typical / 300).fill_null(False), None)
     if numbers.dtype.is_float():
         micro = (numbers * factor).round().cast(pl.Int64, strict=False)
     else:

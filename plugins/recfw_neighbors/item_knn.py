@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
 from scipy.sparse import eye_array
 
 from recfw import Array, Context, Dataset, Pairs, Queries, Scores, Sparse, option
@@ -10,6 +11,7 @@ from recfw.toolkit import (
     blocks,
     dense,
     half_life_option,
+    scaled_rows,
     settled_half_life,
     strengths,
     times_sparse,
@@ -38,6 +40,9 @@ class ItemKnn:
     damping: float = option(
         0.3, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
     )
+    discount: float = option(
+        0.5, "A user with n items counts n ** -discount", least=0, tune=(0.05, 1)
+    )
     half_life: float | None = half_life_option()
 
     uses: ClassVar = ("similarity",)
@@ -45,7 +50,10 @@ class ItemKnn:
     def fit(self, data: Dataset, context: Context) -> None:
         self.similarity_ = similarity_of(data, context)
         self.half_life_ = settled_half_life(self.half_life, context.whole)
-        items = strengths(data, self.half_life_).T.tocsr()
+        users = strengths(data, self.half_life_)
+        if not getattr(self.similarity_, "compares_ratings", False):
+            users = scaled_rows(users, np.diff(users.indptr).clip(1) ** -self.discount)
+        items = users.T.tocsr()
         compare = self.similarity_.against(items)
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
         itself = (

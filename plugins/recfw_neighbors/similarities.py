@@ -28,10 +28,15 @@ class _Similarity:
     def fit(self, data: Dataset, context: Context) -> None:
         self.rated_ = data.has_ratings
 
+    @property
+    def compares_ratings(self) -> bool:
+        """If so, callers must not rescale the entries."""
+        return self.corated and self.rated_
+
     def against(self, right: Rows) -> Compare:
         if isinstance(right, np.ndarray):
             return self._whole(right)
-        if self.corated and self.rated_:
+        if self.compares_ratings:
             return self._corated(
                 right, CORATED_SHRINKAGE if self.shrinkage is None else self.shrinkage
             )

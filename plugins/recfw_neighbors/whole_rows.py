@@ -57,18 +57,16 @@ def adjusted_cosines(right: Rows) -> Compare:
 
 
 def closeness(right: Rows) -> Compare:
-    """1 / (1 + mean squared difference). Sparse rows are compared over the entries that either
-    has, and not at all if they share none; on binary rows that orders them as Jaccard does."""
+    """1 / (1 + mean squared difference). For sparse rows, which agree on nearly every zero, the
+    mean is taken over their overlap x.y instead; on binary rows that is Jaccard's index."""
     multiply, right_squares = dot_products(right), squared_norms(right)
-    count_shared = None if isinstance(right, np.ndarray) else shared_counts(right)
 
     def compare(left: Rows) -> Array:
-        squares = (squared_norms(left)[:, None] + right_squares - 2 * dense(multiply(left))).clip(0)
-        if count_shared is None:
+        overlap = dense(multiply(left))
+        squares = (squared_norms(left)[:, None] + right_squares - 2 * overlap).clip(0)
+        if isinstance(right, np.ndarray):
             return 1 / (1 + squares / max(right.shape[1], 1))
-        shared = count_shared(left)
-        either = (np.diff(left.indptr)[:, None] + np.diff(right.indptr)).astype(np.float32) - shared  # type: ignore[union-attr]
-        return (shared > 0) * either / np.maximum(either + squares, 1)
+        return overlap.clip(0) / np.maximum(overlap + squares, np.float32(1e-30))
 
     return compare
 

@@ -1,33 +1,32 @@
-"""A category for each item: the catalog's own, or else a group of similar descriptions."""
+"""A category for each item: the catalog's own, or else the kind of thing that its title names."""
 
-import numpy as np
 import polars as pl
 
 from recfw import Dataset
-from recfw.toolkit import Features
-from recfw_retail.kmeans import centers_of, nearest
+from recfw.toolkit import words
 
 COLUMNS = ("category", "genres", "genre", "product_type", "type", "class")
-GROUPS, NAME_WORDS = 16, 2
+KINDS, LEAST_ITEMS = 100, 3
+QUALIFIERS = ("design", "large", "medium", "small", "set", "style")
 OTHER = "other"
 
 
-def categories_of(data: Dataset, seed: int) -> pl.Series:
+def categories_of(data: Dataset) -> pl.Series:
     table = data.items.table
     if column := next((name for name in COLUMNS if name in table), None):
         text = table[column].cast(pl.String).str.strip_suffix(".0")
         return text.str.split("|").list.first().fill_null(OTHER).alias("category")
-    features = Features.fit(table.select(name for name in ("item", "title") if name in table))
-    described = features.encode(table)
-    if not described.nnz:
+    if "title" not in table:
         return pl.repeat(OTHER, len(table), eager=True).alias("category")
-    centers = centers_of(described, GROUPS, seed)
-    words = np.array(features.names)
-    # The largest group is the leftovers, whose center has no strong word.
-    names = [
-        " ".join(words[np.argsort(-center, kind="stable")[:NAME_WORDS]])
-        if center.max() > 0.1
-        else OTHER
-        for center in centers
-    ]
-    return pl.Series("category", names).gather(nearest(described, centers))
+    # A title tends to end in what the thing is ("red metal sign"), while colors stand anywhere.
+    terms = table.select(word=words(pl.col("title"))).with_row_index().explode("word").drop_nulls()
+    terms = terms.filter(~pl.col("word").is_in(QUALIFIERS))
+    terms = terms.with_columns(
+        pl.col("word").str.replace(r"([^s]{3})s$", "$1"), is_last=pl.col("index").is_last_distinct()
+    )
+    kinds = terms.group_by("word").agg(ends=pl.col("is_last").sum(), share=pl.col("is_last").mean())
+    kinds = kinds.filter(pl.col("ends") >= LEAST_ITEMS, pl.col("share") > 0.35)
+    kinds = kinds.sort(pl.col("ends") * pl.col("share"), "word", descending=True).head(KINDS)
+    named = terms.filter(pl.col("word").is_in(kinds["word"].implode())).unique("index", keep="last")
+    everything = pl.int_range(len(table), eager=True)
+    return everything.replace_strict(named["index"], named["word"], default=OTHER).alias("category")

@@ -8,6 +8,8 @@ from recfw.toolkit import squared_norms, strengths, unit_rows
 
 SAMPLE = 100_000
 STARTS = 8
+# Customers form a continuum, along which converged centers wander from one week to the next.
+ANCHORED_STEPS = 3
 
 
 @dataclass
@@ -26,28 +28,32 @@ class KMeans:
         self.reducer_ = context.reducer
         users = np.sort(np.random.default_rng(context.seed).permutation(data.active_users)[:SAMPLE])
         anchors = self.reducer_.anchors() if hasattr(self.reducer_, "anchors") else None  # type: ignore[union-attr]
-        self.centers_ = centers_of(
+        self.centers_ = _centers(
             self._rows(data.queries(users)), self.segments, context.seed, anchors
         )
 
     def assign(self, queries: Queries) -> Array:
-        return np.where(queries.lengths > 0, nearest(self._rows(queries), self.centers_), -1)
+        return np.where(queries.lengths > 0, _nearest(self._rows(queries), self.centers_), -1)
 
     def _rows(self, queries: Queries) -> Rows:
         return self.reducer_.reduce(queries) if self.reducer_ else unit_rows(strengths(queries))
 
 
-def centers_of(rows: Rows, count: int, seed: int, anchors: Array | None = None) -> Array:
+def _centers(rows: Rows, count: int, seed: int, anchors: Array | None = None) -> Array:
     from sklearn import cluster
 
     projection = rows @ np.random.default_rng(seed).random(rows.shape[1])
     count = min(count, len(np.unique(projection.round(6))))
     if anchors is not None and len(anchors) == count:
-        return cluster.KMeans(count, init=anchors, n_init=1).fit(rows).cluster_centers_
+        return (
+            cluster.KMeans(count, init=anchors, n_init=1, max_iter=ANCHORED_STEPS)
+            .fit(rows)
+            .cluster_centers_
+        )
     model = cluster.KMeans(count, n_init=STARTS, random_state=seed).fit(rows)
     sizes = np.bincount(model.labels_, minlength=count)
     return model.cluster_centers_[np.lexsort((model.cluster_centers_.sum(axis=1), -sizes))]
 
 
-def nearest(rows: Rows, centers: Array) -> Array:
+def _nearest(rows: Rows, centers: Array) -> Array:
     return np.argmax(rows @ centers.T - squared_norms(centers) / 2, axis=1).astype(np.int32)

@@ -67,5 +67,7 @@ def directions(counts: pl.DataFrame, worth: dict[int, float]) -> dict[str, float
         worth, default=0
     )
     ways = {"stay": pl.col("from") == pl.col("to"), "rise": change > 0, "slide": change < 0}
-    total = counts["customers"].sum()
-    return {way: counts.filter(test)["customers"].sum() / total for way, test in ways.items()}  # type: ignore[operator]
+    share = pl.col("customers") / pl.col("customers").sum()
+    return counts.select(share.filter(test).sum().alias(way) for way, test in ways.items()).row(
+        0, named=True
+    )

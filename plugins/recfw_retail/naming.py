@@ -8,8 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from recfw import Array
 
-MAIN = ("recency", "days", "spend", "tenure")
-FARTHEST = 1.6  # standard deviations between a segment and the kind that it is named after
+MAIN = ("recency", "days", "spend")
+FARTHEST = 1.0  # standard deviations between a segment and the kind that it is named after
 
 
 @dataclass(frozen=True)
@@ -17,24 +17,27 @@ class Archetype:
     """`place` is on the main features, in standard deviations from the mean customer."""
 
     name: str
-    place: tuple[float, float, float, float]
+    place: tuple[float, float, float]
     advice: str
 
 
 ARCHETYPES = (
-    Archetype("loyal", (-1.0, 2.2, 1.7, 0.9), "Reward them; they bring the most."),
-    Archetype("regular", (-0.7, 0.8, 0.7, 0.6), "Cross-sell, and keep their rhythm."),
-    Archetype("new", (-0.5, -0.5, -0.4, -1.5), "Welcome them, and win a second order."),
-    Archetype("drifting", (-0.3, -0.2, -0.2, 0.3), "They buy seldom; remind them of favorites."),
-    Archetype("churn risk", (0.9, 0.0, 0.2, 0.5), "Repeat buyers gone quiet; win them back now."),
-    Archetype("inactive", (1.5, -0.8, -0.9, 0.3), "Long gone; try one low-cost offer."),
+    Archetype("loyal", (-1.1, 2.4, 1.9), "Reward them; they bring the most."),
+    Archetype("regular", (-0.8, 0.9, 0.8), "Cross-sell, and keep their rhythm."),
+    Archetype("occasional", (-0.6, -0.4, -0.4), "Bought lately but seldom; win the next order."),
+    Archetype(
+        "one-time", (0.1, -0.8, -0.8), "Tried the shop once; make an offer for a second try."
+    ),
+    Archetype("churn risk", (0.6, 0.1, 0.3), "Repeat buyers who are overdue; win them back now."),
+    Archetype("inactive", (1.7, -0.7, -0.7), "Long gone; try one low-cost message."),
+    Archetype("drifting", (0.1, 1.0, 1.0), "Good customers slowing down; remind them."),
 )
 SEASONAL = "seasonal", "They return in one season; write just before it."
 
 
 def main_features(customers: pl.DataFrame) -> Array:
-    """Counts and money have long tails, so they are logged; times get a square root."""
-    scaled = pl.col("recency", "tenure").sqrt(), pl.col("days", "spend").log1p()
+    """Counts and money have long tails, so they are logged; recency gets a square root."""
+    scaled = pl.col("recency").sqrt(), pl.col("days", "spend").log1p()
     return customers.with_columns(*scaled).select(MAIN).to_numpy()
 
 
@@ -57,7 +60,6 @@ def names_of(customers: pl.DataFrame, labels: Array, seasonal: Array) -> dict[in
         places[:, None] - np.array([kind.place for kind in ARCHETYPES]), axis=2
     )
     for row, column in zip(*linear_sum_assignment(distances**2), strict=True):
-        # A segment that is nearer to the average customer than to the kind has not earned its name.
-        if distances[row, column] < min(FARTHEST, np.linalg.norm(places[row])):
+        if distances[row, column] < FARTHEST:
             names[rest[row]] = ARCHETYPES[column].name, ARCHETYPES[column].advice
     return names

@@ -67,8 +67,8 @@ class Recipe:
         }
         hybrid = PAPER["hybrid"][0]
         notes = [
-            "Its protocol holds out a random tenth of the user-item pairs, so it trains on the future.",
-            f"The sound protocol holds out the last {self.days:g} days, and counts repeat purchases.",
+            "Its protocol holds out a random tenth of the pairs, so it trains on the future.",
+            f"The sound protocol holds out the last {self.days:g} days, and counts repeats.",
             "The paper does not define coverage or diversity, so those figures are not comparable.",
         ]
         return Findings(

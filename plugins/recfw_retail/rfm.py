@@ -11,11 +11,12 @@ from recfw_retail.customers import describe, purchases
 from recfw_retail.naming import ARCHETYPES, MAIN, main_features
 
 MOST_CATEGORIES = 20
+ANCHORED = 6
 
 
 @dataclass
 class Rfm:
-    """A customer as recency, purchase days, spend net of returns, and time since the first order.
+    """A customer as recency, number of purchase days, and spend net of returns.
 
     The habits (basket size, peak hour, weekend share, spend by category) follow at a lower weight,
     so that segments differ first in what a marketer acts on. "Today" is the end of the data.
@@ -28,7 +29,7 @@ class Rfm:
     def fit(self, data: Dataset, context: Context) -> None:
         self.paying_ = bool(data.bought.any())
         self.refunds_ = data.refunds().select("user", "timestamp", "spend")
-        names = categories_of(data, context.seed)
+        names = categories_of(data)
         largest = names.value_counts().sort("count", "category", descending=True)["category"]
         self.categories_ = (
             names.replace_strict(largest, range(len(largest))).clip(0, MOST_CATEGORIES).to_numpy()
@@ -38,14 +39,14 @@ class Rfm:
         weights = np.where(np.arange(len(spread)) < len(MAIN), 1, self.habits)
         self.scale_ = weights / np.where(spread > 1e-9, spread, np.inf)
         shares = slice(-self.categories_.max() - 1, None)  # together they count as one habit
-        self.scale_[shares] = self.habits / max(np.linalg.norm(spread[shares]), 1e-9)
+        self.scale_[shares] = self.habits / (np.linalg.norm(spread[shares]) + 1e-9)
 
     def reduce(self, queries: Queries) -> Array:
         return ((self._features(queries) - self.mean_) * self.scale_).astype(np.float32)
 
     def anchors(self) -> Array:
         """Starting centers at the six usual kinds of customer."""
-        main = np.array([archetype.place for archetype in ARCHETYPES[:6]], np.float32)
+        main = np.array([archetype.place for archetype in ARCHETYPES[:ANCHORED]], np.float32)
         return np.pad(main, ((0, 0), (0, len(self.mean_) - len(MAIN))))
 
     def _features(self, queries: Queries) -> Array:

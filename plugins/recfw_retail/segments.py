@@ -57,7 +57,7 @@ class Segments:
 
         queries = data.queries()
         lines = purchases(queries, bool(data.bought.any()))
-        lines = lines.with_columns(categories_of(data, context.seed).gather(lines["item"]))
+        lines = lines.with_columns(categories_of(data).gather(lines["item"]))
         customers = describe(queries, lines, data.refunds())
         named = names_of(customers, labels, _seasonal(lines, len(customers)))
         if own_names:
@@ -97,8 +97,9 @@ class Segments:
                 counts, {label: spend.get(name, 0.0) for label, name in names.items()}
             )
             notes.append(
-                f"From one {period} to the next, {metrics['stay']:.0%} of customers stay in their segment, "
-                f"{metrics['rise']:.0%} rise to one that spends more, and {metrics['slide']:.0%} slide."
+                f"From one {period} to the next, {metrics['stay']:.0%} of customers stay, "
+                f"{metrics['rise']:.0%} rise to a segment that spends more, "
+                f"and {metrics['slide']:.0%} slide."
             )
         else:
             notes.append(f"Migration needs two whole {period}s, and the data is shorter.")
@@ -141,5 +142,9 @@ def _profiles(customers: pl.DataFrame, lines: pl.DataFrame, order: list[str]) ->
     bought = lines.with_columns(customers["segment"].gather(lines["row"])).filter(
         pl.col("category") != OTHER
     )
-    favorite = bought.group_by("segment").agg(pl.col("category").mode().min().alias("top category"))
+    # The category that stands out: the largest in every segment would be the same one.
+    counts, size = bought.group_by("segment", "category").len(), pl.col("len")
+    excess = size / size.sum().over("segment") - 0.9 * size.sum().over("category") / size.sum()
+    favorite = counts.sort(excess, "category").unique("segment", keep="last")
+    favorite = favorite.select("segment", pl.col("category").alias("top category"))
     return profiles.join(favorite, "segment", "left").sort(pl.col("segment").cast(pl.Enum(order)))

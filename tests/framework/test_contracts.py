@@ -4,7 +4,11 @@ import fakes
 import recfw
 from recfw.testing import BrokenContract, check_plugin, contract_failures
 
-SMALL = {"reproduce-hdbscan-rsvd": {"largest": 4}}
+SMALL = {
+    "reproduce-hdbscan-rsvd": {"largest": 4},
+    "reproduce-retail": {"folds": 1},
+    "rbm": {"epochs": 3},
+}
 
 
 @pytest.mark.parametrize("name", [plugin.name for plugin in recfw.registry().all()])

@@ -78,3 +78,9 @@ def test_a_folder_tells_overlapping_exports_from_parts_of_one():
 def test_logs_with_and_without_times_are_not_joined():
     with pytest.raises(RecfwError, match="Only one of the two logs has timestamps"):
         recfw.append(events("a,x,100", "user,item,ts"), frame("b,y"))
+
+
+def test_an_edited_order_line_takes_the_place_of_the_stored_one():
+    joined = recfw.append(events("a,x,o1,1,112 a,y,o1,1,112", LINES), frame("a,x,o1,2,60", LINES))
+    assert sorted(joined.frame().select("item", "quantity").rows()) == [("x", 2), ("y", 1)]
+    assert joined.ledger.kept == 2

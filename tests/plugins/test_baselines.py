@@ -37,3 +37,18 @@ def test_synthetic_purchases_have_orders_repeats_and_a_long_tail():
     assert orders["user"].max() == orders["timestamp"].max() == 1 and orders["len"].mean() > 2
     assert data.matrix.nnz < 0.8 * len(data)
     assert np.sort(data.popularity)[-40:].sum() > 0.4 * data.popularity.sum()
+
+
+def test_trending_and_buy_again_halve_with_age():
+    data = events("a,x,2024-01-01 b,x,2024-01-01 a,x,2024-01-11 a,y,2024-01-21", "user,item,date")
+    for name, scores in (("trending", [0.75 + 0.25, 1]), ("buy-again", [0.75, 1])):
+        model = Pipeline(name, {f"{name}.half_life": 10}, repeats=True).fit(data)
+        assert model.recommend("a").sort("item")["score"].to_list() == scores
+
+
+def test_svd_projects_onto_the_leading_components():
+    data = synthetic(users=60, items=30)
+    rows = data.matrix.toarray()
+    leading = np.linalg.svd(rows)[2][:3]
+    scores = Pipeline("svd", {"svd.rank": 3}).fit(data).ranker.score(data.queries())
+    assert scores == pytest.approx(rows @ leading.T @ leading, abs=0.02)

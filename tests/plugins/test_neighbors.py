@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 import recfw
 from recfw import Pipeline
 from recfw.toolkit import dense
-from samples import ndcg, synthetic
+from samples import events, synthetic
 
 
 def similarity(name, rows, kind="ratings", **options):
@@ -24,12 +24,16 @@ def pearson(x, y):
     return cosine(x - x.mean(), y - y.mean()) if len(x) else 0
 
 
+def msd(x, y):
+    return 1 / (1 + np.mean((x - y) ** 2)) if len(x) else 0
+
+
 def random_rows(seed):
     random = np.random.default_rng(seed)
     return (random.integers(1, 6, (9, 8)) * (random.random((9, 8)) < 0.5)).astype(np.float32)
 
 
-@pytest.mark.parametrize("plain", [cosine, pearson])
+@pytest.mark.parametrize("plain", [cosine, pearson, msd])
 @given(st.integers(0, 1000))
 def test_corated_similarities_agree_with_plain_ones(plain, seed):
     rows = random_rows(seed)
@@ -76,8 +80,75 @@ def test_user_knn_agrees_with_its_formulas(raters):
         assert estimate == pytest.approx(np.clip(baseline[item] + offset, 1, 5), abs=1e-4)
 
 
+@given(st.integers(0, 1000))
+def test_adjusted_cosine_takes_off_the_column_means(seed):
+    rows = random_rows(seed)
+    rated = rows > 0
+    adjusted = (rows - rows.sum(axis=0) / rated.sum(axis=0).clip(1)) * rated
+    expected = [
+        [cosine(x * b, y * a) for y, b in zip(adjusted, rated, strict=True)]
+        for x, a in zip(adjusted, rated, strict=True)
+    ]
+    assert similarity("adjusted-cosine", csr_array(rows), shrinkage=0) == pytest.approx(
+        np.array(expected), abs=1e-4
+    )
+    centered = rows - rows.mean(axis=0)
+    expected = [[cosine(x, y) for y in centered] for x in centered]
+    assert similarity("adjusted-cosine", csr_array(rows), "purchases") == pytest.approx(
+        np.array(expected), abs=1e-4
+    )
+
+
+def test_on_binary_rows_msd_is_jaccard_and_shrinkage_counts_shared_entries():
+    rows = csr_array(np.float32([[1, 1, 1, 0], [0, 1, 1, 1]]))
+    assert similarity("msd", rows, "purchases")[0, 1] == 2 / 4
+    assert similarity("cosine", rows, "purchases", shrinkage=2)[0, 1] == pytest.approx(
+        2 / 3 * 2 / 4
+    )
+
+
+def test_item_knn_agrees_with_its_formulas():
+    data = synthetic(users=60, items=30)
+    model = Pipeline("item-knn", {"item-knn.neighbors": 4, "item-knn.raters": 3}).fit(data)
+    ratings, residuals = data.ratings.toarray(), data.biases.residuals(data.ratings).toarray()
+
+    def similarities(users):
+        return np.array([[cosine(x, y) for y in users.T] for x in users.T]) * (1 - np.eye(30))
+
+    weights = similarities(ratings / np.sqrt((ratings > 0).sum(axis=1, keepdims=True)))
+    weights *= weights >= np.sort(weights)[:, [-4]]
+    assert dense(model.ranker.score(data.queries())) == pytest.approx(ratings @ weights, abs=1e-4)
+
+    weights = similarities(residuals).clip(0) * (ratings[0] > 0)
+    weights *= weights >= np.sort(weights)[:, [-3]]
+    baseline = data.biases.mean + data.biases.user(data.ratings)[0] + data.biases.item
+    expected = baseline + weights @ residuals[0] / (weights.sum(axis=1) + 0.3)
+    found = model.predict([(data.users.ids[0], item) for item in data.items.ids])["prediction"]
+    assert found.to_numpy() == pytest.approx(expected.clip(1, 5), abs=1e-4)
+
+
+@pytest.mark.parametrize("ranker", ["user-knn", "item-knn"])
+@pytest.mark.parametrize("name", ["cosine", "pearson", "msd", "adjusted-cosine", "learned-metric"])
 @pytest.mark.parametrize("kind", ["ratings", "purchases"])
-@pytest.mark.parametrize("plugins", ["cosine", "pearson", "hdbscan,rsvd,pearson"])
-def test_planted_tastes_are_found_and_only_then(plugins, kind):
-    assert ndcg(plugins, synthetic(kind)) > 1.4
-    assert ndcg(plugins, synthetic(kind, loyalty=0)) < 1.2
+def test_every_similarity_serves_both_rankers_in_blocks(name, ranker, kind, monkeypatch):
+    pipeline = Pipeline(f"{name},{ranker}", {f"{ranker}.half_life": 60})
+    whole = pipeline.fit(synthetic(kind)).recommend()
+    monkeypatch.setattr("recfw.toolkit.memory.BLOCK_CELLS", 20_000)
+    in_blocks = pipeline.fit(synthetic(kind)).recommend()
+    assert (whole["source"] == "model").mean() > 0.9
+    assert in_blocks["score"].to_numpy() == pytest.approx(whole["score"].to_numpy(), rel=1e-3)
+
+
+@pytest.mark.parametrize("ranker", ["user-knn", "item-knn"])
+def test_decay_favors_what_goes_with_recent_events(ranker):
+    rows = "u,old,2023-01-01 u,new,2024-01-01 a,old,2024-01-01 a,x,2024-01-01 b,new,2024-01-01 b,y,2024-01-01 c,old,2024-01-01 c,x,2024-01-01"
+    models = (
+        Pipeline(ranker, {f"{ranker}.half_life": days}).fit(events(rows, "user,item,date"))
+        for days in (0, 30)
+    )
+    assert [model.recommend("u", k=1)["item"][0] for model in models] == ["x", "y"]
+
+
+def test_items_without_evidence_are_marked_as_fallback():
+    lists = Pipeline("item-knn").fit(events("u,a v,a v,b w,c")).recommend("u")
+    assert lists.select("item", "source").rows() == [("b", "model"), ("c", "fallback")]

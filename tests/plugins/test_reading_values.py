@@ -179,7 +179,7 @@ def test_returns_lower_spend_and_are_never_events():
     assert (len(data), data.n_users, data.ledger.dropped) == (3, 1, {"return": 2})
     for cutoff, spend in (("2024-01-03", 11), ("2024-01-04", 5)):
         train = recfw.split(data, cutoff=cutoff)[0].train
-        assert train.spend.sum() + train.refunds()["spend"].sum() == spend
+        assert train.spend.sum() + train.refunds().filter(user="c")["spend"].sum() == spend
 
 
 def test_ratings_keep_the_latest_and_purchases_add_up():
@@ -231,3 +231,52 @@ def test_frames_are_read_like_files():
         expected.cast({"user": pl.Categorical}),
     ):
         assert recfw.load(source).frame().equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["202401131000"], datetime(2024, 1, 13, 10)),
+        (["2024011310"], datetime(2024, 1, 13, 10)),
+        (["13/01/24", "25/02/24"], datetime(2024, 1, 13)),
+    ],
+)
+def test_short_dates(cells, first):
+    assert column("timestamp", cells)[0] == first
+
+
+@pytest.mark.parametrize("cells", [["13012024", "25022024"], ["240113"], ["24/01/13", "24/02/25"]])
+def test_short_dates_with_two_readings_stop_the_import(cells):
+    with pytest.raises(RecfwError, match="--date-format"):
+        column("timestamp", cells)
+
+
+def test_a_shops_other_columns_are_not_mistaken_for_meaning():
+    data = read("a,A,1,0,19.99\na,A,1,12,5", "customer_id,sku,quantity,weight,value")
+    assert data.matrix.toarray().tolist() == [[2]] and not data.has_ratings
+    with pytest.raises(RecfwError, match="--column item=NAME"):
+        read("7,Mug,1", "Customer ID,Product Name,Item #")
+
+
+def test_event_names_in_phrases():
+    data = read(
+        "a,A,Product Removed\na,B,Order Refunded\na,C,Order Completed\na,D,review",
+        "user,item,event",
+    )
+    assert data.frame().select("item", "weight").rows() == [("C", 5), ("D", 1)]
+
+
+def test_a_table_whose_ids_match_nothing_is_pointed_out():
+    items = write("items.csv", "product_id,code\n1,M")
+    with pytest.warns(RecfwWarning, match="--column items=NAME"):
+        read("a,M", items=items)
+    assert read("a,M", items=items, columns={"items": "code"}).items.table.rows() == [("M", 1)]
+
+
+def test_a_history_without_usable_rows_gets_the_fallback():
+    model = Pipeline("popular").fit(read("a,x,2024-01-01", "user,item,date"))
+    with pytest.warns(RecfwWarning):
+        lists = model.recommend(
+            "new", history=write("h.csv", "user,item,date,qty\nnew,x,2024-01-02,-1")
+        )
+    assert lists["source"].to_list() == ["fallback"]

@@ -143,3 +143,12 @@ def test_training_goes_on_while_another_program_holds_the_store(monkeypatch):
         other.stdout.readline()
         assert "without a stored copy" in fit(write("log.csv", "user,item\na,x")).stderr
         other.communicate(b"\n")
+
+
+def test_no_command_drops_stored_events_or_overwrites_its_input():
+    log = write("log.csv", "user,item,date\na,x,2024-01-01")
+    assert "starts it" in cli("data", "import", log, "--append").stderr
+    cli("data", "import", log, "--append", "--since", "2024-03-01", fails=True)
+    cli("data", "import", log, "--rejects", log, fails=True)
+    cli("data", "export", log, "--out", f"./{log}", fails=True)
+    assert len(recfw.load("log")) == 1 and Path(log).read_text().startswith("user,item,date")

@@ -50,6 +50,11 @@ def _imported(job: Job, source: str, name: str, replace: bool) -> Dataset:
 
 
 def _appended(job: Job, source: str, name: str) -> Dataset:
+    if job.filters:
+        raise RecfwError(
+            "With --append, a filter would drop stored events too; leave it out here, and give "
+            "it to the commands that read the data."
+        )
     # The store is locked during the append, so a source that is itself stored is read first.
     new = (
         job.store.load(source)

@@ -15,8 +15,6 @@ from recfw.data.reading import Log
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 
-WITHDRAWN = ("cancelled", "refunded")
-
 
 def append(
     data: Dataset,
@@ -37,12 +35,6 @@ def append(
         added = added.drop("rating")
     if "weight" not in added and "event" in stored:
         stored = stored.drop("weight")  # worked out again from the event names
-    if {"order", "reason"} <= set(added.columns) and "order" in stored:
-        withdrawn = added.filter(pl.col("reason").is_in(WITHDRAWN)).drop_nulls("order")
-        reasons = dict(withdrawn.select(pl.col("order").cast(pl.String), "reason").iter_rows())
-        stored = stored.with_columns(
-            reason=pl.col("order").replace_strict(reasons, default=None, return_dtype=pl.String)
-        )
     added = added.with_columns(
         file=added.get_column("file", default=pl.Series(["new"])).cast(pl.String)
     )

@@ -17,6 +17,8 @@ ABSENT = np.float32(-0.0)
 
 def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Sparse:
     """A float32 matrix that adds up repeated pairs. A zero value stays a stored entry."""
+    order = stable_order(rows * np.int64(shape[1]) + columns)  # far faster than SciPy's own sort
+    rows, columns, values = rows[order], columns[order], values[order]
     indices = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
     return csr_array((values.astype(np.float32, copy=False), indices), shape=shape)
 

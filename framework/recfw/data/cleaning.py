@@ -7,17 +7,18 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import stable_order
-from recfw.data.coding import encode, vocabulary
+from recfw.data.coding import ALWAYS_BLANK, encode, vocabulary
 from recfw.data.dataset import Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import MERGED, Ledger
-from recfw.data.meanings import names_meaning, require_event, weights_of
+from recfw.data.meanings import is_return, names_meaning, require_event, weights_of
 from recfw.data.overlap import repeated_rows
 from recfw.data.reading import ITEM_FACTS, USER_FACTS, Log, Reading
 from recfw.data.vocabulary import text_ids
 from recfw.errors import RecfwError
 
 RETURN = "return"
+WITHDRAWN = ("cancelled", "refunded")
 INHERITED = ("columns", "decimal", "date_format", "timezone", "year", "weights")
 
 
@@ -60,6 +61,7 @@ def _sift(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The events in time order, and the other rows, each under the first reason that holds."""
     rejects = [rows.clear().with_columns(reason=pl.lit(""))]
     if "reason" in rows:
+        rows = _withdrawn(rows)
         rejects.append(rows.drop_nulls("reason"))
         rows = rows.filter(pl.col("reason").is_null()).drop("reason")
 
@@ -76,9 +78,7 @@ def _sift(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     rows = reject("no item", pl.col("item") < 0)
     rows = reject("no time", pl.col("timestamp").is_null())
     rows = reject(f"{MERGED}: in an earlier export", repeated_rows(rows))
-    rows = reject(RETURN, pl.col("quantity") < 0)
-    if "event" in rows:
-        rows = reject(RETURN, pl.col("event").is_in(names_meaning(rows["event"], RETURN)))
+    rows = reject(RETURN, is_return(rows))
     rows = reject("zero quantity", pl.col("quantity") == 0)
     rows = reject("negative price", pl.col("price") < 0)
     rows = reject("no weight", pl.col("weight") <= 0)
@@ -89,6 +89,15 @@ def _sift(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return rows, pl.concat(rejects, how="diagonal_relaxed")
 
 
+def _withdrawn(rows: pl.DataFrame) -> pl.DataFrame:
+    """An order that one export reports as cancelled or refunded goes from the others too."""
+    if "order" not in rows:
+        return rows
+    reported = rows.filter(pl.col("reason").is_in(WITHDRAWN)).drop_nulls("order").unique("order")
+    reason = pl.col("order").replace_strict(reported["order"], reported["reason"], default=None)
+    return rows.with_columns(reason=pl.coalesce("reason", reason))
+
+
 def _typed(rows: pl.DataFrame) -> pl.DataFrame:
     types = {
         column: kind
@@ -96,7 +105,7 @@ def _typed(rows: pl.DataFrame) -> pl.DataFrame:
         if column in rows and column not in ("user", "item")
     }
     rows = rows.with_columns(
-        text_ids(rows[column], column == "event")
+        text_ids(rows[column], column == "event").replace(ALWAYS_BLANK, None)
         for column, kind in types.items()
         if kind == pl.String
     )

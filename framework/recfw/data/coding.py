@@ -17,6 +17,10 @@ def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     """The sorted distinct ids, and each row's index among them, or -1 where it is blank."""
     distinct, codes = _distinct(column)
     ids = _without_blanks(text_ids(distinct, caseless))
+    if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
+        warn(
+            f"A spreadsheet has rounded {column.name} ids ({some(rounded)}), which may merge them."
+        )
     place = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
     return ids.drop_nulls().unique().sort().alias(column.name), np.append(place, UNKNOWN).astype(
         np.int32
@@ -37,9 +41,10 @@ def vocabulary(
         table = table.with_columns(text_ids(table[key], caseless)).drop_nulls(key)
         table = table.unique(key, keep="last")
         listed = table[key]
-        if len(ids) and not listed.is_in(ids.implode()).any():
+        if len(ids) and len(listed) and not listed.is_in(ids.implode()).any():
             warn(
-                f"No {key} in the table ({some(listed.sort())}) has events; the ids may not match."
+                f"No id in the {key} table ({some(listed.sort())}) is in the log ({some(ids)}); "
+                f"if that is wrong, name its id column with --column {key}s=NAME."
             )
         rows = overlay(rows, table)
     rows = rows.sort(key)

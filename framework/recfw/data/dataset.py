@@ -89,11 +89,12 @@ class Dataset(Events):
     @property
     def end(self) -> np.datetime64:
         """The time of the last event, or NaT."""
-        return self.timestamp[-1] if "timestamp" in self.events else np.datetime64("NaT", "us")
+        timed = "timestamp" in self.events and len(self)
+        return self.timestamp[-1] if timed else np.datetime64("NaT", "us")
 
     @cached_property
     def age(self) -> Array:
-        return (self.end - self.timestamp) / DAY
+        return np.divide(self.end - self.timestamp, DAY)
 
     @property
     def days(self) -> float:

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from recfw.data.cleaning import clean
@@ -43,8 +44,10 @@ def load(
 def load_like(source: Any, model: Dataset, **reading: Any) -> Dataset:
     """Events that follow a training set, such as a history or a test set."""
     log, settings = read_following(model, source, reading)
-    if "title" in model.items.table and (model.items.index(log.rows["item"]) < 0).all():
-        log = replace(log, rows=_by_title(log.rows, model.items))
+    if "title" in model.items.table:
+        readings = log.rows, _by_title(log.rows, model.items)
+        known = [np.count_nonzero(model.items.index(rows["item"]) >= 0) for rows in readings]
+        log = replace(log, rows=readings[1] if known[1] > known[0] else readings[0])
     return clean(log, settings)
 
 
@@ -58,7 +61,9 @@ def _by_title(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
         if name in rows
     ]
     found = [name.replace_strict(titled["title"], titled["item"], default=None) for name in spelled]
-    return rows.with_columns(item=pl.coalesce(*found, "item"))
+    return rows.with_columns(
+        item=pl.coalesce(*found, "title" if "title" in rows else "item", "item")
+    )
 
 
 def read_following(
@@ -87,10 +92,10 @@ def load_pairs(source: Any, model: Dataset, **reading: Any) -> pl.DataFrame:
     return _rows(source, replace(_following(model, reading), want="pairs"))
 
 
-def load_ids(source: Any, catalog: Vocabulary) -> pl.Series:
+def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
     """Item ids from a file or a frame, or as they are given."""
     if isinstance(source, str | PathLike) or hasattr(source, "columns"):
-        source = _rows(source, Reading(want="ids", follows=True))["item"]
+        source = _rows(source, replace(_reading(reading), want="ids", follows=True))["item"]
     return catalog.spell(source).drop_nulls()
 
 
@@ -133,6 +138,10 @@ def _reading(given: Mapping[str, Any]) -> Reading:
     if "%" not in date_format and date_format not in DATE_FORMATS:
         raise RecfwError(
             f"There is no date format {date_format!r}; {suggest(date_format, DATE_FORMATS)}"
+        )
+    if "%Z" in date_format:  # Polars would skip the name and take the time as UTC
+        raise RecfwError(
+            "Zone names cannot be read; write the name itself for %Z, and add --timezone."
         )
     return Reading(**given)
 

@@ -1,5 +1,6 @@
 """What the usual names of events mean, and how much each kind counts."""
 
+import re
 from collections.abc import Mapping
 from unicodedata import normalize
 
@@ -7,23 +8,33 @@ import polars as pl
 
 from recfw.errors import RecfwError, suggest
 
+# Patterns for a name without spaces or punctuation; the first that matches decides.
 KINDS = {
-    "view": "view click pv pageview viewitem selectitem detail detailview",
-    "favorite": "favorite favourite fav like wishlist addtowishlist bookmark",
-    "cart": "cart addtocart addedtocart basket addtobasket begincheckout checkout",
-    "purchase": "purchase purchased buy bought order ordered transaction sale",
-    "return": "return returned refund refunded cancel cancelled canceled cancellation",
-    "removal": "removefromcart removefromwishlist dislike unlike",
+    "return": r"refund|cancel|^(order|item|product)?return(ed|s)?$",
+    "removal": r"remove|^un(favou?rite|like|save)|dislike",
+    "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
+    "favorite": r"^(fav|favou?rited?|liked?|bookmark)$|wishlist",
+    "purchase": r"purchase|^(buy|bought|sale|transaction)$|^(placed)?order(ed|completed|placed)?(product)?$",
+    "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",
 }
 WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
-_KIND_OF = {name: kind for kind, names in KINDS.items() for name in names.split()}
 
 
 def kind_of(event: str) -> str:
     """One of `KINDS`, or the name itself where it is not a usual one."""
-    return _KIND_OF.get(
-        "".join(filter(str.isalnum, normalize("NFKC", event).lower())), event.lower()
+    bare = "".join(filter(str.isalnum, normalize("NFKC", event).lower()))
+    return next(
+        (kind for kind, pattern in KINDS.items() if re.search(pattern, bare)), event.lower()
     )
+
+
+def is_return(rows: pl.DataFrame) -> pl.Series:
+    returned = pl.repeat(False, len(rows), eager=True)
+    if "quantity" in rows:
+        returned |= rows["quantity"] < 0
+    if "event" in rows:
+        returned |= rows["event"].is_in(names_meaning(rows["event"], "return"))
+    return returned.fill_null(False)
 
 
 def names_meaning(events: pl.Series, wanted: str) -> list[str]:

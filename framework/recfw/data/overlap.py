@@ -2,12 +2,14 @@
 
 import polars as pl
 
+from recfw.data.meanings import is_return
+
 STORED = "(stored)"  # the file name of the rows that an append starts from
 IDENTITY = ("user", "item", "timestamp", "event", "order", "session", "rating", "quantity", "price")
 
 
 def repeated_rows(rows: pl.DataFrame) -> pl.Series:
-    """New rows that are stored already, and rows that overlapping parts of a source share.
+    """One of the two copies of each row that an append or overlapping parts bring twice.
 
     Identical lines within one file are real, and all stay. So do those of parts that were cut
     from one export, which are told from overlapping exports by sharing few of their rows.
@@ -15,9 +17,11 @@ def repeated_rows(rows: pl.DataFrame) -> pl.Series:
     repeated = pl.repeat(False, len(rows), eager=True)
     files = set(rows["file"].unique()) if "file" in rows else set()
     if STORED in files:
-        repeated |= _seen_before(rows, rows["file"] != STORED)
+        repeated |= _twins(rows, rows["file"] != STORED, newer_wins=True)
     if len(files - {STORED}) > 1 and "timestamp" in rows:
-        marked = rows.select("file", "timestamp", again=_seen_before(rows, rows["file"]))
+        marked = rows.select(
+            "file", "timestamp", again=_twins(rows, rows["file"], newer_wins=False)
+        )
         time, file = pl.col("timestamp"), pl.col("file")
         spans = marked.group_by("file", maintain_order=True).agg(start=time.min(), end=time.max())
         spans = spans.with_columns(
@@ -31,14 +35,25 @@ def repeated_rows(rows: pl.DataFrame) -> pl.Series:
     return repeated
 
 
-def _seen_before(rows: pl.DataFrame, part: pl.Series) -> pl.Series:
-    """Whether an earlier part has as many copies of this row."""
+def _twins(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Series:
+    """The rows of which another part has as many copies. Each is marked in all parts but one."""
     columns = [column for column in IDENTITY if column in rows]
     in_all = rows.group_by(part.alias("part")).agg(pl.col(columns).is_not_null().any())
-    key = [column for column in columns if in_all[column].all()]
-    numbered = rows.select(*key, part=part).with_row_index()
+    keys = rows.select(column for column in columns if in_all[column].all())
+    is_line, blurred = pl.lit(False), {}
+    if "order" in keys:
+        # An order's line stays the same line if it is edited, or a spreadsheet drops its seconds.
+        is_line = pl.col("order").is_not_null() & ~pl.lit(is_return(rows))
+        blurred = {name: pl.when(~is_line).then(name) for name in ("quantity", "price")}
+        blurred["timestamp"] = (
+            pl.when(is_line).then(pl.col("timestamp").dt.truncate("1d")).otherwise("timestamp")
+        )
+    marked = keys.with_columns(
+        part=part, newest=is_line & newer_wins, **{n: e for n, e in blurred.items() if n in keys}
+    )
     # Most rows are unique, and a hash rules them out before the exact comparison.
-    twins = numbered.filter(rows.select(key).hash_rows().is_duplicated())
-    twins = twins.with_columns(copy=pl.int_range(pl.len()).over(*key, "part"))
-    again = twins.filter(~pl.struct(*key, "copy").is_first_distinct())["index"]
-    return pl.repeat(False, len(rows), eager=True).scatter(again, True)
+    twins = marked.with_row_index().filter(marked.select(keys.columns).hash_rows().is_duplicated())
+    twins = twins.with_columns(copy=pl.int_range(pl.len()).over(*keys.columns, "part"))
+    copy = pl.struct(*keys.columns, "copy")
+    kept = pl.when("newest").then(copy.is_last_distinct()).otherwise(copy.is_first_distinct())
+    return pl.repeat(False, len(rows), eager=True).scatter(twins.filter(~kept)["index"], True)

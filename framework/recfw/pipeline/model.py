@@ -57,7 +57,9 @@ class Model:
         given = self._history(history, reading)
         ids = self._users(users, given)
         queries = self._queries(ids, given)
-        lists = rank(self.ranker, queries, k, self._order(allow, deny), self.about["repeats"])
+        lists = rank(
+            self.ranker, queries, k, self._order(allow, deny, reading), self.about["repeats"]
+        )
         listed = lists.column >= 0
         if len(empty := ids.filter(np.count_nonzero(listed, axis=1) == 0)):
             warn(
@@ -142,14 +144,16 @@ class Model:
             )
         return queries
 
-    def _order(self, allow: Any, deny: Any) -> Array:
+    def _order(self, allow: Any, deny: Any, reading: dict[str, Any]) -> Array:
         order = self._popular_first
         for name, source in (("allow", allow), ("deny", deny)):
             if source is not None:
-                ids = load_ids(source, self.data.items)
+                ids = load_ids(source, self.data.items, **reading)
                 items = self.data.items.index(ids)
-                if len(items) and (items < 0).all():
-                    warn(f"No item on the {name} list is known ({some(ids)}); check its ids.")
+                if len(unknown := ids.filter(items < 0)):
+                    warn(
+                        f"{len(unknown):,} of the {len(ids):,} ids to {name} are unknown: {some(unknown)}."
+                    )
                 order = order[np.isin(order, items, invert=name == "deny")]
         return order
 

@@ -43,7 +43,8 @@ def configure(
     grouped, names = by_plugin(options), {*also, *(stage.name for stage in stages)}
     for stranger in grouped.keys() - names:
         raise RecfwError(
-            f"An option is set for {stranger!r}, which is not among the plugins; {suggest(stranger, names)}"
+            f"An option is set for {stranger!r}, which is not among the plugins; "
+            + suggest(stranger, names)
         )
     return [_configured(stage, grouped[stage.name]) for stage in stages]
 

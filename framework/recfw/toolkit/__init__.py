@@ -3,7 +3,7 @@
 from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, stable_order, with_values
 from recfw.data.biases import Biases
 from recfw.toolkit.describing import titles_of, typical_items
-from recfw.toolkit.features import Features
+from recfw.toolkit.features import Features, words
 from recfw.toolkit.kernels import in_parallel, kernel, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import (
@@ -53,4 +53,5 @@ __all__ = [
     "unit_rows",
     "vector_kernel",
     "with_values",
+    "words",
 ]

@@ -19,7 +19,7 @@ def words(text: pl.Expr) -> pl.Expr:
     found = (
         text.str.normalize("NFKC").str.to_lowercase().str.extract_all(r"\p{L}[\p{L}\p{M}]+|\p{Han}")
     )
-    return found.list.set_difference(STOP_WORDS.split())
+    return found.list.filter(~pl.element().is_in(STOP_WORDS.split()))
 
 
 @dataclass
@@ -84,7 +84,9 @@ def _numbers(column: pl.Series) -> Array:
 def _terms(column: pl.Series, kind: str) -> pl.DataFrame:
     cell = pl.col("term")
     labels = cell.str.to_lowercase().str.split("|").list.eval(pl.element().str.strip_chars())
-    terms = column.to_frame("term").select(words(cell) if kind == "text" else labels.list.unique())
+    terms = column.to_frame("term").select(
+        (words(cell) if kind == "text" else labels).list.unique()
+    )
     return terms.with_row_index("row").explode("term").drop_nulls()
 
 

@@ -47,9 +47,7 @@ def top_k(scores: Scores, k: int, order: Array | None = None, hidden: Sparse | N
             best,
             ties,
         )
-    ranking = np.lexsort((ties, -best), axis=1)
-    best, ties = np.take_along_axis(best, ranking, 1), np.take_along_axis(ties, ranking, 1)
-    column = np.where(ties == NO_TIE, -1, order[ties % max(len(order), 1)])
+    column = np.concatenate([order, order, np.full(1, -1, np.int32)]).take(ties, mode="clip")
     return Top(column, best, (best > -np.inf) & (ties < len(order)) & ~is_absent(best))
 
 
@@ -88,6 +86,16 @@ def offer(scores: Array, ties: Array, score: Any, tie: Any) -> None:
 
 
 @kernel
+def _sort(scores: Array, ties: Array) -> None:
+    """Turns a heap into a list, best first."""
+    for end in range(len(scores) - 1, 0, -1):
+        score, tie = scores[end], ties[end]
+        scores[end], ties[end] = scores[0], ties[0]
+        scores[0], ties[0] = -np.inf, NO_TIE
+        offer(scores[:end], ties[:end], score, tie)
+
+
+@kernel
 def _select(
     start: int,
     stop: int,
@@ -122,15 +130,15 @@ def _select(
                     place[column],
                 )
                 floor = heap[0]
-        if is_dense or floor > 0:
-            continue
-        # Absent entries are zeros that rank after the stored ones; k of them are enough.
-        for column in columns:
-            taken_in[column] = row
-        wanted = len(heap)
-        for position in range(len(order)):
-            if taken_in[order[position]] != row:
-                offer(heap, heap_ties, np.float32(0), np.int32(len(order) + position))
-                wanted -= 1
-                if not wanted:
-                    break
+        if not is_dense and floor <= 0:
+            # Absent entries are zeros that rank after the stored ones; k of them are enough.
+            for column in columns:
+                taken_in[column] = row
+            wanted = len(heap)
+            for position in range(len(order)):
+                if taken_in[order[position]] != row:
+                    offer(heap, heap_ties, np.float32(0), np.int32(len(order) + position))
+                    wanted -= 1
+                    if not wanted:
+                        break
+        _sort(heap, heap_ties)

@@ -15,7 +15,7 @@ def half_life_option() -> float | None:
     return option(None, help, least=0, tune=(3, 1000))
 
 
-def settled_half_life(given: float | None, data: Dataset, share: float = 0.25) -> float:
+def settled_half_life(given: float | None, data: Dataset, share: float = 1 / 6) -> float:
     """The option in days, or 0 for no decay. By default, implicit events decay over a share of
     the data's period, and ratings, which record lasting taste, do not."""
     if given is None:
