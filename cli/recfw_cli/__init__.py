@@ -10,6 +10,7 @@ COMMANDS = {
     "recommend": ("answer:recommend", "List items for users."),
     "predict": ("answer:predict", "Estimate ratings for pairs."),
     "segments": ("analyses:segments", "Name and profile customer segments."),
+    "engagement": ("analyses:engagement", "Tell who is likely to churn, and what is at stake."),
     "reproduce": ("analyses:reproduce", "Rerun a paper's experiments."),
     "data": ("data:data", "Import, inspect, export and remove stored data sets."),
     "plugins": ("plugins:plugins", "List the plugins and their options."),

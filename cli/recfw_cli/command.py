@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Iterable
-from os.path import isfile, realpath
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def _spare_inputs(flags: dict[str, Any]) -> None:
         return {
             realpath(path)
             for name in names
-            if (path := flags.get(name)) and isinstance(path, str | Path) and isfile(path)
+            if (path := flags.get(name)) and isinstance(path, str | Path) and Path(path).is_file()
         }
 
     for path in files(OUTPUTS) & files(INPUTS):

@@ -13,8 +13,10 @@ from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
 from .errors import RecfwError, RecfwWarning, needs_extra, some, suggest, warn
 from .evaluation.evaluate import Evaluation, default_metrics, evaluate
+from .evaluation.holdout import Holdout
 from .evaluation.results import Evaluator, Lists, Predictions
 from .evaluation.splits import Split, given_split, split
+from .pipeline.blend import blend
 from .pipeline.model import Model, load_model
 from .pipeline.pipeline import Pipeline, update
 from .pipeline.roles import (
@@ -47,6 +49,7 @@ __all__ = [
     "Evaluator",
     "Events",
     "Findings",
+    "Holdout",
     "Ledger",
     "Lists",
     "Loader",
@@ -75,6 +78,7 @@ __all__ = [
     "Vocabulary",
     "analyze",
     "append",
+    "blend",
     "by_plugin",
     "check_destination",
     "create",

@@ -5,13 +5,17 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from recfw import Array, Context, Sparse
-from recfw.toolkit import dense, rows_of, with_values
-from recfw.toolkit.neural import Schedule, load_weights, shuffled_batches, train
-
-import torch  # isort: skip (after the toolkit, which names the extra if torch is missing)
-from torch import Tensor, nn  # isort: skip
-
-VALIDATION_SHARE, VALIDATION_USERS = 0.1, 1000
+from recfw.toolkit import dense
+from recfw.toolkit.neural import (
+    Schedule,
+    Tensor,
+    hold_out_entries,
+    load_weights,
+    nn,
+    shuffled_batches,
+    torch,
+    train,
+)
 
 
 class Machine(nn.Module):
@@ -76,13 +80,7 @@ def fit_machine(
     context: Context,
 ) -> dict[str, Array]:
     """`chances` is items by levels: how often each unit is on before anything is learned."""
-    random = np.random.default_rng(context.seed)
-    checked = np.sort(random.permutation(visible.shape[0])[:VALIDATION_USERS])
-    held = (random.random(visible.nnz) < VALIDATION_SHARE) & np.isin(
-        rows_of(visible.indptr), checked
-    )
-    shown, asked = with_values(visible, ~held), with_values(visible, held)
-
+    checked, shown, asked = hold_out_entries(visible, context.seed)
     tilts = {False: tilt(shown), True: tilt(visible)}
     levels = chances.shape[1]
 
@@ -107,9 +105,9 @@ def fit_machine(
             if levels == 1:
                 chances = chances / (chances * (1 - known)).sum(1, keepdim=True).clamp(1e-9)
             total += (chances.clamp(1e-9).log() * tensor(asked[rows], machine)).sum().item()
-        return total / held.sum()
+        return total / asked.data.sum()
 
-    validate = log_likelihood if options.patience > 0 and held.any() else None
+    validate = log_likelihood if options.patience > 0 and asked.data.any() else None
     weights = train(name, lambda: Machine(chances, rank), losses, validate, options, context)
     plain = load_weights(Machine(chances, rank), weights).plain()
     return dict(

@@ -44,6 +44,22 @@ def segments(**given: Any) -> None:
     run_analysis("segments", Job(given), **flags.chosen(given, ("plugins", "period")))
 
 
+@click.command(cls=Command)
+@click.option(
+    "--horizon",
+    type=click.FloatRange(1),
+    metavar="DAYS",
+    help="Days without a purchase that count as churn. [default: 90]",
+)
+@flags.together(flags.data, flags.out_file, flags.run)
+def engagement(**given: Any) -> None:
+    """Class each customer as likely to churn, likely to return, or highly engaged.
+
+    --out gets each customer's class, p_churn, value at stake and main reasons.
+    """
+    run_analysis("engagement", Job(given), **flags.chosen(given, ("horizon",)))
+
+
 def run_analysis(name: str, job: Job, **extra: Any) -> None:
     """Shows the findings, writes their first table to --out, and tracks them."""
     options, out = job.options_for(name) | extra, job.flags["out"]

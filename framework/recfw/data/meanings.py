@@ -14,7 +14,8 @@ KINDS = {
     "removal": r"remove|^un(favou?rite|like|save)|dislike",
     "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
     "favorite": r"^(fav|favou?rited?|liked?|bookmark)$|wishlist",
-    "purchase": r"purchase|^(buy|bought|sale|transaction)$|^(placed)?order(ed|completed|placed)?(product)?$",
+    "purchase": r"purchase|^(buy|bought|sale|transaction)$"
+    r"|^(placed)?order(ed|completed|placed)?(product)?$",
     "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",
 }
 WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}

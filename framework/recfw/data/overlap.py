@@ -40,7 +40,8 @@ def _twins(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Series:
     columns = [column for column in IDENTITY if column in rows]
     in_all = rows.group_by(part.alias("part")).agg(pl.col(columns).is_not_null().any())
     keys = rows.select(column for column in columns if in_all[column].all())
-    is_line, blurred = pl.lit(False), {}
+    is_line = pl.lit(False)
+    blurred: dict[str, pl.Expr] = {}
     if "order" in keys:
         # An order's line stays the same line if it is edited, or a spreadsheet drops its seconds.
         is_line = pl.col("order").is_not_null() & ~pl.lit(is_return(rows))

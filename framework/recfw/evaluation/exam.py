@@ -60,7 +60,7 @@ class Exam:
         item = train.items.index(test.items.ids)[test.item]
         column = np.where(item >= 0, item, train.n_items + test.item)
 
-        self.relevant = _threshold(train, relevant)
+        self.relevant = relevance_threshold(train, relevant)
         rated = ~np.isnan(test.rating) & train.has_ratings
         wanted = ~rated | (test.rating >= np.float32(self.relevant or 0))
         seen = np.zeros(len(test), bool)
@@ -85,7 +85,7 @@ class Exam:
             )
 
 
-def _threshold(train: Dataset, relevant: float | None) -> float | None:
+def relevance_threshold(train: Dataset, relevant: float | None) -> float | None:
     if not train.has_ratings:
         return None
     low, high = train.scale

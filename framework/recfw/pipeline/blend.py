@@ -1,5 +1,6 @@
 """Several rankers as one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
@@ -8,7 +9,7 @@ import numpy as np
 from recfw.data.arrays import Array, Scores, dense, is_absent, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
-from recfw.pipeline.roles import Change, Context, Predictor, predicts
+from recfw.pipeline.roles import Change, Context, Predictor, Ranker, predicts
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Blend:
         proposed = np.zeros(queries.shape, bool)
         for ranker, weight in zip(self.rankers_, self.weights_, strict=True):
             scores = ranker.score(queries)
-            standard, has_opinion = _standardize(dense(scores))
+            standard, has_opinion = standardize(dense(scores))
             total += np.float32(weight) * standard
             weights += np.float32(weight) * has_opinion
             proposed |= has_opinion & _stored(scores)
@@ -54,7 +55,14 @@ class Blend:
         return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
 
 
-def _standardize(scores: Array) -> tuple[Array, Array]:
+def blend(rankers: Sequence[Ranker], weights: Sequence[float]) -> Blend:
+    """A blend of rankers that are fitted already."""
+    blended = Blend()
+    blended.rankers_, blended.weights_ = list(rankers), list(weights)
+    return blended
+
+
+def standardize(scores: Array) -> tuple[Array, Array]:
     """Mean 0 and deviation 1 over each row's opinions. A row of equal scores holds none."""
     known = np.isfinite(scores)
     count = np.maximum(known.sum(axis=1, keepdims=True), 1)

@@ -152,7 +152,7 @@ class Model:
                 items = self.data.items.index(ids)
                 if len(unknown := ids.filter(items < 0)):
                     warn(
-                        f"{len(unknown):,} of the {len(ids):,} ids to {name} are unknown: {some(unknown)}."
+                        f"{len(unknown):,} of the ids to {name} are unknown: {some(unknown)}."
                     )
                 order = order[np.isin(order, items, invert=name == "deny")]
         return order

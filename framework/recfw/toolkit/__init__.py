@@ -2,8 +2,9 @@
 
 from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, stable_order, with_values
 from recfw.data.biases import Biases
+from recfw.toolkit.behavior import visit_starts
 from recfw.toolkit.describing import titles_of, typical_items
-from recfw.toolkit.features import Features, words
+from recfw.toolkit.features import Features, embed, words
 from recfw.toolkit.kernels import in_parallel, kernel, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import (
@@ -29,6 +30,7 @@ __all__ = [
     "decay",
     "dense",
     "dot_products",
+    "embed",
     "half_life_option",
     "in_parallel",
     "kernel",
@@ -52,6 +54,7 @@ __all__ = [
     "typical_items",
     "unit_rows",
     "vector_kernel",
+    "visit_starts",
     "with_values",
     "words",
 ]

@@ -8,7 +8,8 @@ import polars as pl
 from scipy.sparse import hstack
 
 from recfw.data.arrays import Array, Sparse, pair_matrix
-from recfw.toolkit.products import unit_rows
+from recfw.toolkit.products import times_dense, unit_rows
+from recfw.toolkit.svd import randomized_svd
 
 STOP_WORDS = "a an and at by de for from in is it la le of on or the to with"
 KNOTS = 9
@@ -75,6 +76,14 @@ class Features:
                 part = pair_matrix(row, place, weight, (len(table), len(known)))
             parts.append(unit_rows(part))
         return unit_rows(hstack(parts, format="csr"))
+
+
+def embed(table: pl.DataFrame, rank: int, seed: int) -> Array:
+    """A dense vector of length one per row, from a truncated SVD of its features, or zeros."""
+    features = Features.fit(table).encode(table)
+    if not features.nnz:
+        return np.zeros((len(table), 0), np.float32)
+    return unit_rows(times_dense(features, randomized_svd(features, rank, 2, seed)[1]))
 
 
 def _numbers(column: pl.Series) -> Array:

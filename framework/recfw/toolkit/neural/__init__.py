@@ -1,14 +1,42 @@
-"""The training loop that all neural models share. Importing this needs the `neural` extra."""
+"""What all neural models share. Take torch from here too: if it is missing, the error then
+names the `neural` extra.
+"""
 
 from recfw.errors import needs_extra
 
 with needs_extra("neural"):
+    import torch
+    from torch import Tensor, nn
+
+    from recfw.toolkit.neural.layers import Dropout, ItemVectors, SelfAttention, SequenceNetwork
+    from recfw.toolkit.neural.sequence_ranker import SequenceRanker
     from recfw.toolkit.neural.training import (
         Schedule,
         device_of,
+        hold_out_entries,
         load_weights,
+        low_precision,
         shuffled_batches,
         train,
     )
+    from recfw.toolkit.neural.windows import BEHAVIORS, Batch
 
-__all__ = ["Schedule", "device_of", "load_weights", "shuffled_batches", "train"]
+__all__ = [
+    "BEHAVIORS",
+    "Batch",
+    "Dropout",
+    "ItemVectors",
+    "Schedule",
+    "SelfAttention",
+    "SequenceNetwork",
+    "SequenceRanker",
+    "Tensor",
+    "device_of",
+    "hold_out_entries",
+    "load_weights",
+    "low_precision",
+    "nn",
+    "shuffled_batches",
+    "torch",
+    "train",
+]

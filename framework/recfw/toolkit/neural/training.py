@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recfw.data.arrays import Array
+from recfw.data.arrays import Array, Sparse, rows_of, with_values
 from recfw.errors import RecfwError
 from recfw.pipeline.roles import Context, Device
 
 Network = TypeVar("Network", bound=nn.Module)
 Weights = dict[str, Array]
+VALIDATION_SHARE, VALIDATION_ROWS = 0.1, 1000
 
 
 class Schedule(Protocol):
@@ -29,6 +30,18 @@ def device_of(choice: Device) -> torch.device:
     if choice == "cuda" and not torch.cuda.is_available():
         raise RecfwError("torch finds no CUDA device; use --device cpu or auto.")
     return torch.device("cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def low_precision(device: torch.device) -> torch.autocast:
+    """Trains in bfloat16 where the hardware has it, which is several times faster. Weights, and
+    all scoring, stay float32."""
+    if device.type == "cuda":
+        return torch.autocast(
+            "cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+    return torch.autocast(
+        "cpu", torch.bfloat16, bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    )
 
 
 def train(
@@ -99,6 +112,14 @@ def load_weights(network: Network, weights: Weights) -> Network:
 def shuffled_batches(rows: Array, size: int, random: np.random.Generator) -> Iterator[Array]:
     shuffled = random.permutation(rows)
     return (shuffled[start : start + size] for start in range(0, len(rows), size))
+
+
+def hold_out_entries(rows: Sparse, seed: int) -> tuple[Array, Sparse, Sparse]:
+    """Some rows to validate on, the matrix with a tenth of their entries zeroed, and that tenth."""
+    random = np.random.default_rng(seed)
+    checked = np.sort(random.permutation(rows.shape[0])[:VALIDATION_ROWS])
+    held = (random.random(rows.nnz) < VALIDATION_SHARE) & np.isin(rows_of(rows.indptr), checked)
+    return checked, with_values(rows, rows.data * ~held), with_values(rows, rows.data * held)
 
 
 def _epoch(name: str, network: nn.Module, optimizer: Any, losses: Iterable[Tensor]) -> float:

@@ -1,0 +1,125 @@
+"""Validation inside the training data, for rankers that choose, weigh or reorder other rankers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, cast
+
+import numpy as np
+
+from recfw.data.arrays import Array, Scores, Sparse, dense, pair_matrix
+from recfw.data.dataset import Dataset
+from recfw.data.queries import Pairs, Queries
+from recfw.errors import RecfwError
+from recfw.evaluation.exam import relevance_threshold
+from recfw.evaluation.results import Lists
+from recfw.evaluation.splits import split
+from recfw.pipeline.answers import estimate, popular_first, scored_blocks
+from recfw.pipeline.blend import standardize
+from recfw.pipeline.lookup import times_of
+from recfw.pipeline.roles import Context, Part, Predictor, Ranker
+from recfw.toolkit import Top, top_k
+
+SHARE, K = 0.12, 10
+LEAST_USERS = 20
+MOST_CELLS = 2**25  # of the scores that are kept for each ranker
+GREEDY_STEPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Events set aside as the goal would split them. All indices are those of the whole data.
+
+    `queries` are the users with a history and something to find, in random order. For the goal
+    "rating", a ranker's answers are its estimates of `ratings`; otherwise they are standardized
+    scores for the first `judged` queries.
+    """
+
+    train: Dataset
+    context: Context
+    queries: Queries
+    truth: Sparse
+    pairs: Pairs
+    ratings: Array
+
+    @classmethod
+    def of(cls, data: Dataset, context: Context, share: float = SHARE) -> Self | None:
+        """None where the data is too small to tell rankers apart."""
+        for method in (None, "random"):  # a period may hold only newcomers
+            try:
+                [part] = split(data, method, goal=context.goal, share=share, seed=context.seed)
+            except RecfwError:
+                continue
+            holdout = cls._from(part.train, part.test, context)
+            if len(holdout.queries) >= LEAST_USERS:
+                return holdout
+        return None
+
+    @classmethod
+    def _from(cls, train: Dataset, test: Dataset, context: Context) -> Self:
+        test = test.take(np.isin(test.user, train.active_users))
+        wanted = np.ones(len(test), bool)
+        if context.goal == "rating":
+            wanted = ~np.isnan(test.rating)
+        elif len(test):
+            wanted &= ~(test.rating < (relevance_threshold(train, None) or -np.inf))
+            wanted &= context.repeats | (train.seen[test.user, test.item] == 0)
+        test = test.take(wanted)
+        users = np.random.default_rng(context.seed).permutation(test.active_users)
+        row = np.argsort(users)[np.searchsorted(test.active_users, test.user)].astype(np.int32)
+        truth = pair_matrix(row, test.item, np.ones(len(test)), (len(users), train.n_items))
+        inner = replace(context, whole=train, notes=[], curves={})
+        pairs = Pairs(row, test.item, times_of(test.events))
+        return cls(train, inner, train.queries(users), truth.sign(), pairs, test.rating)
+
+    @cached_property
+    def judged(self) -> Queries:
+        count = max(MOST_CELLS // self.train.n_items, LEAST_USERS)
+        return self.queries.take(np.arange(min(count, len(self.queries))))
+
+    def fit(self, part: Part) -> Ranker:
+        return part.fit(self.train, self.context)
+
+    def answers(self, ranker: Ranker) -> Array:
+        if self.context.goal == "rating":
+            return estimate(cast(Predictor, ranker), self.train, self.queries, self.pairs)[0]
+        answers = np.empty(self.judged.shape, np.float32)
+        for rows, _, scores in scored_blocks(ranker, self.judged):
+            answers[rows] = standardize(dense(scores))[0]
+        return answers
+
+    def merits(self, answers: Scores) -> Array:
+        """Higher is better: each user's NDCG@10, or each rating's negative squared error."""
+        if self.context.goal == "rating":
+            return -((answers - self.ratings) ** 2)
+        return self.ndcg(
+            top_k(answers, K, self._order, None if self.context.repeats else self.judged.matrix)
+        )
+
+    def ndcg(self, top: Top) -> Array:
+        """For the lists of the first queries."""
+        truth = self.truth[: len(top.column)]
+        discounts = 1 / np.log2(np.arange(2, K + 2))
+        hits = Lists(K, top.column, truth, self.train, lambda: iter(())).hits
+        return (
+            hits
+            @ discounts[: hits.shape[1]]
+            / discounts.cumsum()[np.diff(truth.indptr).clip(max=K) - 1]
+        )
+
+    def best_weights(self, answers: Sequence[Array]) -> tuple[list[float], Array]:
+        """Blend weights by greedy selection (Caruana et al. 2004), and that blend's merits."""
+        counts, total = np.zeros(len(answers)), np.zeros_like(answers[0])
+        best: tuple[float, Array, Array] = -np.inf, counts, total
+        for step in range(1, GREEDY_STEPS + 1):
+            tried = [self.merits((total + own) / np.float32(step)) for own in answers]
+            winner = int(np.argmax([merits.mean() for merits in tried]))
+            counts[winner] += 1
+            total += answers[winner]
+            if tried[winner].mean() > best[0]:
+                best = tried[winner].mean(), counts / step, tried[winner]
+        return best[1].tolist(), best[2]
+
+    @cached_property
+    def _order(self) -> Array:
+        return popular_first(self.train)

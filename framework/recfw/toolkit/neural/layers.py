@@ -1,0 +1,108 @@
+"""The layers that sequence networks are made of."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, scaled_dot_product_attention
+
+from recfw.data.arrays import Array
+from recfw.toolkit.neural.windows import BEHAVIORS, Batch
+
+FARTHEST = 64  # steps back that the repeat head tells apart
+
+
+class Dropout(nn.Module):
+    """Draws one random byte per value. torch's own dropout would take most of a step on a CPU."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.cut = round(256 * share)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or not self.cut:
+            return values
+        words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
+        draws = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()].view(values.shape)
+        return values * (draws >= self.cut).to(values.dtype).mul_(256 / (256 - self.cut))
+
+
+class ItemVectors(nn.Module):
+    """A vector of each item's own, plus a projection of its features, which new items have too."""
+
+    def __init__(self, features: Array, known: Array, width: int) -> None:
+        super().__init__()
+        self.own = nn.Embedding(len(features), width)
+        nn.init.normal_(self.own.weight, std=0.02)
+        self.own.weight.data[~torch.tensor(known)] = 0
+        self.projection = nn.Parameter(0.02 * torch.randn(features.shape[1], width))
+        self.features: Tensor
+        self.register_buffer("features", torch.tensor(features), persistent=False)
+
+    def described(self, items: Tensor) -> Tensor:
+        return self.features[items] @ self.projection
+
+    def forward(self, items: Tensor) -> Tensor:
+        return self.own(items) + self.described(items) if len(self.projection) else self.own(items)
+
+
+class SelfAttention(nn.Module):
+    """A causal transformer block, normalized before each half."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, Dropout(dropout)
+        self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
+        self.asking, self.answering = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.widening, self.narrowing = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
+
+    def forward(self, states: Tensor) -> Tensor:
+        query, key, value = (
+            self.asking(self.norms[0](states))
+            .unflatten(2, (3, self.heads, -1))
+            .permute(2, 0, 3, 1, 4)
+        )
+        attended = scaled_dot_product_attention(query, key, value, is_causal=True)
+        states = states + self.dropout(self.answering(attended.transpose(1, 2).flatten(2)))
+        return states + self.dropout(self.narrowing(gelu(self.widening(self.norms[1](states)))))
+
+
+class SequenceNetwork(nn.Module):
+    """Maps each step to a state whose dot product with an item's vector scores it as the next."""
+
+    def __init__(self, items: ItemVectors) -> None:
+        super().__init__()
+        self.items, self.width = items, items.own.embedding_dim
+        self.behaviors = nn.Embedding(BEHAVIORS, self.width)
+        nn.init.normal_(self.behaviors.weight, std=0.005)
+        self.repeater = Repeater(self.width)
+
+    def behavior(self, batch: Batch) -> Tensor:
+        """As a product with a few-hot matrix, which is far faster than summing embeddings."""
+        hot = torch.zeros(*batch.item.shape, BEHAVIORS, device=batch.item.device)
+        return hot.scatter_(2, batch.behavior, 1.0) @ self.behaviors.weight
+
+    def penalty(self, batch: Batch) -> Tensor | float:
+        """A loss of the network's own, to add."""
+        return 0.0
+
+
+class Repeater(nn.Module):
+    """Whether the next item repeats one of the window, and which: attention over the steps."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gate, self.query, self.key = (
+            nn.Linear(width, 1),
+            nn.Linear(width, 16),
+            nn.Linear(width, 16),
+        )
+        self.by_distance = nn.Parameter(torch.zeros(FARTHEST))
+
+    def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The log odds of a repeat at each step, and the chance of each step up to it."""
+        steps = torch.arange(states.shape[1], device=states.device)
+        distance = steps[:, None] - steps
+        logits = self.query(states) @ self.key(states).mT / 4
+        logits = logits.float() + 10 * self.by_distance[distance.clamp(0, FARTHEST - 1)]
+        return self.gate(states)[..., 0].float(), logits.masked_fill(
+            distance < 0, -torch.inf
+        ).softmax(2)

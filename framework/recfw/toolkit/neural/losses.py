@@ -1,0 +1,61 @@
+"""Losses that pull a state toward its next item's vector."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+
+CHUNK_CELLS = 2**20  # logits that stay in the cache between the two products
+
+
+def full_softmax(states: Tensor, vectors: Tensor, targets: Tensor) -> Tensor:
+    """Cross entropy against every row of `vectors`."""
+    return _ChunkedSoftmax.apply(states, vectors.to(states.dtype), targets)  # type: ignore[no-untyped-call]
+
+
+def sampled_softmax(states: Tensor, wanted: Tensor, rivals: Tensor, corrections: Tensor) -> Tensor:
+    """Cross entropy against shared rivals. `corrections` undo their uneven chances of a draw."""
+    own = (states * wanted).sum(1)
+    return softplus((states @ rivals.T + corrections.to(states.dtype)).logsumexp(1) - own).mean()
+
+
+def pairwise(states: Tensor, wanted: Tensor, rivals: Tensor) -> Tensor:
+    """BPR, against each state's own rivals."""
+    return softplus(((rivals - wanted[:, None]) * states[:, None]).sum(2)).mean()
+
+
+def repeating(odds: Tensor, chances: Tensor, same: Tensor) -> Tensor:
+    """Teaches the repeat head. `same` marks the steps that hold the next item."""
+    found = (chances * same).sum(1)
+    repeats = (found > 0).float()
+    return (
+        binary_cross_entropy_with_logits(odds, repeats) - (repeats * found.clamp(1e-9).log()).mean()
+    )
+
+
+class _ChunkedSoftmax(torch.autograd.Function):
+    """Takes the gradients along with the loss, so the logits never exist all at once."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, vectors: Tensor, targets: Tensor) -> Tensor:
+        by_state = torch.empty_like(states)
+        by_vector = torch.zeros(vectors.shape, device=vectors.device)
+        loss = torch.zeros((), device=states.device)
+        rows = len(states) if states.is_cuda else max(CHUNK_CELLS // len(vectors), 64)
+        for start in range(0, len(states), rows):
+            part, wanted = states[start : start + rows], targets[start : start + rows, None]
+            errors = (part @ vectors.T).softmax(1, dtype=states.dtype)
+            chance = errors.gather(1, wanted)
+            loss -= chance.float().clamp(1e-30).log().sum()
+            errors.scatter_(1, wanted, chance - 1)
+            by_state[start : start + rows] = errors @ vectors
+            by_vector += errors.T @ part
+        ctx.save_for_backward(by_state, by_vector.to(vectors.dtype))
+        return loss / len(states)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        by_state, by_vector = ctx.saved_tensors
+        scale = upstream[0] / len(by_state)
+        return by_state * scale, by_vector * scale, None

@@ -1,0 +1,120 @@
+"""Everything about a sequence model except its network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recfw.data.arrays import Array
+from recfw.data.dataset import Dataset
+from recfw.data.queries import Queries
+from recfw.pipeline.roles import Context
+from recfw.plugins.options import option
+from recfw.toolkit.features import embed
+from recfw.toolkit.memory import require_memory
+from recfw.toolkit.neural.layers import ItemVectors, SequenceNetwork
+from recfw.toolkit.neural.lesson import Lesson
+from recfw.toolkit.neural.training import load_weights, train
+from recfw.toolkit.neural.windows import Windows, by_length
+
+FEATURE_RANK = 64
+SCORING_STEPS = 16_384
+
+
+@dataclass
+class SequenceRanker:
+    """Learns to tell each step's next item, or for the goal "top" one of the next few.
+
+    The last events of some users are held out to stop early, and join in a final epoch. With
+    repeats, a second head tells whether an item of the history comes again, and which.
+    """
+
+    rank: int = option(64, "Width of the vectors", least=4, tune=(32, 256))
+    length: int = option(50, "Latest events that the network reads", least=1)
+    dropout: float = option(
+        0.2, "Share of values dropped in training", least=0, most=0.9, tune=(0.05, 0.6)
+    )
+    loss: Literal["softmax", "sampled", "pairwise"] | None = option(
+        None, "softmax, sampled or pairwise; none to suit the catalog"
+    )
+    negatives: int = option(512, "Items drawn for each batch of the sampled loss", least=1)
+    epochs: int = option(40, "Most passes over the events", least=1)
+    patience: int = option(2, "Epochs without progress that end a phase; 0 never stops", least=0)
+    batch_size: int = option(2048, "Events per step", least=1)
+    learning_rate: float = option(0.003, "AdamW's step", least=0, tune=(0.0003, 0.01))
+    weight_decay: float = option(0.05, "Shrinks the weights", least=0, tune=(0.001, 0.5))
+    windows: int = option(20, "Most windows of one history in an epoch, from its end back", least=1)
+    features: bool = option(True, "Add a projection of the item attributes to each item")
+
+    def network(self, items: ItemVectors) -> SequenceNetwork:
+        raise NotImplementedError
+
+    def describe(self, data: Dataset, context: Context) -> Array:
+        """The items' feature vectors."""
+        return embed(data.items.table, FEATURE_RANK, context.seed)
+
+    def rivals(self, users: Array, random: np.random.Generator) -> Array:
+        """For the pairwise loss: a row of items for each step's user."""
+        return random.choice(np.flatnonzero(self.known_), (len(users), 4))
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        require_memory(
+            24 * self.rank * data.n_items, f"Vectors of width {self.rank:,}", "lower the rank"
+        )
+        self.known_, self.repeats_ = data.popularity > 0, context.repeats
+        self.features_ = (
+            self.describe(data, context)
+            if self.features
+            else np.zeros((data.n_items, 0), np.float32)
+        )
+        lesson = Lesson(self, data, context)
+        validate = lesson.validate if len(lesson.checked) else None
+        self.weights_ = train(
+            type(self).__name__.lower(), self._build, lesson.losses, validate, self, context
+        )
+        vars(self).pop("_network", None)
+
+    def score(self, queries: Queries) -> Array:
+        scores = np.full(queries.shape, np.nan, np.float32)
+        asked = np.flatnonzero(queries.lengths)
+        windows = Windows(queries, torch.device("cpu"))
+        with torch.no_grad():
+            for rows, block in self.scores_at(
+                self._network, windows, asked, queries.offsets[asked + 1]
+            ):
+                scores[asked[rows]] = block.numpy()
+        scores[:, ~(self.known_ | self.features_.any(axis=1))] = np.nan
+        return scores
+
+    def scores_at(
+        self, network: SequenceNetwork, windows: Windows, users: Array, ends: Array
+    ) -> Iterator[tuple[Array, Tensor]]:
+        """Blocks of scores for what follows the histories of these queries up to `ends`."""
+        starts = np.maximum(windows.queries.offsets[users], ends - self.length)
+        vectors = network.items(torch.arange(len(self.known_), device=windows.device))
+        # A short window still costs a whole row of scores.
+        for rows in by_length(np.maximum(ends - starts, len(self.known_) // 1000), SCORING_STEPS):
+            batch, _ = windows.batch(starts[rows], ends[rows])
+            states, last = network(batch), (torch.arange(len(rows)), batch.real.sum(1) - 1)
+            scores = states[last] @ vectors.T
+            if self.repeats_:
+                odds, chances = network.repeater(states)
+                again = odds[last].sigmoid()[:, None]
+                scores = (
+                    scores.softmax(1)
+                    .mul_(1 - again)
+                    .scatter_add_(1, batch.item, again * chances[last])
+                )
+                scores = scores.clamp_(1e-12).log_()
+            yield rows, scores
+
+    def _build(self) -> SequenceNetwork:
+        return self.network(ItemVectors(self.features_, self.known_, self.rank))
+
+    @cached_property
+    def _network(self) -> SequenceNetwork:
+        return load_weights(self._build(), self.weights_)

@@ -1,0 +1,131 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from recfw import Array, Context, Dataset, Queries, Sparse, option
+from recfw.toolkit import (
+    half_life_option,
+    require_memory,
+    settled_half_life,
+    strengths,
+    with_values,
+)
+from recfw.toolkit.neural import (
+    Tensor,
+    hold_out_entries,
+    load_weights,
+    low_precision,
+    nn,
+    shuffled_batches,
+    torch,
+    train,
+)
+
+
+@dataclass
+class Autoencoder:
+    """Squeezes a user's row through narrowing layers to a code, and back. The code is a reducer.
+
+    It learns to tell the hidden part of a row from the rest, under a softmax over items. Merely
+    reproducing the row, as the paper does, teaches it little about what the row lacks.
+    """
+
+    layers: tuple[int, ...] = option((512, 256, 128), "Widths on the way to the code", least=1)
+    rank: int = option(64, "Width of the code", least=1, tune=(16, 256))
+    dropout: float = option(
+        0.4, "Share of a row that is hidden", least=0.01, most=0.9, tune=(0.2, 0.7)
+    )
+    epochs: int = option(100, "Most passes over the users", least=1)
+    patience: int = option(10, "Epochs without progress that end a phase; 0 never stops", least=0)
+    batch_size: int = option(256, "Users per step", least=1)
+    learning_rate: float = option(0.001, "AdamW's step", least=0, tune=(0.0003, 0.005))
+    weight_decay: float = option(0.1, "Shrinks the weights", least=0, tune=(0.01, 1))
+    half_life: float | None = half_life_option()
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        widest = max(*self.layers, self.rank)
+        require_memory(
+            48 * data.n_items * (widest + self.batch_size), "The autoencoder", "lower its layers"
+        )
+        self.popularity_ = data.popularity
+        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        rows = self._rows(data.queries())
+        checked, shown, asked = hold_out_entries(rows, context.seed)
+
+        def losses(network: Network, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
+            size = min(self.batch_size, max(rows.shape[0] // 16, 8))
+            for batch in shuffled_batches(np.arange(rows.shape[0]), size, random):
+                whole = (rows if final else shown)[batch]
+                hidden = random.random(whole.nnz) < self.dropout
+                given, wanted = (
+                    with_values(whole, whole.data * part) for part in (~hidden, hidden)
+                )
+                with low_precision(network.prior.device):
+                    loss = network.surprise(given, wanted)
+                yield loss
+
+        def likelihood(network: Network) -> float:
+            batches = np.array_split(checked, -(-len(checked) // self.batch_size))
+            return -float(np.mean([network.surprise(shown[b], asked[b]).item() for b in batches]))
+
+        validate = likelihood if self.patience and asked.data.any() else None
+        self.weights_ = train("autoencoder", self._build, losses, validate, self, context)
+        vars(self).pop("_network", None)
+
+    def reduce(self, queries: Queries) -> Array:
+        with torch.no_grad():
+            return self._network.encode(self._rows(queries)).numpy()
+
+    def score(self, queries: Queries) -> Array:
+        with torch.no_grad():
+            scores = self._network.decode(torch.from_numpy(self.reduce(queries))).numpy()
+        scores[:, self.popularity_ == 0] = np.nan
+        return scores
+
+    def _rows(self, queries: Queries) -> Sparse:
+        return (
+            queries.seen
+            if queries.has_ratings
+            else with_values(queries.seen, np.sqrt(strengths(queries, self.half_life_).data))
+        )
+
+    def _build(self) -> "Network":
+        return Network(self.popularity_, (*self.layers, self.rank))
+
+    @cached_property
+    def _network(self) -> "Network":
+        return load_weights(self._build(), self.weights_)
+
+
+class Network(nn.Module):
+    def __init__(self, popularity: Array, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.first = nn.Parameter(0.05 * torch.randn(len(popularity), widths[0]))
+        self.encoder, self.decoder = _layers(widths), _layers(widths[::-1])
+        self.last = nn.Linear(widths[0], len(popularity))
+        self.prior: Tensor
+        self.register_buffer("prior", torch.tensor(np.log(popularity + 0.1), dtype=torch.float32))
+
+    def encode(self, rows: Sparse) -> Tensor:
+        return self.encoder(nn.functional.normalize(self._dense(rows)) @ self.first)
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.last(self.decoder(codes)).float() + self.prior
+
+    def surprise(self, given: Sparse, wanted: Sparse) -> Tensor:
+        """The cross entropy of the wanted items, among those not given."""
+        logits = self.decode(self.encode(given)).masked_fill(self._dense(given) > 0, -1e4)
+        shares = self._dense(wanted)
+        shares = shares / shares.sum(1, keepdim=True).clamp(1e-6).sqrt()
+        return -(logits.log_softmax(1) * shares).sum() / shares.sum().clamp(1e-6)
+
+    def _dense(self, rows: Sparse) -> Tensor:
+        return torch.from_numpy(rows.toarray()).to(self.prior.device)
+
+
+def _layers(widths: tuple[int, ...]) -> nn.Sequential:
+    steps = [(nn.LayerNorm(a), nn.Tanh(), nn.Linear(a, b)) for a, b in pairwise(widths)]
+    return nn.Sequential(*(layer for step in steps for layer in step))

@@ -1,0 +1,77 @@
+"""Training examples: features from before a cutoff, and a class from the horizon after it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recfw import Array, Dataset, RecfwError
+from recfw_engagement.features import features_of
+
+CLASSES = ("likely to churn", "likely to return", "highly engaged")
+CHURN = 0
+CUTOFFS_PER_HORIZON, MOST_CUTOFFS = 6, 14
+MOST_PER_CUTOFF = 15_000
+HELD_OUT_CUSTOMERS = 0.3
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A customer at a cutoff, which lies `ago` days before the end of the data."""
+
+    features: pl.DataFrame
+    label: Array
+    user: Array
+    ago: Array
+
+    def take(self, keep: Array) -> "Examples":
+        return Examples(
+            self.features.filter(keep), self.label[keep], self.user[keep], self.ago[keep]
+        )
+
+
+def examples_of(
+    data: Dataset, known: dict[str, Any], horizon: float, engaged: int, seed: int
+) -> Examples:
+    """A customer who buys on no day of the horizon has churned, and on `engaged` days is engaged."""
+    if data.days + 1 < 2 * horizon:
+        raise RecfwError(
+            f"The data covers {data.days:.0f} days, and a horizon of {horizon:g} needs {2 * horizon:g}: "
+            "one horizon to describe customers and one to see who returns; lower --horizon."
+        )
+    step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MOST_CUTOFFS))
+    counted = data.bought if known["paying"] else np.ones(len(data), bool)
+    parts, random = [], np.random.default_rng(seed)
+    for ago in np.arange(horizon, data.days - horizon / 2, step)[:MOST_CUTOFFS]:
+        cutoff = data.end - np.timedelta64(int(ago * 86_400e6), "us")
+        past = data.before(cutoff)
+        users = np.sort(random.permutation(past.active_users)[:MOST_PER_CUTOFF])
+        queries = replace(past.queries(users), as_of=np.full(len(users), cutoff))
+        ahead = counted & (data.timestamp >= cutoff) & (data.age >= ago - horizon)
+        visits = np.unique(
+            data.user[ahead] * np.int64(2**20)
+            + data.timestamp[ahead].astype("datetime64[D]").astype(int) % 2**20
+        )
+        days = np.bincount(visits >> 20, minlength=data.n_users)[users]
+        label = (days > 0).astype(int) + (days >= engaged)
+        parts.append((features_of(queries, known, horizon), label, users, np.full(len(users), ago)))
+    features, labels, owners, agos = zip(*parts, strict=True)
+    return Examples(
+        pl.concat(features), np.concatenate(labels), np.concatenate(owners), np.concatenate(agos)
+    )
+
+
+def train_and_test(examples: Examples, horizon: float, seed: int) -> tuple[Examples, Examples, str]:
+    """Tests on the latest cutoff. Training labels end before it if the data is long enough."""
+    latest, earlier = examples.ago == examples.ago.min(), examples.ago >= 2 * horizon - 1e-6
+    if earlier.sum() >= latest.sum() / 2:
+        cutoffs = len(np.unique(examples.ago[earlier]))
+        how = f"Tested on the last {horizon:g} days, after training on {cutoffs} cutoffs whose labels end before them."
+        return examples.take(earlier), examples.take(latest), how
+    held_out = (
+        np.random.default_rng(seed).random(examples.user.max() + 1)[examples.user]
+        < HELD_OUT_CUSTOMERS
+    )
+    how = "The data is too short to test on a later period, so the test is on held-out customers of the same one."
+    return examples.take(~held_out), examples.take(held_out & latest), how

@@ -1,0 +1,118 @@
+"""What is known about each customer at a moment, as numbers with readable names."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recfw import Dataset, Queries, kind_of
+from recfw.toolkit import Features, pair_matrix, visit_starts
+from recfw_retail.categories import categories_of
+from recfw_retail.customers import describe, purchases
+
+SHARES = 8  # categories, and brands, whose share of a customer's purchases is a feature
+USER_FEATURES = 24
+EVENT_KINDS = ("view", "favorite", "cart")
+
+
+def vocabulary_of(data: Dataset) -> dict[str, Any]:
+    """What `features_of` needs from the training data. None of it depends on a label."""
+    groups = {"": categories_of(data)}
+    if "brand" in data.items.table:
+        groups["brand "] = data.items.table["brand"].cast(pl.String).fill_null("unknown")
+    shares = {}
+    for prefix, names in groups.items():
+        common = names.alias("name").value_counts().sort("count", "name", descending=True)["name"]
+        if len(common) > 1:
+            shares |= {
+                f"share of {prefix}{name}": (names == name).to_numpy() for name in common[:SHARES]
+            }
+    users = Features.fit(data.users.table)
+    counts = np.bincount(users.encode(data.users.table).indices, minlength=len(users.names))
+    return {
+        "paying": bool(data.bought.any()),
+        "refunds": data.refunds().select("user", "timestamp", "spend"),
+        "shares": shares,
+        "users": users,
+        "user columns": np.argsort(-counts, kind="stable")[:USER_FEATURES],
+    }
+
+
+def features_of(queries: Queries, known: dict[str, Any], horizon: float) -> pl.DataFrame:
+    """Every figure is zero or more. Windows and half-lives follow the horizon."""
+    lines = purchases(queries, known["paying"])
+    facts = describe(queries, lines, known["refunds"])
+    age, spend = pl.col("age"), pl.col("spend")
+    days = lines.group_by("row", pl.col("timestamp").dt.date()).agg(age.min(), spend.sum())
+    windows = {round(horizon * share) or 1 for share in (1 / 3, 1)}
+    gaps = age.sort().diff()
+    rhythm = days.group_by("row").agg(
+        *(
+            (age <= window).sum().alias(f"purchase days in the last {window} days")
+            for window in sorted(windows)
+        ),
+        (0.5 ** (age / horizon)).sum().alias("recent purchase days"),
+        (0.5 ** (age / horizon) * spend).sum().alias("recent spend"),
+        gaps.mean().alias("days between purchases"),
+        gaps.max().alias("longest pause in days"),
+        ((age // (horizon / 3)).n_unique() / (age.max() // (horizon / 3) + 1)).alias(
+            "share of periods active"
+        ),
+    )
+    range_ = lines.group_by("row").agg(
+        pl.col("item").n_unique().alias("different items"),
+        (1 - pl.col("item").n_unique() / pl.len()).alias("share of repeat items"),
+        (spend / pl.col("quantity")).mean().alias("mean price"),
+        pl.col("quantity").mean().alias("mean quantity"),
+    )
+    table = facts.select(
+        pl.col("recency").alias("days since the last purchase"),
+        pl.col("tenure").alias("days since the first purchase"),
+        pl.col("days").alias("purchase days"),
+        "orders",
+        "spend",
+        pl.col("basket").alias("items per order"),
+        pl.col("weekend").alias("weekend share"),
+        (pl.col("days") * horizon / (pl.col("tenure") + horizon)).alias("purchase days per period"),
+        (pl.col("recency") * pl.col("days") / (pl.col("tenure") + 1)).alias("overdue factor"),
+        row=pl.int_range(pl.len(), dtype=pl.Int32),
+    )
+    for part in (rhythm, range_, _visits(queries)):
+        table = table.join(part, "row", "left", maintain_order="left")
+    bought = pair_matrix(
+        lines["row"].to_numpy(), lines["item"].to_numpy(), np.ones(len(lines)), queries.shape
+    )
+    shares = {
+        name: bought @ members / bought.sum(axis=1).clip(1)
+        for name, members in known["shares"].items()
+    }
+    columns = known["user columns"]
+    users = known["users"].encode(queries.attributes)[:, columns].toarray()
+    labels = {
+        f"is {known['users'].names[column]}": users[:, at] for at, column in enumerate(columns)
+    }
+    return (
+        table.drop("row").with_columns(**shares, **labels).cast(pl.Float32).fill_nan(0).fill_null(0)
+    )
+
+
+def _visits(queries: Queries) -> pl.DataFrame:
+    events = pl.DataFrame(
+        {"row": queries.row, "age": queries.age, "visit": np.cumsum(visit_starts(queries))}
+    )
+    counts = []
+    if "event" in queries.events:
+        names = queries.events["event"]
+        kinds = {name: kind_of(name) for name in names.drop_nulls().unique()}
+        events = events.with_columns(
+            kind=names.replace_strict(kinds, default=None, return_dtype=pl.String)
+        )
+        counts = [(pl.col("kind") == kind).sum().alias(f"{kind} events") for kind in EVENT_KINDS]
+    visits = pl.col("visit").n_unique()
+    return events.group_by("row").agg(
+        pl.col("age").min().alias("days since the last visit"),
+        visits.alias("visits"),
+        (pl.len() / visits).alias("events per visit"),
+        (pl.col("visit").is_unique().sum() / visits).alias("bounce rate"),
+        *counts,
+    )

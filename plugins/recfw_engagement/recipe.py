@@ -1,0 +1,119 @@
+"""The paper's two tables, under random splits as it has them, and under splits in time."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+import recfw
+from recfw import Context, Dataset, Findings, Pipeline, option
+from recfw_engagement import scoring
+from recfw_engagement.engagement import Engagement
+from recfw_engagement.examples import CHURN, train_and_test
+
+TEST_SHARE = 0.15
+RANKERS = {
+    "deep-hybrid": (0.382, 0.441, 0.469),
+    "svd": (0.276, 0.312, 0.328),
+    "text": (0.241, 0.289, 0.295),
+    "popular": (0.194, 0.216, 0.238),
+    "autoencoder": None,
+    "lstm": None,
+    "transformer": None,
+}
+CLASSIFIERS = {
+    "soft vote": (0.912, 0.886, 0.937),
+    "random forest": (0.874, 0.842, 0.902),
+    "logistic regression": (0.794, 0.721, 0.812),
+    "decision tree": (0.781, 0.703, 0.795),
+    "stacking": None,
+    "trees alone": None,
+    "network alone": None,
+    "recency alone": None,
+}
+Figures = dict[str, dict[str, dict[str, float]]]  # by protocol, model and metric
+
+
+@dataclass
+class Recipe:
+    """The paper's data link leads elsewhere and it gives no label rule, so its figures cannot be
+    checked. Its protocol here is its settings and a random 15%; the sound one tests on the future."""
+
+    horizon: float = option(90, "Days without a purchase that count as churn", least=1)
+    epochs: int | None = option(None, "Most epochs for each network; none for its own", least=1)
+
+    needs: ClassVar = ("timestamp", "items")
+
+    def run(self, data: Dataset, context: Context) -> Findings:
+        classified, ranked = self._classified(data, context), self._ranked(data, context)
+        frames = _tables(RANKERS, ("precision@10", "recall@10", "ndcg@10"), ranked)
+        frames |= _tables(CLASSIFIERS, ("accuracy", "f1", "auc"), classified)
+        notes = [
+            "Its protocol holds out a random 15%. For churn, that puts one customer's overlapping "
+            "periods on both sides. The sound protocol holds out the future.",
+            "The paper's figures are from other data, and cannot be checked.",
+        ]
+        metrics = {
+            "ndcg@10": ranked["sound"]["deep-hybrid"]["ndcg@10"],
+            "auc": classified["sound"]["soft vote"]["auc"],
+        }
+        return Findings(frames, metrics, notes)
+
+    def _ranked(self, data: Dataset, context: Context) -> Figures:
+        pipelines = []
+        for name in RANKERS:
+            capped = self.epochs and name not in ("svd", "text", "popular")
+            options = {f"{name}.epochs": self.epochs} if capped else {}
+            pipelines.append(Pipeline(name, options, seed=context.seed, device=context.device))
+        return {
+            protocol: recfw.evaluate(
+                pipelines,
+                data,
+                split=recfw.split(data, method, share=TEST_SHARE, seed=context.seed),
+                metrics=["precision", "recall", "ndcg"],
+                progress=context.progress,
+            ).metrics
+            for protocol, method in (("its protocol", "random"), ("sound", "time"))
+        }
+
+    def _classified(self, data: Dataset, context: Context) -> Figures:
+        ours = Engagement(horizon=self.horizon)
+        printed = replace(ours, depth=6, learning_rate=0.1, patience=0, regularization=0.01)
+        examples = ours.examples(data, context)
+        held_out = np.random.default_rng(context.seed).random(len(examples.label)) < TEST_SHARE
+        protocols = {
+            "its protocol": (printed, examples.take(~held_out), examples.take(held_out)),
+            "sound": (ours, *train_and_test(examples, self.horizon, context.seed)[:2]),
+        }
+        figures = {}
+        for protocol, (model, train, test) in protocols.items():
+            variants = {
+                "soft vote": model,
+                "stacking": replace(model, join="stack"),
+                "trees alone": replace(model, tree_weight=1),
+                "network alone": replace(model, tree_weight=0),
+            }
+            said = scoring.baselines(train, test, context.seed)
+            for name, variant in variants.items():
+                context.progress(f"{protocol}: {name}")
+                said[name] = variant.chances(variant.learn(train, context.seed), test.features)[
+                    :, CHURN
+                ]
+            figures[protocol] = {
+                name: scoring.figures(test, chances) for name, chances in said.items()
+            }
+        return figures
+
+
+def _tables(
+    paper: dict[str, tuple[float, float, float] | None], metrics: tuple[str, ...], figures: Figures
+) -> dict[str, pl.DataFrame]:
+    return {
+        metric: pl.DataFrame(
+            {metric: name, "paper": printed and printed[place]}
+            | {protocol: own[name][metric] for protocol, own in figures.items()}
+            for name, printed in paper.items()
+        )
+        for place, metric in enumerate(metrics)
+    }
