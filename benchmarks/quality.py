@@ -16,11 +16,21 @@ RUNS = {
     "content-knn": ["ml-100k-rating"],
     "rbm": ["ml-100k-rating"],
     "content-knn,rbm": ["ml-100k-rating"],
+    "scsba": ["tmall-next"],
+    "sasrec": ["ml-1m-next"],
+    "lstm": ["ml-1m-next", "retail-new"],
+    "transformer": ["ml-1m-next", "retail-new"],
+    "autoencoder": ["ml-1m-top", "retail-new"],
+    "text": ["retail-new"],
+    "deep-hybrid": ["retail-new"],
+    "engagement": ["retail-churn"],
 }
 
 
-def run(plugins, name, *extra):
-    inputs = task(name)
+def commands(plugins, name):
+    inputs, result = task(name), ["--out", "result.parquet"]
+    if name == "retail-churn":
+        return [["engagement", "--data", inputs / "train.parquet", "--no-track", *result]]
     goal = name.rpartition("-")[2] if name.endswith(("rating", "next")) else "top"
     tables = [
         part
@@ -45,13 +55,15 @@ def run(plugins, name, *extra):
         *tables,
         *FLAGS.get(name, []),
     ]
+    return [[*fit, "--out", "model", "--no-track"], [*answer, *result]]
+
+
+def run(plugins, name):
     with tempfile.TemporaryDirectory() as folder:
-        seconds, _ = measured(
-            recfw_command(*fit, *extra, "--out", "model", "--no-track"), Path(folder)
-        )
-        seconds += measured(recfw_command(*answer, "--out", "result.parquet"), Path(folder))[0]
+        seconds = sum(measured(recfw_command(*c), Path(folder))[0] for c in commands(plugins, name))
         figures = score(name, Path(folder, "result.parquet"))
     shown = ", ".join(f"{metric} {value}" for metric, value in figures.items())
+    print(plugins, name, shown, round(seconds), file=sys.stderr)
     return {"plugins": plugins, "task": name, "figures": shown, "seconds": round(seconds)}
 
 

@@ -100,7 +100,17 @@ def similarities():
         yield row(name, (seconds, float(difference.max())), (its_seconds, 0.0, "Surprise"))
 
 
-JOBS = [item_knn, bpr, similarities]
+def sasrec():
+    """One epoch: width 64, two blocks, each user's last 200 events, and a full softmax."""
+    options = {"sasrec.epochs": 1, "sasrec.patience": 0, "sasrec.windows": 1, "sasrec.loss": "softmax"}
+    data, pipeline = training("ml-1m-next"), recfw.Pipeline("sasrec", options, goal="next")
+    seconds, model = best_of(1, lambda: pipeline.fit(data))
+    its_seconds, result = run_peer("rectools", "sasrec", "ml-1m-next", runs=1, warm_up=False)
+    own, theirs = (score("ml-1m-next", lists)["ndcg@10"] for lists in (model.recommend(), result))
+    yield row("sasrec, one epoch", (seconds, own), (its_seconds, theirs, "RecTools"))
+
+
+JOBS = [item_knn, bpr, similarities, sasrec]
 
 if __name__ == "__main__":
     chosen = [job for job in JOBS if job.__name__ in sys.argv[1:]] or JOBS

@@ -14,6 +14,7 @@ from recfw.toolkit import (
     with_values,
 )
 from recfw.toolkit.neural import (
+    Dropout,
     Tensor,
     hold_out_entries,
     load_weights,
@@ -30,7 +31,8 @@ class Autoencoder:
     """Squeezes a user's row through narrowing layers to a code, and back. The code is a reducer.
 
     It learns to tell the hidden part of a row from the rest, under a softmax over items. Merely
-    reproducing the row, as the paper does, teaches it little about what the row lacks.
+    reproducing the row, as the paper does, teaches it little about what the row lacks. A shortcut
+    around the code carries the detail that it cannot hold.
     """
 
     layers: tuple[int, ...] = option((512, 256, 128), "Widths on the way to the code", least=1)
@@ -39,8 +41,8 @@ class Autoencoder:
         0.4, "Share of a row that is hidden", least=0.01, most=0.9, tune=(0.2, 0.7)
     )
     epochs: int = option(100, "Most passes over the users", least=1)
-    patience: int = option(10, "Epochs without progress that end a phase; 0 never stops", least=0)
-    batch_size: int = option(256, "Users per step", least=1)
+    patience: int = option(5, "Epochs without progress that end a phase; 0 never stops", least=0)
+    batch_size: int = option(128, "Users per step", least=1)
     learning_rate: float = option(0.001, "AdamW's step", least=0, tune=(0.0003, 0.005))
     weight_decay: float = option(0.1, "Shrinks the weights", least=0, tune=(0.01, 1))
     half_life: float | None = half_life_option()
@@ -77,11 +79,11 @@ class Autoencoder:
 
     def reduce(self, queries: Queries) -> Array:
         with torch.no_grad():
-            return self._network.encode(self._rows(queries)).numpy()
+            return self._network.encoder(self._network.widen(self._rows(queries))).numpy()
 
     def score(self, queries: Queries) -> Array:
         with torch.no_grad():
-            scores = self._network.decode(torch.from_numpy(self.reduce(queries))).numpy()
+            scores = self._network(self._rows(queries)).numpy()
         scores[:, self.popularity_ == 0] = np.nan
         return scores
 
@@ -106,18 +108,22 @@ class Network(nn.Module):
         self.first = nn.Parameter(0.05 * torch.randn(len(popularity), widths[0]))
         self.encoder, self.decoder = _layers(widths), _layers(widths[::-1])
         self.last = nn.Linear(widths[0], len(popularity))
+        self.around = nn.Sequential(nn.LayerNorm(widths[0]), nn.Tanh())
+        self.dropout = Dropout(0.4)
         self.prior: Tensor
         self.register_buffer("prior", torch.tensor(np.log(popularity + 0.1), dtype=torch.float32))
 
-    def encode(self, rows: Sparse) -> Tensor:
-        return self.encoder(nn.functional.normalize(self._dense(rows)) @ self.first)
+    def widen(self, rows: Sparse) -> Tensor:
+        return nn.functional.normalize(self._dense(rows)) @ self.first
 
-    def decode(self, codes: Tensor) -> Tensor:
-        return self.last(self.decoder(codes)).float() + self.prior
+    def forward(self, rows: Sparse) -> Tensor:
+        wide = self.widen(rows)
+        restored = self.decoder(self.encoder(wide)) + self.around(wide)
+        return self.last(self.dropout(restored)).float() + self.prior
 
     def surprise(self, given: Sparse, wanted: Sparse) -> Tensor:
         """The cross entropy of the wanted items, among those not given."""
-        logits = self.decode(self.encode(given)).masked_fill(self._dense(given) > 0, -1e4)
+        logits = self(given).masked_fill(self._dense(given) > 0, -1e4)
         shares = self._dense(wanted)
         shares = shares / shares.sum(1, keepdim=True).clamp(1e-6).sqrt()
         return -(logits.log_softmax(1) * shares).sum() / shares.sum().clamp(1e-6)

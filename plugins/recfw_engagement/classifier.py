@@ -35,7 +35,7 @@ class Classifier:
         gone = examples.label == CHURN
         if min(len(np.unique(examples.user[side])) for side in (gone, ~gone)) < LEAST_PER_OUTCOME:
             raise RecfwError(
-                f"{gone.mean():.0%} of the examples churn, and too few customers are on one side to "
+                f"{gone.mean():.0%} of the examples churn, which leaves too few on one side to "
                 "learn from; change --horizon, or use more data."
             )
         inputs, label = _inputs(examples.features), examples.label

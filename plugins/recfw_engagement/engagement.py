@@ -8,8 +8,8 @@ from recfw import Array, Context, Dataset, Findings, Queries, option
 from recfw_engagement.classifier import Classifier
 from recfw_engagement.examples import CHURN, CLASSES, Examples, examples_of, train_and_test
 from recfw_engagement.features import features_of, vocabulary_of
+from recfw_engagement.reasons import reasons_of
 
-REASONS = 2
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Engagement(Classifier):
 
     def examples(self, data: Dataset, context: Context) -> Examples:
         context.progress("describing customers at each cutoff")
-        self.known_ = vocabulary_of(data)
+        self.known_ = vocabulary_of(data, self.horizon, context.seed)
         return examples_of(data, self.known_, self.horizon, self.engaged, context.seed)
 
     def run(self, data: Dataset, context: Context) -> Findings:
@@ -66,7 +66,8 @@ class Engagement(Classifier):
         rate = float(np.mean(test.label == CHURN))
         act = "purchase" if self.known_["paying"] else "event"
         notes = [
-            f"Churn is no {act} in {self.horizon:g} days: {rate:.1%} of the {len(test.label):,} test customers.",
+            f"Churn is no {act} in {self.horizon:g} days: "
+ f"{rate:.1%} of the {len(test.label):,} test customers.",
             how,
         ]
         if better := [
@@ -85,27 +86,12 @@ class Engagement(Classifier):
         )
         # The reasons are what pushed the estimate toward the side where it ended up.
         pushes = self.pushes(self.state_, features) * np.where(churn > 0.5, 1, -1)[:, None]
-        strongest = np.argsort(-pushes, axis=1, kind="stable")[:, :REASONS]
-        values, names = (
-            np.take_along_axis(features.to_numpy(), strongest, 1),
-            pl.Series(features.columns),
-        )
-        reasons = [
-            names.gather(column)
-            + ": "
-            + pl.Series(value)
-            .cast(pl.Float64)
-            .round_sig_figs(3)
-            .cast(pl.String)
-            .str.strip_suffix(".0")
-            for column, value in zip(strongest.T, values.T, strict=True)
-        ]
         columns = {
             "user": data.users.ids[data.active_users],
             "p_churn": churn.round(6),
             "class": pl.Series(CLASSES).gather(classes_of(chances)),
             "value_at_stake": (churn * worth).round(2),
-            "reasons": pl.select(pl.concat_str(reasons, separator="; ")).to_series(),
+            "reasons": reasons_of(features, pushes),
         }
         return pl.DataFrame(columns).sort("value_at_stake", descending=True, maintain_order=True)
 

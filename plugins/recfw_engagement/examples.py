@@ -34,11 +34,11 @@ class Examples:
 def examples_of(
     data: Dataset, known: dict[str, Any], horizon: float, engaged: int, seed: int
 ) -> Examples:
-    """A customer who buys on no day of the horizon has churned, and on `engaged` days is engaged."""
+    """Buying on no day of the horizon is churn, and on `engaged` days high engagement."""
     if data.days + 1 < 2 * horizon:
         raise RecfwError(
-            f"The data covers {data.days:.0f} days, and a horizon of {horizon:g} needs {2 * horizon:g}: "
-            "one horizon to describe customers and one to see who returns; lower --horizon."
+            f"The data covers {data.days:.0f} days, and a horizon of {horizon:g} needs "
+            f"{2 * horizon:g}: one to describe customers and one to see who returns; lower --horizon."
         )
     step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MOST_CUTOFFS))
     counted = data.bought if known["paying"] else np.ones(len(data), bool)
@@ -67,11 +67,11 @@ def train_and_test(examples: Examples, horizon: float, seed: int) -> tuple[Examp
     latest, earlier = examples.ago == examples.ago.min(), examples.ago >= 2 * horizon - 1e-6
     if earlier.sum() >= latest.sum() / 2:
         cutoffs = len(np.unique(examples.ago[earlier]))
-        how = f"Tested on the last {horizon:g} days, after training on {cutoffs} cutoffs whose labels end before them."
+        how = f"Tested on the last {horizon:g} days, after training on {cutoffs} earlier cutoffs."
         return examples.take(earlier), examples.take(latest), how
     held_out = (
         np.random.default_rng(seed).random(examples.user.max() + 1)[examples.user]
         < HELD_OUT_CUSTOMERS
     )
-    how = "The data is too short to test on a later period, so the test is on held-out customers of the same one."
+    how = "The data is too short to test on a later period, so the test is on held-out customers."
     return examples.take(~held_out), examples.take(held_out & latest), how

@@ -6,26 +6,28 @@ import numpy as np
 import polars as pl
 
 from recfw import Dataset, Queries, kind_of
-from recfw.toolkit import Features, pair_matrix, visit_starts
+from recfw.toolkit import Features, pair_matrix, randomized_svd, times_dense, unit_rows, visit_starts
 from recfw_retail.categories import categories_of
 from recfw_retail.customers import describe, purchases
 
 SHARES = 8  # categories, and brands, whose share of a customer's purchases is a feature
 USER_FEATURES = 24
+TASTES = 8  # directions in what customers buy: seasonal goods and staples keep different people
 EVENT_KINDS = ("view", "favorite", "cart")
 
 
-def vocabulary_of(data: Dataset) -> dict[str, Any]:
-    """What `features_of` needs from the training data. None of it depends on a label."""
+def vocabulary_of(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
+    """What `features_of` needs from the training data. None of it depends on the test labels."""
+    past = data.take(data.age > horizon)
     groups = {"": categories_of(data)}
     if "brand" in data.items.table:
         groups["brand "] = data.items.table["brand"].cast(pl.String).fill_null("unknown")
-    shares = {}
+    shares: dict[str, Any] = {}
     for prefix, names in groups.items():
         common = names.alias("name").value_counts().sort("count", "name", descending=True)["name"]
         if len(common) > 1:
             shares |= {
-                f"share of {prefix}{name}": (names == name).to_numpy() for name in common[:SHARES]
+                f"share: {prefix}{name}": (names == name).to_numpy() for name in common[:SHARES]
             }
     users = Features.fit(data.users.table)
     counts = np.bincount(users.encode(data.users.table).indices, minlength=len(users.names))
@@ -33,6 +35,7 @@ def vocabulary_of(data: Dataset) -> dict[str, Any]:
         "paying": bool(data.bought.any()),
         "refunds": data.refunds().select("user", "timestamp", "spend"),
         "shares": shares,
+        "tastes": randomized_svd(unit_rows(past.seen), TASTES, 2, seed)[1],
         "users": users,
         "user columns": np.argsort(-counts, kind="stable")[:USER_FEATURES],
     }
@@ -86,10 +89,12 @@ def features_of(queries: Queries, known: dict[str, Any], horizon: float) -> pl.D
         name: bought @ members / bought.sum(axis=1).clip(1)
         for name, members in known["shares"].items()
     }
+    tastes = np.expm1(1 + times_dense(unit_rows(queries.seen), known["tastes"]))
+    shares |= {f"taste {number}": taste for number, taste in enumerate(tastes.T)}
     columns = known["user columns"]
     users = known["users"].encode(queries.attributes)[:, columns].toarray()
     labels = {
-        f"is {known['users'].names[column]}": users[:, at] for at, column in enumerate(columns)
+        f"is: {known['users'].names[column]}": users[:, at] for at, column in enumerate(columns)
     }
     return (
         table.drop("row").with_columns(**shares, **labels).cast(pl.Float32).fill_nan(0).fill_null(0)

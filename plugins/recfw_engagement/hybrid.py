@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Any
 
 import recfw
 from recfw import Array, Context, Dataset, Holdout, Pipeline, Queries, option
@@ -21,7 +22,7 @@ class DeepHybrid:
     def fit(self, data: Dataset, context: Context) -> None:
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
         sequence = epochs | {"text_model": self.text_model}
-        options = {"autoencoder": epochs, "lstm": sequence, "transformer": sequence}
+        options: dict[str, Any] = {"autoencoder": epochs, "lstm": sequence, "transformer": sequence}
         options |= {"text": {"model": self.text_model}} if data.items.attributes else {}
         plans = [Pipeline(recfw.create(name, own)).plan for name, own in options.items()]
         weights = [1.0] * len(plans)

@@ -38,7 +38,7 @@ Figures = dict[str, dict[str, dict[str, float]]]  # by protocol, model and metri
 @dataclass
 class Recipe:
     """The paper's data link leads elsewhere and it gives no label rule, so its figures cannot be
-    checked. Its protocol here is its settings and a random 15%; the sound one tests on the future."""
+    checked. Its protocol here is its settings and a random 15%; ours tests on the future."""
 
     horizon: float = option(90, "Days without a purchase that count as churn", least=1)
     epochs: int | None = option(None, "Most epochs for each network; none for its own", least=1)

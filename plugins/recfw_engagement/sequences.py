@@ -22,7 +22,7 @@ TEXT_RANK = 64
 class _WithText(SequenceRanker):
     rank: int = option(128, "Width of the vectors", least=4, tune=(32, 256))
     length: int = option(50, "Latest events that the network reads", least=1)
-    epochs: int = option(12, "Most passes over the events", least=1)
+    epochs: int = option(8, "Most passes over the events", least=1)
     text_model: str | None = option(None, MODEL_HELP)
 
     def describe(self, data: Dataset, context: Context) -> Array:

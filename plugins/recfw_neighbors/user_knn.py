@@ -33,7 +33,7 @@ class UserKnn:
     ratings, which tell what they choose, and estimates their deviations r - b, which tell taste.
     """
 
-    neighbors: int = option(100, "Nearest users behind a list", least=1, tune=(10, 500))
+    neighbors: int = option(80, "Nearest users behind a list", least=1, tune=(10, 500))
     raters: int | None = option(
         50, "Nearest raters behind an estimate; none for all", least=1, tune=(10, 500)
     )
@@ -42,6 +42,7 @@ class UserKnn:
         1.0, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
     )
     baseline: Literal["biases", "mean"] = option("biases", "biases, or the user's mean")
+    discount: float = option(0.5, "A neighbor with n items counts n ** -discount", least=0, tune=(0.05, 1))
     half_life: float | None = half_life_option()
 
     uses: ClassVar = ("reducer", "similarity")
@@ -72,7 +73,9 @@ class UserKnn:
             )
             for batch in batches
         )
-        return times_sparse(as_sparse(tops, len(self.users_), self.threshold), self.liked_)
+        weights = as_sparse(tops, len(self.users_), self.threshold)
+        weights.data *= np.diff(self.liked_.indptr)[weights.indices] ** -self.discount
+        return times_sparse(weights, self.liked_)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         offsets = np.empty(len(pairs))

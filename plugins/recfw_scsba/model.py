@@ -23,6 +23,7 @@ class Scsba(Parts, SequenceRanker):
         0.3, "Share of values dropped in training", least=0, most=0.9, tune=(0.05, 0.6)
     )
     learning_rate: float = option(0.005, "AdamW's step", least=0, tune=(0.0003, 0.01))
+    epochs: int = option(8, "Most passes over the events", least=1)
     pool: float = option(
         0.9, "The share by which the pairwise pool is cut; 0 for no pool", least=0, most=1
     )

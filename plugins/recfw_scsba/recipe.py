@@ -50,9 +50,9 @@ class Rank:
 @dataclass
 class Recipe:
     """The paper gives neither its split nor its candidates. For "its protocol" we take its loss
-    and the field's usual shortcut, the last event among 100 random items. The sound one ranks all."""
+    and the field's usual shortcut, the last event among 100 random items. Ours ranks them all."""
 
-    epochs: int = option(12, "Most epochs for each variant", least=1)
+    epochs: int = option(8, "Most epochs for each variant", least=1)
 
     def run(self, data: Dataset, context: Context) -> Findings:
         [split] = recfw.split(data, "last")
@@ -101,7 +101,7 @@ class Recipe:
         }
         notes = [
             "Each user's last event is held out, and may repeat an earlier item.",
-            f"Its protocol ranks that event among {SAMPLED} random items, which flatters any model.",
+            f"Its protocol ranks that event among {SAMPLED} random items, which flatters.",
         ]
         return Findings(frames, dict(zip(FIGURES, full["our defaults"], strict=True)), notes)
 

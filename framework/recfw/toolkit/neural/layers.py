@@ -60,7 +60,9 @@ class SelfAttention(nn.Module):
             .unflatten(2, (3, self.heads, -1))
             .permute(2, 0, 3, 1, 4)
         )
-        attended = scaled_dot_product_attention(query, key, value, is_causal=True)
+        with torch.autocast("cpu", enabled=False):  # on a CPU, this one is faster in float32
+            parts = (part if part.is_cuda else part.float() for part in (query, key, value))
+            attended = scaled_dot_product_attention(*parts, is_causal=True)  # type: ignore[arg-type]
         states = states + self.dropout(self.answering(attended.transpose(1, 2).flatten(2)))
         return states + self.dropout(self.narrowing(gelu(self.widening(self.norms[1](states)))))
 

@@ -42,7 +42,7 @@ class SequenceRanker:
         None, "softmax, sampled or pairwise; none to suit the catalog"
     )
     negatives: int = option(512, "Items drawn for each batch of the sampled loss", least=1)
-    epochs: int = option(40, "Most passes over the events", least=1)
+    epochs: int = option(20, "Most passes over the events", least=1)
     patience: int = option(2, "Epochs without progress that end a phase; 0 never stops", least=0)
     batch_size: int = option(2048, "Events per step", least=1)
     learning_rate: float = option(0.003, "AdamW's step", least=0, tune=(0.0003, 0.01))
