@@ -102,7 +102,12 @@ def similarities():
 
 def sasrec():
     """One epoch: width 64, two blocks, each user's last 200 events, and a full softmax."""
-    options = {"sasrec.epochs": 1, "sasrec.patience": 0, "sasrec.windows": 1, "sasrec.loss": "softmax"}
+    options = {
+        "sasrec.epochs": 1,
+        "sasrec.patience": 0,
+        "sasrec.windows": 1,
+        "sasrec.loss": "softmax",
+    }
     data, pipeline = training("ml-1m-next"), recfw.Pipeline("sasrec", options, goal="next")
     seconds, model = best_of(1, lambda: pipeline.fit(data))
     its_seconds, result = run_peer("rectools", "sasrec", "ml-1m-next", runs=1, warm_up=False)

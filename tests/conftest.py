@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 import recfw
 from recfw.plugins.hooks import ROLE_HOOKS
 
+# Two test processes share the cores, and idle threads that spin would slow both many times over.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 settings.register_profile(
     "seeded",

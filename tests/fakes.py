@@ -118,3 +118,13 @@ class Vandal(Fresh):
     def fit(self, data, context):
         super().fit(data, context)
         data.matrix.data[:] = 7
+
+
+class Sibling:
+    """Knows that items come in pairs: 0 with 1, 2 with 3, and so on."""
+
+    def fit(self, data, context):
+        pass
+
+    def score(self, queries):
+        return queries.seen[:, np.arange(queries.n_items) ^ 1]

@@ -13,7 +13,9 @@ def trainer():
 def sasrec(folder):
     train = pd.read_parquet(folder / "train.parquet")
     order = pd.to_datetime(train.index, unit="s")  # equal times keep their file order
-    events = pd.DataFrame({"user_id": train["user"], "item_id": train["item"], "weight": 1.0, "datetime": order})
+    events = pd.DataFrame(
+        {"user_id": train["user"], "item_id": train["item"], "weight": 1.0, "datetime": order}
+    )
     data = Dataset.construct(events)
 
     def work():

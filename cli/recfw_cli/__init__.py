@@ -6,6 +6,8 @@ import click
 
 COMMANDS = {
     "pipeline": ("pipeline:pipeline", "Split, fit, and evaluate beside baselines."),
+    "compare": ("compare:compare", "Compare pipelines, with intervals and paired tests."),
+    "tune": ("tune:tune", "Search options on validation data, and write a config."),
     "fit": ("fit:fit", "Train on everything and save the model."),
     "recommend": ("answer:recommend", "List items for users."),
     "predict": ("answer:predict", "Estimate ratings for pairs."),

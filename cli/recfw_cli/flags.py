@@ -144,14 +144,7 @@ run = together(
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,
 )
-training = together(
-    click.option(
-        "--plugins",
-        metavar="LIST",
-        default="hdbscan,rsvd,pearson",
-        show_default=True,
-        help="The stages, left to right.",
-    ),
+aims = together(
     click.option(
         "--goal",
         type=click.Choice(["top", "next", "rating"], case_sensitive=False),
@@ -163,6 +156,16 @@ training = together(
         "--repeats/--no-repeats", help="Let lists hold items that the user has already seen."
     ),
     run,
+)
+training = together(
+    click.option(
+        "--plugins",
+        metavar="LIST",
+        default="auto",
+        show_default=True,
+        help="The stages, left to right.",
+    ),
+    aims,
 )
 
 protocol = together(

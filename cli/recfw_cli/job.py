@@ -8,12 +8,14 @@ from typing import Any
 import click
 
 import recfw
-from recfw import Dataset, Pipeline, RecfwError, Run, registry
+from recfw import Dataset, Model, Pipeline, RecfwError, Run, registry
 from recfw_cli import output
 from recfw_cli.config import config_text
 from recfw_cli.flags import FILTERS, READING, chosen
 from recfw_storage.importing import load_once, recipe_of
 from recfw_storage.store import Store
+
+TRACKED_FLAGS = ("plugins", "data", "goal", "repeats", "seed")
 
 
 class Job:
@@ -49,10 +51,12 @@ class Job:
                 raise RecfwError(f"{key} is not an option here; see `recfw plugins show {name}`.")
         return own | ({"options": others} if others else {})
 
-    def pipeline(self) -> Pipeline:
-        flags = self.flags
-        settings = {name: flags[name] for name in ("seed", "goal", "repeats", "device")}
-        return Pipeline(flags["plugins"], self.settings(None), **settings)
+    def pipeline(
+        self, plugins: str | None = None, options: Mapping[str, Any] | None = None
+    ) -> Pipeline:
+        settings = {name: self.flags[name] for name in ("seed", "goal", "repeats", "device")}
+        options = self.settings(None) if options is None else options
+        return Pipeline(plugins or self.flags["plugins"], options, **settings)
 
     def read(self, source: str) -> Dataset:
         """Straight from the source, without a stored copy."""
@@ -89,33 +93,42 @@ class Job:
         flags = self.flags | {"settings": {**self.flags["settings"], **options}}
         return {"config.toml": config_text(click.get_current_context().command, flags)}
 
-    def track(
+    def save(self, model: Model) -> None:
+        """With the config that repeats the run, and one that fits what `auto` chose directly."""
+        files = self.config(model.about["options"])
+        if choices := model.about["choices"]:
+            settings = self.settings("loader") | choices["set"]
+            flags = self.flags | {"plugins": choices["plugins"], "settings": settings}
+            files["chosen.toml"] = config_text(click.get_current_context().command, flags)
+        model.save(self.flags["out"], files)
+
+    def run(
         self,
         name: str,
         data: Dataset,
         options: Mapping[str, Any],
         metrics: Mapping[str, float],
         facts: Mapping[str, Any] | None = None,
-        artifacts: Mapping[str, str] | None = None,
-        curves: Mapping[str, list[float]] | None = None,
-    ) -> None:
-        """Called last, once the results are out: MLflow takes seconds to start."""
-        if self.flags["no_track"]:
-            return
-        plain: dict[str, Any] = {
-            key: self.flags[key]
-            for key in ("plugins", "data", "goal", "repeats", "seed")
-            if key in self.flags
+        **more: Any,
+    ) -> Run:
+        """`more` has any other fields of `Run`."""
+        plain: dict[str, Any] = {key: self.flags[key] for key in TRACKED_FLAGS if key in self.flags}
+        sizes = {
+            "data.kept": len(data),
+            "data.users": len(data.active_users),
+            "data.items": len(data.active_items),
         }
-        sizes = {f"data.{key}": data.summary()[key] for key in ("kept", "users", "items")}
-        run = Run(
-            command=str(click.get_current_context().info_name),
-            name=name,
-            parameters={**plain, "data_hash": data.hash, **sizes, **(facts or {}), **options},
-            metrics=dict(metrics),
-            seconds=self.seconds | {"total": time.perf_counter() - self._started},
-            curves=dict(curves or {}),
-            versions=recfw.versions(registry().all()),
-            artifacts=self.config(options) | dict(artifacts or {}),
+        parameters = {**plain, "data_hash": data.hash, **sizes, **(facts or {}), **options}
+        return Run(
+            str(click.get_current_context().info_name), name, parameters, dict(metrics), **more
         )
-        registry().finish(run)
+
+    def track(
+        self, name: str, data: Dataset, options: Mapping[str, Any], *figures: Any, **more: Any
+    ) -> None:
+        """Takes what `run` does. Called last, once the results are out: MLflow is slow to start."""
+        if not self.flags["no_track"]:
+            more["artifacts"] = self.config(options) | more.get("artifacts", {})
+            more["seconds"] = self.seconds | {"total": time.perf_counter() - self._started}
+            more["versions"] = recfw.versions(registry().all())
+            registry().finish(self.run(name, data, options, *figures, **more))

@@ -1,14 +1,15 @@
 """Writes result tables, in the format that the file's suffix names."""
 
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from recfw import RecfwError, replacing
-from recfw_cli import terminal
+from recfw_cli import markup, terminal
 
 ID_COLUMNS = ("user", "item", "order", "session")
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
@@ -52,6 +53,14 @@ def csv_text(frame: pl.DataFrame) -> str:
     return _defused(frame).write_csv()
 
 
+def artifacts(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
+    """Tables as CSV texts under file names, for a tracker."""
+    return {
+        re.sub(r"\W+", "-", title.lower()).strip("-") + ".csv": csv_text(table)
+        for title, table in tables.items()
+    }
+
+
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     """Free text that a spreadsheet would run gets a leading apostrophe. Ids stay exact."""
     return frame.with_columns(
@@ -78,10 +87,12 @@ def _write_xlsx(frame: pl.DataFrame, file: BinaryIO) -> None:
             sheet.write_row(number, 0, row)
 
 
-WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], None]] = {
+WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
     ".csv": lambda frame, file: _defused(frame).write_csv(file),
     ".tsv": lambda frame, file: _defused(frame).write_csv(file, separator="\t"),
     ".xlsx": _write_xlsx,
     ".parquet": lambda frame, file: frame.write_parquet(file),
+    ".md": lambda frame, file: file.write(markup.markdown(frame).encode()),
+    ".tex": lambda frame, file: file.write(markup.latex(frame).encode()),
     ".jsonl": lambda frame, file: frame.write_ndjson(file),
 }

@@ -53,7 +53,7 @@ def table(frame: pl.DataFrame) -> None:
         shown.add_column(
             Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
         )
-    for row in zip(*map(_cells, frame), strict=True):
+    for row in zip(*map(cells_of, frame), strict=True):
         shown.add_row(*(Text(printable(cell)) for cell in row))
     console().print(shown)
 
@@ -81,12 +81,13 @@ def progress() -> Iterator[Progress]:
         yield lambda message: status.update(Text(printable(message)))
 
 
-def _cells(column: pl.Series) -> list[str]:
+def cells_of(column: pl.Series) -> list[str]:
     """Numbers get one count of decimals per column: as many as matter, and at most four."""
     spec = "," if column.dtype.is_integer() else ""
     if column.dtype.is_float():
         column = column.fill_nan(None)
-        most = 0 if (column.abs() >= 10_000).any() else 2 if (column.abs() >= 100).any() else 4
+        typical = column.abs().drop_nulls().quantile(0.5) or 0
+        most = 0 if typical >= 10_000 else 2 if typical >= 100 else 4
         exact = (places for places in range(most) if (column.round(places) == column).all())
         spec = f",.{next(exact, most)}f"
     return [

@@ -1,11 +1,13 @@
 """How data sets, models and evaluations look on a terminal."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import polars as pl
+import tomli_w
 
-from recfw import Dataset, Evaluation, Model
+from recfw import Comparison, Dataset, Evaluation, Model
 from recfw.toolkit import titles_of, typical_items
 from recfw_cli.terminal import heading, say, table
 
@@ -40,6 +42,10 @@ def show_model(model: Model) -> None:
         heading("Segments" if len(segments) else "Model")
     for note in model.about["notes"]:
         say(note)
+    if choices := model.about["choices"]:
+        say("As a config:")
+        for line in tomli_w.dumps(choices).splitlines():
+            say(f"    {line}", "dim")
     if segments.is_empty():
         return
     groups = segments.group_by("segment").agg("user", pl.col("own").first(), users=pl.len())
@@ -62,8 +68,7 @@ def show_model(model: Model) -> None:
         say(f"and {len(groups) - len(shown):,} smaller segments")
 
 
-def show_evaluation(evaluation: Evaluation) -> None:
-    protocol = evaluation.protocol
+def _show_protocol(protocol: dict[str, Any]) -> None:
     heading("Results")
     say(
         f"Split: {protocol['split']} "
@@ -75,6 +80,26 @@ def show_evaluation(evaluation: Evaluation) -> None:
     if protocol["already_seen"]:
         rules.append(f"{protocol['already_seen']:,} held-out repeats do not count; see --repeats.")
     say(" ".join(rules))
+
+
+def show_comparison(comparison: Comparison) -> None:
+    first = comparison.runs[0]
+    _show_protocol(first.protocol)
+    results, *others = comparison.tables.items()
+    label = f"{first.protocol['warm_users']:,} warm users"
+    _show_figures(label, {row.pop("pipeline"): row for row in results[1].to_dicts()})
+    say(
+        f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on."
+    )
+    for title, frame in others:
+        heading(title)
+        table(frame)
+    for sentence in first.upsets():
+        say(sentence, "yellow")
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    _show_protocol(protocol := evaluation.protocol)
     _show_figures(f"{protocol['warm_users']:,} warm users", evaluation.metrics)
     if evaluation.cold:
         label, [first, *_] = f"{protocol['cold_users']:,} cold users", evaluation.cold.values()
@@ -118,4 +143,4 @@ def _show_figures(label: str, figures: dict[str, dict[str, float]]) -> None:
     names = list(dict.fromkeys(name for own in figures.values() for name in own))
     columns = {name: [own.get(metric) for metric in names] for name, own in figures.items()}
     say("")
-    table(pl.DataFrame({label: names, **columns}))
+    table(pl.DataFrame({label: names, **columns}, strict=False))

@@ -12,16 +12,19 @@ from .data.queries import Pairs, Queries
 from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
 from .errors import RecfwError, RecfwWarning, needs_extra, some, suggest, warn
+from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import Evaluation, default_metrics, evaluate
 from .evaluation.holdout import Holdout
 from .evaluation.results import Evaluator, Lists, Predictions
 from .evaluation.splits import Split, given_split, split
+from .evaluation.tuning import Tuning, search, tune
 from .pipeline.blend import blend
 from .pipeline.model import Model, load_model
 from .pipeline.pipeline import Pipeline, update
 from .pipeline.roles import (
     Change,
     Context,
+    Part,
     Predictor,
     Progress,
     Ranker,
@@ -43,6 +46,7 @@ __all__ = [
     "Analysis",
     "Array",
     "Change",
+    "Comparison",
     "Context",
     "Dataset",
     "Evaluation",
@@ -56,6 +60,7 @@ __all__ = [
     "Log",
     "Model",
     "Pairs",
+    "Part",
     "Pipeline",
     "Plugin",
     "Predictions",
@@ -75,12 +80,14 @@ __all__ = [
     "Sparse",
     "Spec",
     "Split",
+    "Tuning",
     "Vocabulary",
     "analyze",
     "append",
     "blend",
     "by_plugin",
     "check_destination",
+    "compare",
     "create",
     "declared",
     "default_metrics",
@@ -99,9 +106,11 @@ __all__ = [
     "profile",
     "registry",
     "replacing",
+    "search",
     "some",
     "split",
     "suggest",
+    "tune",
     "update",
     "versions",
     "warn",

@@ -29,14 +29,24 @@ class ContentKnn:
     attributes alone tie by the hundred.
     """
 
-    neighbors: int = option(40, "Nearest rated items behind an estimate", least=1, tune=(10, 200))
+    neighbors: int = option(
+        40, "Nearest rated items behind an estimate", least=1, tune=(10, 200), when="rating"
+    )
     columns: tuple[str, ...] = option((), "The attributes to use; by default, all")
     biases: bool = option(True, "Average residuals after biases, not raw ratings")
     damping: float = option(
-        1.0, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
+        1.0,
+        "Pulls an estimate with few neighbors to the baseline",
+        least=0,
+        tune=(0.01, 10),
+        when="rating",
     )
     popularity: float = option(
-        0.25, "The power of an item's user count in its score", least=0, tune=(0.01, 1)
+        0.25,
+        "The power of an item's user count in its score",
+        least=0,
+        tune=(0.01, 1),
+        when="lists",
     )
 
     needs: ClassVar = ("items",)

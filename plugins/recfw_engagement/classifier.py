@@ -115,7 +115,7 @@ class Classifier:
     def _network(self, inputs: Array, label: Array, seed: int) -> State:
         from sklearn.neural_network import MLPClassifier
 
-        epochs = int(np.clip(150_000 // len(label), 3, 200))
+        epochs = int(np.clip(150_000 // len(label), 3, 30))
         network = MLPClassifier(
             (128, 64),
             alpha=self.regularization,

@@ -11,7 +11,6 @@ from recfw_engagement.features import features_of, vocabulary_of
 from recfw_engagement.reasons import reasons_of
 
 
-
 @dataclass
 class Engagement(Classifier):
     """Tells who will buy nothing within the horizon, who will return, and who will return often.
@@ -67,7 +66,7 @@ class Engagement(Classifier):
         act = "purchase" if self.known_["paying"] else "event"
         notes = [
             f"Churn is no {act} in {self.horizon:g} days: "
- f"{rate:.1%} of the {len(test.label):,} test customers.",
+            f"{rate:.1%} of the {len(test.label):,} test customers.",
             how,
         ]
         if better := [

@@ -38,7 +38,7 @@ def examples_of(
     if data.days + 1 < 2 * horizon:
         raise RecfwError(
             f"The data covers {data.days:.0f} days, and a horizon of {horizon:g} needs "
-            f"{2 * horizon:g}: one to describe customers and one to see who returns; lower --horizon."
+            f"{2 * horizon:g} to describe customers and then see who returns; lower --horizon."
         )
     step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MOST_CUTOFFS))
     counted = data.bought if known["paying"] else np.ones(len(data), bool)

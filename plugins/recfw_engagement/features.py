@@ -6,7 +6,14 @@ import numpy as np
 import polars as pl
 
 from recfw import Dataset, Queries, kind_of
-from recfw.toolkit import Features, pair_matrix, randomized_svd, times_dense, unit_rows, visit_starts
+from recfw.toolkit import (
+    Features,
+    pair_matrix,
+    randomized_svd,
+    times_dense,
+    unit_rows,
+    visit_starts,
+)
 from recfw_retail.categories import categories_of
 from recfw_retail.customers import describe, purchases
 

@@ -16,10 +16,14 @@ def _whole(name: str) -> pl.Expr:
 
 # Related features tell one story, so they are added up. The first pattern that fits a name counts.
 THEMES = {
-    r"since the last|overdue": pl.format("last bought {} days ago", _whole("days since the last purchase")),
+    r"since the last|overdue": pl.format(
+        "last bought {} days ago", _whole("days since the last purchase")
+    ),
     r"spend": pl.format("spent {} in all", _whole("spend")),
     r"purchase days|orders|active|first purchase|^visits": pl.format(
-        "bought on {} of the last {} days", _whole("purchase days"), _whole("days since the first purchase") + 1
+        "bought on {} of the last {} days",
+        _whole("purchase days"),
+        _whole("days since the first purchase") + 1,
     ),
     r"between|pause": pl.when(pl.col("purchase days") > 1)
     .then(pl.format("buys about every {} days", _whole("days between purchases")))

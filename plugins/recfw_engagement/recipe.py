@@ -42,6 +42,7 @@ class Recipe:
 
     horizon: float = option(90, "Days without a purchase that count as churn", least=1)
     epochs: int | None = option(None, "Most epochs for each network; none for its own", least=1)
+    trees: int = option(500, "Most trees", least=1)
 
     needs: ClassVar = ("timestamp", "items")
 
@@ -78,7 +79,7 @@ class Recipe:
         }
 
     def _classified(self, data: Dataset, context: Context) -> Figures:
-        ours = Engagement(horizon=self.horizon)
+        ours = Engagement(horizon=self.horizon, trees=self.trees)
         printed = replace(ours, depth=6, learning_rate=0.1, patience=0, regularization=0.01)
         examples = ours.examples(data, context)
         held_out = np.random.default_rng(context.seed).random(len(examples.label)) < TEST_SHARE

@@ -3,13 +3,15 @@
 from recfw import Spec, hookimpl
 
 BPR = Spec("bpr", "recfw_factors.bpr:Bpr", "Factors trained to rank seen items above unseen ones")
+IALS = Spec("ials", "recfw_factors.ials:Ials", "Implicit alternating least squares")
 
 
 @hookimpl
 def recfw_rankers() -> list[Spec]:
-    return [BPR]
+    summary = "Ratings from a Bayesian factorization with implicit, time and side features"
+    return [BPR, IALS, Spec("bayes-fm", "recfw_factors.bayes_fm:BayesFm", summary)]
 
 
 @hookimpl
 def recfw_reducers() -> list[Spec]:
-    return [BPR]
+    return [BPR, IALS]

@@ -117,7 +117,9 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
     # 24/01/13 nearly always fits year-first too. It is a rival only if it gathers dates that the
     # other orders would scatter over decades.
     spans = {
-        order: times.drop_nulls().to_physical().to_numpy().std() for order, times in readings.items() if times.count()
+        order: times.drop_nulls().to_physical().to_numpy().std()
+        for order, times in readings.items()
+        if times.count()
     }
     if (open_["c"] <= 31).all() and 10 * spans.pop("year-first", inf) < min(
         spans.values(), default=inf

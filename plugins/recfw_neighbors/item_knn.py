@@ -32,16 +32,28 @@ class ItemKnn:
     """
 
     neighbors: int = option(
-        100, "Nearest items that each item passes its weight to", least=1, tune=(10, 1000)
+        100,
+        "Nearest items that each item passes its weight to",
+        least=1,
+        tune=(10, 1000),
+        when="lists",
     )
     raters: int | None = option(
-        40, "Nearest rated items behind an estimate; none for all", least=1, tune=(10, 200)
+        40,
+        "Nearest rated items behind an estimate; none for all",
+        least=1,
+        tune=(10, 200),
+        when="rating",
     )
     damping: float = option(
-        0.3, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
+        0.3,
+        "Pulls an estimate with few neighbors to the baseline",
+        least=0,
+        tune=(0.01, 10),
+        when="rating",
     )
     discount: float = option(
-        0.5, "A user with n items counts n ** -discount", least=0, tune=(0.05, 1)
+        0.5, "A user with n items counts n ** -discount", least=0, tune=(0.05, 1), when="lists"
     )
     half_life: float | None = half_life_option()
 

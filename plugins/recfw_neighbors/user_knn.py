@@ -27,22 +27,35 @@ from recfw_neighbors.whole_rows import Compare
 class UserKnn:
     """Follows the most similar users: by cosine, unless another similarity came before.
 
-    Lists score an item by sum(s_uv * r_vi) over the nearest users v. Ratings are estimated as
+    Lists score an item by sum(s_uv * r_vi) over the nearest users v, the very active ones
+    discounted. Ratings are estimated as
     b_ui + sum(s_uv * (r_vi - b_vi)) / (sum(s_uv) + damping) over the nearest users who rated i.
     Users are compared by a reducer's vectors if there is one. Otherwise lists compare their
     ratings, which tell what they choose, and estimates their deviations r - b, which tell taste.
     """
 
-    neighbors: int = option(80, "Nearest users behind a list", least=1, tune=(10, 500))
+    neighbors: int = option(
+        80, "Nearest users behind a list", least=1, tune=(10, 500), when="lists"
+    )
     raters: int | None = option(
-        50, "Nearest raters behind an estimate; none for all", least=1, tune=(10, 500)
+        50,
+        "Nearest raters behind an estimate; none for all",
+        least=1,
+        tune=(10, 500),
+        when="rating",
     )
     threshold: float = option(0.0, "A neighbor's similarity must exceed this", least=0)
     damping: float = option(
-        1.0, "Pulls an estimate with few neighbors to the baseline", least=0, tune=(0.01, 10)
+        1.0,
+        "Pulls an estimate with few neighbors to the baseline",
+        least=0,
+        tune=(0.01, 10),
+        when="rating",
     )
     baseline: Literal["biases", "mean"] = option("biases", "biases, or the user's mean")
-    discount: float = option(0.5, "A neighbor with n items counts n ** -discount", least=0, tune=(0.05, 1))
+    discount: float = option(
+        0.5, "A neighbor with n items counts n ** -discount", least=0, tune=(0.05, 1), when="lists"
+    )
     half_life: float | None = half_life_option()
 
     uses: ClassVar = ("reducer", "similarity")

@@ -5,6 +5,8 @@ import os
 import re
 import time
 from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -19,9 +21,8 @@ def track(run: Run) -> None:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", logging.getLevelName(logging.ERROR))
     from mlflow import MlflowClient
-    from mlflow.entities import Metric, Param
 
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path.cwd() / 'mlflow.db'}"
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
     # Two processes that create the database or the experiment at once would crash.
     local = uri.startswith("sqlite:///")
@@ -29,9 +30,14 @@ def track(run: Run) -> None:
         client = MlflowClient(uri)
         known = client.get_experiment_by_name(name)
         experiment = known.experiment_id if known else client.create_experiment(name)
+    _log(client, experiment, run, {})
+
+
+def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> None:
+    from mlflow.entities import Metric, Param
 
     now = int(time.time() * 1000)
-    tags = {"command": run.command} | {f"version.{k}": v for k, v in run.versions.items()}
+    tags = parent | {"command": run.command} | {f"version.{k}": v for k, v in run.versions.items()}
     started = now - int(run.seconds.get("total", 0) * 1000)
     run_id = client.create_run(experiment, started, tags, run.name).info.run_id
     figures = run.metrics | {f"seconds.{step}": value for step, value in run.seconds.items()}
@@ -50,6 +56,8 @@ def track(run: Run) -> None:
         )
     for file, text in run.artifacts.items():
         client.log_text(run_id, text, file)
+    for child in run.children:
+        _log(client, experiment, child, {"mlflow.parentRunId": run_id})
     client.set_terminated(run_id, end_time=now)
 
 

@@ -4,10 +4,20 @@ import fakes
 import recfw
 from recfw.testing import BrokenContract, check_plugin, contract_failures
 
+BRIEF = {"epochs": 1, "rank": 8}
 SMALL = {
+    "auto": {"effort": "quick"},
+    "autoencoder": BRIEF | {"layers": (16,)},
+    "bayes-fm": {"epochs": 6, "rank": 4},
+    "deep-hybrid": {"epochs": 1},
+    "engagement": {"trees": 5},
+    "rbm": BRIEF,
+    "reproduce-content-rbm": {"epochs": 1},
+    "reproduce-engagement": {"epochs": 1, "trees": 5},
     "reproduce-hdbscan-rsvd": {"largest": 4},
     "reproduce-retail": {"folds": 1},
-    "rbm": {"epochs": 3},
+    "reproduce-scsba": {"epochs": 1},
+    **dict.fromkeys(["lstm", "sasrec", "scsba", "transformer"], BRIEF),
 }
 
 

@@ -68,7 +68,10 @@ def test_user_knn_agrees_with_its_formulas(raters):
     by_choice = np.array([0, *(cosine(ratings[0], row) for row in ratings[1:])])
     nearest = np.argsort(-by_choice)[:5]
     scores = dense(model.ranker.score(data.queries()))[0]
-    assert scores == pytest.approx(by_choice[nearest] @ ratings[nearest], abs=1e-4)
+    assert scores == pytest.approx(
+        by_choice[nearest] / np.sqrt((ratings > 0).sum(axis=1))[nearest] @ ratings[nearest],
+        abs=1e-4,
+    )
 
     by_taste = np.array([0, *(cosine(residuals[0], row) for row in residuals[1:])]).clip(0)
     asked = [(data.users.ids[0], item) for item in data.items.ids]

@@ -1,6 +1,5 @@
 """The commands that run an analysis plugin."""
 
-import re
 from typing import Any
 
 import click
@@ -96,8 +95,4 @@ def run_analysis(name: str, job: Job, **extra: Any) -> None:
         output.write(next(iter(findings.frames.values())), out)
     elif findings.per_user:
         terminal.note("Add --out FILE for the table with a row for each customer.")
-    artifacts = {
-        re.sub(r"\W+", "-", title.lower()).strip("-") + ".csv": output.csv_text(frame)
-        for title, frame in tables.items()
-    }
-    job.track(name, data, settings, findings.metrics, artifacts=artifacts)
+    job.track(name, data, settings, findings.metrics, artifacts=output.artifacts(tables))

@@ -27,10 +27,15 @@ def fit(**given: Any) -> None:
     data = job.data()
     with terminal.progress() as progress, job.timing("fit"):
         model = chosen.fit(data, progress)
-    model.save(given["out"], job.config(chosen.options))
+    job.save(model)
     if given["as_json"]:
         terminal.print_json(
-            {"data": data.summary(), "plan": str(chosen.plan), "out": str(given["out"])}
+            {
+                "data": data.summary(),
+                "plan": str(chosen.plan),
+                "out": str(given["out"]),
+                "choices": model.about["choices"],
+            }
         )
     else:
         views.show_data(data)

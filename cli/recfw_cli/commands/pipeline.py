@@ -4,10 +4,11 @@ from typing import Any
 import click
 
 import recfw
-from recfw import Dataset, Evaluation, RecfwError
+from recfw import Evaluation
 from recfw_cli import flags, terminal, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
+from recfw_cli.protocol import evaluators_of, splits_of
 
 
 @click.command(cls=Command)
@@ -53,10 +54,17 @@ def pipeline(**given: Any) -> None:
         views.show_evaluation(result)
         views.show_lists(result.models[chosen.name], given["seed"])
     else:
-        terminal.print_json({"data": data.summary(), "plan": str(chosen.plan), **result.figures()})
+        terminal.print_json(
+            {
+                "data": data.summary(),
+                "plan": str(chosen.plan),
+                **result.figures(),
+                "choices": result.models[chosen.name].about["choices"],
+            }
+        )
     if given["out"]:
         with terminal.progress() as progress:
-            chosen.fit(data, progress).save(given["out"], job.config(chosen.options))
+            job.save(chosen.fit(data, progress))
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
     job.seconds |= result.seconds[chosen.name]
     job.track(
@@ -67,24 +75,6 @@ def pipeline(**given: Any) -> None:
         result.protocol,
         curves=result.models[chosen.name].about["curves"],
     )
-
-
-def splits_of(job: Job, data: Dataset) -> list[recfw.Split]:
-    given = job.flags
-    if not given["test"]:
-        settings = {name: given[name] for name in ("goal", "folds", "cutoff", "seed")}
-        return recfw.split(data, given["split"], share=given["test_share"], **settings)
-    if given["split"] or given["cutoff"]:
-        raise RecfwError("--test takes the place of a split; drop --split and --cutoff.")
-    return [recfw.given_split(data, given["test"], **job.reading)]
-
-
-def evaluators_of(job: Job) -> list[Any]:
-    names = recfw.default_metrics()
-    if job.flags["metrics"]:
-        names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
-    options = recfw.by_plugin(job.settings("evaluator"))
-    return [recfw.create(name, options[name]) for name in dict.fromkeys([*names, *options])]
 
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:

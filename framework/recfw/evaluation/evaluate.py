@@ -14,12 +14,14 @@ from recfw.data.loading import load
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
 from recfw.evaluation.exam import Exam, Group
+from recfw.evaluation.results import Predictions
 from recfw.evaluation.splits import Split
 from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
 from recfw.pipeline.roles import Progress, silent
 from recfw.plugins.options import create
 from recfw.plugins.registry import registry
+from recfw.toolkit.memory import watching_memory
 
 Figures = dict[str, dict[str, float]]
 
@@ -29,12 +31,14 @@ class Evaluation:
     """Figures by pipeline, then by name; over several folds, their means.
 
     `metrics` are for warm users and `cold` for users without a history. `per_user` has the columns
-    pipeline, fold, group, metric, user and value. `models` are those of the last fold.
+    pipeline, fold, group, metric, user, value and weight (the user's pairs, for rating errors).
+    `memory` is the most bytes that a fit added. `models` are those of the last fold.
     """
 
     metrics: Figures
     cold: Figures
     seconds: Figures
+    memory: dict[str, float]
     per_user: pl.DataFrame
     protocol: dict[str, Any]
     models: dict[str, Model]
@@ -94,14 +98,16 @@ def evaluate(
     evaluators = _evaluators(metrics)
 
     figures: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
-    per_user, models, exams = [], {}, []
-    folds = _folds(data, split, test, first)
+    per_user, models, exams, memory = [], {}, [], dict.fromkeys(entrants, 0.0)
+    folds = folds_of(data, split, test, first)
     for fold, part in enumerate(folds):
         exam = Exam(part, relevant, first.repeats)
         exams.append(_facts(part, exam))
         for name, pipeline in entrants.items():
             started = perf_counter()
-            models[name] = pipeline.fit(exam.train, progress)
+            with watching_memory() as added:
+                models[name] = pipeline.fit(exam.train, progress)
+            memory[name] = max(memory[name], *added)
             fitted = perf_counter()
             progress(f"evaluating {name}")
             for kind, group in exam.groups.items():
@@ -126,6 +132,7 @@ def evaluate(
         metrics=_means(figures["warm"], entrants),
         cold=_means(figures["cold"], entrants if figures["cold"] else ()),
         seconds=_means(figures["seconds"], entrants),
+        memory=memory,
         per_user=pl.concat(per_user),
         protocol=protocol | {"repeats": first.repeats} | totals,
         models=models,
@@ -143,7 +150,7 @@ def _by_name(pipelines: list[Pipeline]) -> dict[str, Pipeline]:
     return named
 
 
-def _folds(
+def folds_of(
     data: Dataset, split: str | Sequence[Split] | None, test: Any, first: Pipeline
 ) -> Sequence[Split]:
     if test is not None and split is not None:
@@ -196,7 +203,7 @@ def _measure(
     model: Model, group: Group, k: int, evaluators: dict[str, Any]
 ) -> Iterator[tuple[str, float, pl.DataFrame]]:
     """Each metric's name, its figure, and its values by user."""
-    nobody = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64})
+    nobody = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64, "weight": pl.Int64})
     for on_ratings in (False, True):
         chosen = {
             n: e for n, e in evaluators.items() if (_judges(e) == "predictions") == on_ratings
@@ -205,6 +212,11 @@ def _measure(
         if not answered:
             continue
         ids, results, fallback_share = answered
+        weight = (
+            np.bincount(results.user)
+            if isinstance(results, Predictions)
+            else np.ones(len(ids), np.int64)
+        )
         for name, evaluator in chosen.items():
             values = np.asarray(evaluator.measure(results), np.float64)
             if np.isnan(values).all():
@@ -212,7 +224,11 @@ def _measure(
             value = (
                 evaluator.overall(results) if hasattr(evaluator, "overall") else np.nanmean(values)
             )
-            users = pl.DataFrame({"user": ids, "value": values}) if values.ndim else nobody
+            users = (
+                pl.DataFrame({"user": ids, "value": values, "weight": weight})
+                if values.ndim
+                else nobody
+            )
             label = name.replace("-", "_") + (f"@{k}" if _judges(evaluator) == "lists" else "")
             yield label, float(value), users
         yield "rating_fallback" if on_ratings else f"fallback@{k}", float(fallback_share), nobody

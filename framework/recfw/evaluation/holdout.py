@@ -14,14 +14,14 @@ from recfw.errors import RecfwError
 from recfw.evaluation.exam import relevance_threshold
 from recfw.evaluation.results import Lists
 from recfw.evaluation.splits import split
-from recfw.pipeline.answers import estimate, popular_first, scored_blocks
+from recfw.pipeline.answers import estimate, popular_first, rank, scored_blocks
 from recfw.pipeline.blend import standardize
 from recfw.pipeline.lookup import times_of
 from recfw.pipeline.roles import Context, Part, Predictor, Ranker
 from recfw.toolkit import Top, top_k
 
 SHARE, K = 0.12, 10
-LEAST_USERS = 20
+LEAST_USERS, MOST_USERS = 20, 8_000
 MOST_CELLS = 2**25  # of the scores that are kept for each ranker
 GREEDY_STEPS = 12
 
@@ -68,7 +68,7 @@ class Holdout:
         users = np.random.default_rng(context.seed).permutation(test.active_users)
         row = np.argsort(users)[np.searchsorted(test.active_users, test.user)].astype(np.int32)
         truth = pair_matrix(row, test.item, np.ones(len(test)), (len(users), train.n_items))
-        inner = replace(context, whole=train, notes=[], curves={})
+        inner = replace(context, whole=train, notes=[], curves={}, choices={}, parts=())
         pairs = Pairs(row, test.item, times_of(test.events))
         return cls(train, inner, train.queries(users), truth.sign(), pairs, test.rating)
 
@@ -87,6 +87,19 @@ class Holdout:
         for rows, _, scores in scored_blocks(ranker, self.judged):
             answers[rows] = standardize(dense(scores))[0]
         return answers
+
+    @property
+    def metric(self) -> str:
+        return "rmse" if self.context.goal == "rating" else f"ndcg@{K}"
+
+    def figure(self, merits: Array) -> float:
+        return float(np.sqrt(-merits.mean()) if self.context.goal == "rating" else merits.mean())
+
+    def merits_of(self, ranker: Ranker) -> Array:
+        """Like `merits`, but on more users, since no scores are kept."""
+        if self.context.goal == "rating":
+            return self.merits(self.answers(ranker))
+        return self.ndcg(rank(ranker, self._sampled, K, self._order, self.context.repeats))
 
     def merits(self, answers: Scores) -> Array:
         """Higher is better: each user's NDCG@10, or each rating's negative squared error."""
@@ -119,6 +132,10 @@ class Holdout:
             if tried[winner].mean() > best[0]:
                 best = tried[winner].mean(), counts / step, tried[winner]
         return best[1].tolist(), best[2]
+
+    @cached_property
+    def _sampled(self) -> Queries:
+        return self.queries.take(np.arange(min(MOST_USERS, len(self.queries))))
 
     @cached_property
     def _order(self) -> Array:

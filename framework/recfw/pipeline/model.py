@@ -151,9 +151,7 @@ class Model:
                 ids = load_ids(source, self.data.items, **reading)
                 items = self.data.items.index(ids)
                 if len(unknown := ids.filter(items < 0)):
-                    warn(
-                        f"{len(unknown):,} of the ids to {name} are unknown: {some(unknown)}."
-                    )
+                    warn(f"{len(unknown):,} of the ids to {name} are unknown: {some(unknown)}.")
                 order = order[np.isin(order, items, invert=name == "deny")]
         return order
 

@@ -30,7 +30,7 @@ class Pipeline:
 
     def __init__(
         self,
-        plugins: Any,
+        plugins: Any = "auto",
         options: Mapping[str, Any] | None = None,
         *,
         seed: int = 0,
@@ -41,6 +41,7 @@ class Pipeline:
         if goal not in get_args(Goal):
             raise RecfwError(f"There is no goal {goal!r}; {suggest(goal, get_args(Goal))}")
         self.seed, self.goal, self.repeats, self.device = seed, goal, repeats, device
+        self._plugins, self.given = plugins, dict(options or {})
         stages = parse(plugins)
         self.name = ",".join(s.name + (f":{s.weight:g}" if s.weight != 1 else "") for s in stages)
         if stages[-1].role == "similarity":
@@ -67,6 +68,11 @@ class Pipeline:
             for name, value in options_of(stage.plugin).items()
         }
 
+    def with_options(self, options: Mapping[str, Any], **settings: Any) -> "Pipeline":
+        """A copy with these options, and any of seed, goal, repeats and device, changed."""
+        own = {name: getattr(self, name) for name in ("seed", "goal", "repeats", "device")}
+        return Pipeline(self._plugins, {**self.given, **options}, **own | settings)
+
     def check(self, data: Dataset) -> None:
         """Refuse data that lacks a column which the goal or a stage needs."""
         if self.goal == "rating":
@@ -78,10 +84,10 @@ class Pipeline:
         """Train on a data set, or on anything that `recfw.load` reads."""
         data = load(data)
         self.check(data)
-        context = self._context(data, progress)
+        context = self.context(data, progress)
         return self._model(self.plan.fit(data, context), context)
 
-    def _context(self, data: Dataset, progress: Progress) -> Context:
+    def context(self, data: Dataset, progress: Progress = silent) -> Context:
         return Context(data, self.seed, self.goal, self.repeats, progress, self.device)
 
     def _model(self, ranker: Ranker, context: Context) -> Model:
@@ -92,6 +98,7 @@ class Pipeline:
             "goal": self.goal,
             "repeats": self.repeats,
             "notes": list(dict.fromkeys(context.notes)),
+            "choices": context.choices,
             "curves": context.curves,
         }
         return Model(ranker, context.whole, about)
@@ -106,7 +113,7 @@ def update(model: Model, source: Any, progress: Progress = silent, **reading: An
     settings = {name: about[name] for name in ("seed", "goal", "repeats")}
     pipeline = Pipeline(about["plugins"], about["options"], **settings)
     data = append(old, source, **reading)
-    context = pipeline._context(data, progress)
+    context = pipeline.context(data, progress)
     users, items = data.users.index(old.users.ids), data.items.index(old.items.ids)
     if min(users.min(), items.min()) < 0:  # withdrawn orders took some ids with them
         return pipeline.fit(data, progress)

@@ -10,6 +10,9 @@ from recfw.errors import RecfwError
 from recfw.pipeline.blend import Blend
 from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.roles import Change, Context, Ranker
+from recfw.plugins.options import options_of
+
+REMEMBERED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,19 @@ class Stage:
             plugin.fit(data, context)
         return plugin
 
+    def fit_once(self, data: Dataset, context: Context) -> Any:
+        """The remembered fit, if the options, the data and the stages that it uses are the same."""
+        memo = context.memo
+        if memo is None:
+            return self.fit(data, context)
+        inputs = [getattr(context, role) for role in sorted(self.uses)]
+        key = self.name, repr(options_of(self.plugin)), data.hash, *map(id, inputs)
+        # The inputs are kept too, so that no other object takes over their ids.
+        memo[key] = memo.pop(key, None) or (self.fit(data, context), inputs)
+        if len(memo) > REMEMBERED:
+            del memo[next(iter(memo))]
+        return memo[key][0]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -50,7 +66,7 @@ class Plan:
         context = replace(context, parts=())
         for stage in self.before:
             context.progress(f"fitting {stage.name}")
-            context = replace(context, **{stage.role: stage.fit(data, context)})
+            context = replace(context, **{stage.role: stage.fit_once(data, context)})
         if not self.parts:
             context.progress(f"fitting {self.ranker.name}")
         return self.ranker.fit(data, replace(context, parts=self.parts))

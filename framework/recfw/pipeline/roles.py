@@ -10,7 +10,7 @@ A class may also declare:
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from recfw.data.arrays import Array, Scores, Sparse
 from recfw.data.dataset import Dataset
@@ -32,7 +32,8 @@ class Context:
 
     `whole` is the entire training set, also while one segment is being fitted. `progress` shows
     what is under way; what is appended to `notes` is shown with the results and saved;
-    `curves`, such as a loss by epoch, are tracked.
+    `curves`, such as a loss by epoch, are tracked. A ranker that picks its own plugins reports
+    them in `choices`, as a config. While tuning, `memo` keeps stages that trials share.
     """
 
     whole: Dataset
@@ -42,6 +43,8 @@ class Context:
     progress: Progress = silent
     device: Device = "auto"
     curves: dict[str, list[float]] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+    memo: dict[Any, Any] | None = None
     notes: list[str] = field(default_factory=list)
     segmenter: "Segmenter | None" = None
     reducer: "Reducer | None" = None

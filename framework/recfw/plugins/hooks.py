@@ -26,10 +26,11 @@ class Run:
     name: str
     parameters: dict[str, Any]
     metrics: dict[str, float]
-    seconds: dict[str, float]
-    versions: dict[str, str]
+    seconds: dict[str, float] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, str] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    children: "list[Run]" = field(default_factory=list)
 
 
 ROLE_HOOKS = {

@@ -18,9 +18,13 @@ def option(
     least: float | None = None,
     most: float | None = None,
     tune: tuple[float, float] | None = None,
+    when: str | None = None,
 ) -> T:
-    """A dataclass field with help text, the values it accepts, and the range worth tuning."""
-    metadata = {"help": help, "least": least, "most": most, "tune": tune}
+    """A dataclass field with help text, the values it accepts, and the range worth tuning.
+
+    `when` limits tuning to a goal, to "lists", to "repeats", or to data with that column.
+    """
+    metadata = {"help": help, "least": least, "most": most, "tune": tune, "when": when}
     return dataclasses.field(default=default, metadata=metadata)
 
 

@@ -17,7 +17,7 @@ from recfw.toolkit.products import (
     unit_rows,
 )
 from recfw.toolkit.selection import NO_TIE, Top, as_sparse, offer, top_k
-from recfw.toolkit.signals import decay, half_life_option, settled_half_life, strengths
+from recfw.toolkit.signals import decay, half_life_option, preferences, settled_half_life, strengths
 from recfw.toolkit.svd import randomized_svd
 
 __all__ = [
@@ -38,6 +38,7 @@ __all__ = [
     "offsets_of",
     "pair_matrix",
     "parts_of",
+    "preferences",
     "randomized_svd",
     "require_memory",
     "rows_of",

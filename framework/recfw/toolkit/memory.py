@@ -1,6 +1,8 @@
 """Keeps large tables within a budget."""
 
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
@@ -25,3 +27,23 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
         raise RecfwError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB and {free / 1e9:,.1f} GB is free; {remedy}."
         )
+
+
+@contextmanager
+def watching_memory() -> Iterator[list[float]]:
+    """Yields a list whose one value follows the most that the process has grown by."""
+    process, finished = psutil.Process(), threading.Event()
+    start, peak = process.memory_info().rss, [0.0]
+
+    def watch() -> None:
+        for last in iter(lambda: finished.wait(0.01), None):
+            peak[0] = max(peak[0], process.memory_info().rss - start)
+            if last:
+                return
+
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    try:
+        yield peak
+    finally:
+        finished.set()
+        watcher.join()

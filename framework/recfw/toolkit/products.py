@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from recfw.data.arrays import ABSENT, Array, Scores, Sparse, with_values
 from recfw.toolkit.kernels import in_parallel, kernel
 
+Rows = TypeVar("Rows", Array, Sparse)
 SPARSE_BELOW = 0.02  # products per cell; SciPy's sparse product is slower from about there
 
 
@@ -17,7 +19,7 @@ def squared_norms(rows: Array | Sparse) -> Array:
     return with_values(rows, rows.data**2).sum(axis=1)
 
 
-def scaled_rows(rows: Array | Sparse, factors: Array) -> Array | Sparse:
+def scaled_rows(rows: Rows, factors: Array) -> Rows:
     if isinstance(rows, np.ndarray):
         return (rows * factors[:, None]).astype(np.float32, copy=False)
     return with_values(
@@ -25,7 +27,7 @@ def scaled_rows(rows: Array | Sparse, factors: Array) -> Array | Sparse:
     )
 
 
-def unit_rows(rows: Array | Sparse) -> Array | Sparse:
+def unit_rows(rows: Rows) -> Rows:
     """Each row at length one. A row of zeros stays one."""
     lengths = np.sqrt(squared_norms(rows))
     return scaled_rows(rows, 1 / np.where(lengths > 0, lengths, 1))

@@ -5,6 +5,7 @@ import numpy as np
 from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
 from recfw.data.dataset import Dataset
 from recfw.data.events import Events
+from recfw.data.queries import Queries
 from recfw.plugins.options import option
 
 OLDEST = 40  # half-lives; an older event keeps this weight, so that no history vanishes
@@ -12,7 +13,7 @@ OLDEST = 40  # half-lives; an older event keeps this weight, so that no history 
 
 def half_life_option() -> float | None:
     help = "Days in which an event loses half its weight; 0 for never, none to suit the data"
-    return option(None, help, least=0, tune=(3, 1000))
+    return option(None, help, least=0, tune=(7, 3000), when="timestamp")
 
 
 def settled_half_life(given: float | None, data: Dataset, share: float = 1 / 6) -> float:
@@ -49,3 +50,19 @@ def strengths(events: Events, half_life: float = 0.0) -> Sparse:
         if events.has_ratings
         else with_values(matrix, np.log1p(matrix.data) / np.float32(np.log(2)))
     )
+
+
+def preferences(events: Events, half_life: float = 0.0, focus: float = 0.0) -> Sparse:
+    """Like `strengths`, but always positive, and about 1 for an ordinary event.
+
+    In a batch of queries, `focus` also halves an event's weight with that many later ones.
+    """
+    weights = events.weight * decay(events, half_life)
+    if focus:
+        assert isinstance(events, Queries)
+        weights = weights * np.exp2(-np.minimum(events.steps_back / focus, OLDEST))
+    if events.has_ratings:
+        above = np.nan_to_num(events.rating - events.mean_rating) / (abs(events.mean_rating) + 1)
+        weights = weights * (1 + 1.5 * above).clip(0.1, 2)
+    counts = pair_matrix(events.row, events.item, weights, events.shape)
+    return with_values(counts, np.log1p(counts.data) / np.float32(np.log(2)))

@@ -61,8 +61,8 @@ class SelfAttention(nn.Module):
             .permute(2, 0, 3, 1, 4)
         )
         with torch.autocast("cpu", enabled=False):  # on a CPU, this one is faster in float32
-            parts = (part if part.is_cuda else part.float() for part in (query, key, value))
-            attended = scaled_dot_product_attention(*parts, is_causal=True)  # type: ignore[arg-type]
+            query, key, value = (p if p.is_cuda else p.float() for p in (query, key, value))
+            attended = scaled_dot_product_attention(query, key, value, is_causal=True)
         states = states + self.dropout(self.answering(attended.transpose(1, 2).flatten(2)))
         return states + self.dropout(self.narrowing(gelu(self.widening(self.norms[1](states)))))
 

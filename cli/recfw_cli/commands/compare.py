@@ -1,0 +1,99 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recfw
+from recfw import Pipeline, RecfwError
+from recfw_cli import flags, output, terminal, views
+from recfw_cli.command import Command
+from recfw_cli.job import Job
+from recfw_cli.protocol import evaluators_of, splits_of
+
+
+@click.command(cls=Command)
+@flags.data
+@click.option(
+    "--plugins", metavar="LIST", multiple=True, required=True, help="A pipeline; give one for each."
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="Train each with this many seeds.",
+)
+@click.option(
+    "--segments",
+    metavar="LIST",
+    help="What to break the results down by. [default: rfm,kmeans, or svd,kmeans without times]",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the results as .md, .tex, .csv or another table.",
+)
+@flags.together(flags.protocol, flags.aims)
+def compare(**given: Any) -> None:
+    """Compare pipelines on one split, with intervals, paired tests, time and memory."""
+    job = Job(given)
+    pipelines, evaluators = _pipelines(job), evaluators_of(job)
+    if given["out"]:
+        output.check_output(given["out"])
+    data = job.data()
+    with terminal.progress() as progress:
+        settings = {name: given[name] for name in ("seeds", "segments", "k", "relevant")}
+        result = recfw.compare(
+            pipelines,
+            data,
+            split=splits_of(job, data),
+            metrics=evaluators,
+            progress=progress,
+            **settings,
+        )
+    first = result.runs[0]
+    if given["as_json"]:
+        tables = {title: table.to_dicts() for title, table in result.tables.items()}
+        terminal.print_json(
+            {"data": data.summary(), **first.figures(), "metrics": result.metrics, "tables": tables}
+        )
+    else:
+        views.show_data(data)
+        views.show_comparison(result)
+    if given["out"]:
+        output.write(result.tables["Results"], given["out"])
+    children = [
+        job.run(
+            name,
+            data,
+            first.models[name].about["options"],
+            metrics,
+            {"plugins": name, **first.protocol},
+            seconds=first.seconds[name],
+        )
+        for name, metrics in result.metrics.items()
+    ]
+    options = {key: value for pipeline in pipelines for key, value in pipeline.options.items()}
+    job.track(
+        "compare",
+        data,
+        options,
+        {},
+        first.protocol,
+        artifacts=output.artifacts(result.tables),
+        children=children,
+    )
+
+
+def _pipelines(job: Job) -> list[Pipeline]:
+    """Each gets the `--set` values for its own plugins."""
+    settings, pipelines = job.settings(None), []
+    for plugins in job.flags["plugins"]:
+        plain = job.pipeline(plugins, {})
+        names = {stage.name for stage in plain.plan.stages()}
+        pipelines.append(
+            plain.with_options({k: v for k, v in settings.items() if k.rpartition(".")[0] in names})
+        )
+    for key in settings.keys() - {key for pipeline in pipelines for key in pipeline.given}:
+        raise RecfwError(f"{key} belongs to none of the pipelines; remove it.")
+    return pipelines

@@ -1,0 +1,25 @@
+"""The evaluation flags, for the commands that split data."""
+
+from typing import Any
+
+import recfw
+from recfw import Dataset, RecfwError
+from recfw_cli.job import Job
+
+
+def splits_of(job: Job, data: Dataset) -> list[recfw.Split]:
+    given = job.flags
+    if not given["test"]:
+        settings = {name: given[name] for name in ("goal", "folds", "cutoff", "seed")}
+        return recfw.split(data, given["split"], share=given["test_share"], **settings)
+    if given["split"] or given["cutoff"]:
+        raise RecfwError("--test takes the place of a split; drop --split and --cutoff.")
+    return [recfw.given_split(data, given["test"], **job.reading)]
+
+
+def evaluators_of(job: Job) -> list[Any]:
+    names = recfw.default_metrics()
+    if job.flags["metrics"]:
+        names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
+    options = recfw.by_plugin(job.settings("evaluator"))
+    return [recfw.create(name, options[name]) for name in dict.fromkeys([*names, *options])]

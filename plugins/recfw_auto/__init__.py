@@ -1,0 +1,17 @@
+"""The rankers that combine others: a learned reordering, and the automatic choice."""
+
+from recfw import Spec, hookimpl
+
+
+@hookimpl
+def recfw_rankers() -> list[Spec]:
+    return [
+        Spec(
+            "rerank",
+            "recfw_auto.rerank:Rerank",
+            "Boosted trees order what the rankers before it propose",
+        ),
+        Spec(
+            "auto", "recfw_auto.auto:Auto", "Chooses, tunes and combines rankers on validation data"
+        ),
+    ]

@@ -1,0 +1,149 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from recfw import Array, Change, Context, Dataset, Queries, Sparse, option
+from recfw.toolkit import (
+    half_life_option,
+    in_parallel,
+    parts_of,
+    preferences,
+    require_memory,
+    settled_half_life,
+    vector_kernel,
+)
+
+FOLD_IN_STEPS = 25
+UPDATE_EPOCHS = 4
+
+
+@dataclass
+class Ials:
+    """Minimizes sum over seen pairs of w (p.q - 1)^2, plus `unseen` times the sum over all pairs of
+    (p.q)^2, plus an L2 penalty that grows with a row's count (Hu et al. 2008; Rendle et al. 2022).
+
+    Both sides are rotated so that the all-pairs term is diagonal. One preconditioned step with an
+    exact line search per row then does nearly as well as a solve, for a fraction of the work.
+    """
+
+    rank: int = option(64, "Factors", least=1, tune=(16, 256))
+    epochs: int = option(15, "Sweeps over both sides", least=1)
+    unseen: float = option(
+        0.3, "The weight of all pairs, beside 1 for a seen one", least=1e-6, tune=(0.01, 1)
+    )
+    regularization: float = option(
+        0.01, "The L2 penalty for each unit of a row's weight", least=1e-6, tune=(0.0005, 0.05)
+    )
+    half_life: float | None = half_life_option()
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        require_memory(
+            12 * self.rank * sum(data.shape), f"{self.rank:,} factors", "lower ials.rank"
+        )
+        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.users_ = np.zeros((data.n_users, self.rank), np.float32)
+        self.items_ = self._start(data, context)
+        self._sweep(data, self.epochs, context)
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        users, items = np.zeros((data.n_users, self.rank), np.float32), self._start(data, context)
+        users[change.users], items[change.items] = self.users_, self.items_
+        self.users_, self.items_ = users, items
+        self._sweep(data, UPDATE_EPOCHS, context)
+
+    def reduce(self, queries: Queries) -> Array:
+        vectors = self.users_[queries.user]
+        if len(new := np.flatnonzero(queries.user < 0)):
+            folded = np.zeros((len(new), self.rank), np.float32)
+            rows = preferences(queries.take(new), self.half_life_) / self.mean_weight_
+            self._improve(rows, folded, self.items_, self.spectrum_, FOLD_IN_STEPS)
+            vectors[new] = folded
+        return vectors
+
+    def score(self, queries: Queries) -> Array:
+        scores = self.reduce(queries) @ self.items_.T
+        scores[:, self.unknown_] = np.nan
+        return scores
+
+    def _start(self, data: Dataset, context: Context) -> Array:
+        items = np.random.default_rng(context.seed).standard_normal(
+            (data.n_items, self.rank), np.float32
+        )
+        return items * np.float32(0.1 / np.sqrt(self.rank)) * (data.popularity > 0)[:, None]
+
+    def _sweep(self, data: Dataset, epochs: int, context: Context) -> None:
+        rows = preferences(data, self.half_life_)
+        self.mean_weight_, self.unknown_ = (
+            float(rows.data.mean()),
+            np.flatnonzero(data.popularity == 0),
+        )
+        rows = rows / self.mean_weight_
+        columns = rows.T.tocsr()
+        for epoch in range(epochs):
+            context.progress(f"ials: epoch {epoch + 1} of {epochs}")
+            self._improve(rows, self.users_, self.items_, self._rotate(self.items_), 1)
+            self._improve(columns, self.items_, self.users_, self._rotate(self.users_), 1)
+        self.spectrum_ = self._rotate(self.items_)
+        self._improve(rows, self.users_, self.items_, self.spectrum_, 2)
+
+    def _rotate(self, side: Array) -> Array:
+        """Turns both sides so that this one's Gram matrix is diagonal, and returns that."""
+        spectrum, basis = np.linalg.eigh(side.T @ side)
+        for factors in (self.users_, self.items_):
+            factors[:] = factors @ basis
+        return spectrum.clip(0)
+
+    def _improve(self, rows: Sparse, own: Array, other: Array, spectrum: Array, steps: int) -> None:
+        penalties = self.regularization * (np.diff(rows.indptr) + self.unseen * len(other))
+        diagonal = (self.unseen * spectrum).astype(np.float32)
+        in_parallel(
+            _step,
+            len(own),
+            parts_of(rows),
+            own,
+            other,
+            diagonal,
+            penalties.astype(np.float32),
+            steps,
+        )
+
+
+@vector_kernel
+def _step(
+    start: int,
+    stop: int,
+    rows: tuple[Array, ...],
+    own: Array,
+    other: Array,
+    diagonal: Array,
+    penalties: Array,
+    steps: int,
+) -> None:
+    offsets, columns, weights = rows
+    width = own.shape[1]
+    slope, direction = np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(start, stop):
+        p = own[row]
+        for _ in range(steps):
+            for f in range(width):
+                direction[f] = diagonal[f] + penalties[row]  # the Hessian's diagonal, for now
+                slope[f] = -direction[f] * p[f]
+            for entry in range(offsets[row], offsets[row + 1]):
+                q, weight, error = other[np.uint32(columns[entry])], weights[entry], np.float32(1)
+                for f in range(width):
+                    error -= p[f] * q[f]
+                for f in range(width):
+                    slope[f] += weight * error * q[f]
+                    direction[f] += weight * q[f] * q[f]
+            gain, curvature = np.float32(0), np.float32(1e-30)
+            for f in range(width):
+                direction[f] = slope[f] / direction[f]
+                gain += slope[f] * direction[f]
+                curvature += (diagonal[f] + penalties[row]) * direction[f] * direction[f]
+            for entry in range(offsets[row], offsets[row + 1]):
+                q, along = other[np.uint32(columns[entry])], np.float32(0)
+                for f in range(width):
+                    along += direction[f] * q[f]
+                curvature += weights[entry] * along * along
+            for f in range(width):
+                p[f] += gain / curvature * direction[f]

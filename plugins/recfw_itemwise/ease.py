@@ -1,0 +1,84 @@
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from recfw import Array, Context, Dataset, Queries, RecfwError, option
+from recfw.toolkit import (
+    dense,
+    in_parallel,
+    kernel,
+    preferences,
+    require_memory,
+    scaled_rows,
+    times_dense,
+    times_sparse,
+)
+from recfw_itemwise.history import Weighing
+
+TILE = 64
+
+
+@dataclass
+class Ease(Weighing):
+    """A history x scores x B, where B = I - P / diag(P) and P inverts X'X + penalty (Steck 2019).
+
+    The penalty is in units of the mean of diag(X'X), so one value suits any size of data. Heavy
+    users are discounted, and popular items can be penalized more, as dropout would (Steck 2020).
+    """
+
+    regularization: float = option(
+        2.0, "The penalty, over the mean item's weight", least=1e-3, tune=(0.2, 50)
+    )
+    dropout: float = option(
+        0.3, "The further penalty, over each item's own weight", least=0, tune=(0.02, 5)
+    )
+    discount: float = option(
+        0.25, "A user with n items counts n ** -discount", least=0, tune=(0.02, 0.6)
+    )
+    items: int = option(15_000, "Most items to model; the least popular get the fallback", least=1)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.settle(context)
+        self.items_ = np.sort(
+            np.argsort(-data.popularity, kind="stable")[: min(self.items, len(data.active_items))]
+        )
+        count = len(self.items_)
+        require_memory(5 * count**2, f"EASE over {count:,} items", "lower ease.items")
+        if left_out := len(data.active_items) - count:
+            context.notes.append(
+                f"ease leaves the {left_out:,} least popular items to the fallback."
+            )
+        rows = preferences(data, self.half_life_)
+        rows = scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -self.discount)[:, self.items_]
+        gram = dense(times_sparse(rows.T.tocsr(), rows))  # type: ignore[union-attr]
+        own = gram.diagonal()
+        np.fill_diagonal(gram, own * (1 + self.dropout) + self.regularization * own.mean())
+        # The transpose is the same matrix in LAPACK's order, so both steps work in place.
+        factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+        if failed:
+            raise RecfwError("EASE's system cannot be solved; raise ease.regularization.")
+        self.weights_ = lapack.spotri(factor, overwrite_c=True)[0].T
+        scales = -1 / self.weights_.diagonal()
+        in_parallel(_finish, -(-count // TILE), self.weights_, scales)
+
+    def score(self, queries: Queries) -> Array:
+        if len(self.items_) == queries.n_items:
+            return times_dense(self.histories(queries), self.weights_)
+        scores = np.full(queries.shape, np.nan, np.float32)
+        scores[:, self.items_] = times_dense(self.histories(queries)[:, self.items_], self.weights_)
+        return scores
+
+
+@kernel
+def _finish(start: int, stop: int, matrix: Array, scales: Array) -> None:
+    """Turns the lower triangle of P into all of B, in tiles that fit the cache."""
+    for top in range(start * TILE, stop * TILE, TILE):
+        for left in range(0, top + 1, TILE):
+            for row in range(top, min(top + TILE, len(matrix))):
+                for column in range(left, min(left + TILE, row + 1)):
+                    value = matrix[row, column] * np.float32(row != column)
+                    matrix[row, column], matrix[column, row] = (
+                        value * scales[column],
+                        value * scales[row],
+                    )

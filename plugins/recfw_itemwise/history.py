@@ -1,0 +1,30 @@
+"""How these models weigh a history."""
+
+from dataclasses import dataclass
+
+from recfw import Context, Queries, Sparse, option
+from recfw.toolkit import half_life_option, preferences, settled_half_life
+
+FOCUS_FOR_NEXT = 3.0
+
+
+@dataclass
+class Weighing:
+    half_life: float | None = half_life_option()
+    focus: float | None = option(
+        None,
+        "Later events after which one counts half; 0 for never, none to suit the goal",
+        least=0,
+        tune=(0.5, 30),
+        when="next",
+    )
+
+    def settle(self, context: Context) -> None:
+        self.half_life_ = settled_half_life(
+            self.half_life, context.whole, 1 if context.goal == "next" else 1 / 6
+        )
+        by_goal = FOCUS_FOR_NEXT if context.goal == "next" else 0.0
+        self.focus_ = by_goal if self.focus is None else self.focus
+
+    def histories(self, queries: Queries) -> Sparse:
+        return preferences(queries, self.half_life_, self.focus_)

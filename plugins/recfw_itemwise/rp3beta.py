@@ -1,0 +1,50 @@
+from dataclasses import dataclass
+
+from scipy.sparse import eye_array
+
+from recfw import Context, Dataset, Queries, Scores, option
+from recfw.toolkit import (
+    as_sparse,
+    blocks,
+    preferences,
+    scaled_rows,
+    times_sparse,
+    top_k,
+    with_values,
+)
+from recfw_itemwise.history import Weighing
+
+
+@dataclass
+class Rp3Beta(Weighing):
+    """The chance of walking from an item to one of its users and on to another item, with each
+    step raised to `alpha`, over the target's popularity raised to `beta` (Paudel et al. 2017)."""
+
+    alpha: float = option(0.8, "The power of each step's chance", least=0, tune=(0.2, 1.5))
+    beta: float = option(0.4, "How much popular targets are held back", least=0, tune=(0.09, 0.8))
+    neighbors: int = option(200, "Targets kept for each item", least=1, tune=(20, 1000))
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.settle(context)
+        users = preferences(data, self.half_life_)
+        items, popularity = users.T.tocsr(), users.sum(axis=0).clip(1e-9)
+        to_users, to_items = (
+            scaled_rows(rows, 1 / rows.sum(axis=1).clip(1e-9)) for rows in (items, users)
+        )
+        to_users = with_values(to_users, to_users.data**self.alpha)
+        to_items = with_values(
+            to_items, to_items.data**self.alpha * popularity[users.indices] ** -self.beta
+        )
+        itself = None if context.repeats else eye_array(data.n_items, format="csr")
+        tops = (
+            top_k(
+                times_sparse(to_users[rows], to_items),
+                self.neighbors,
+                hidden=None if itself is None else itself[rows],
+            )
+            for rows in blocks(data.n_items, data.n_items)
+        )
+        self.weights_ = as_sparse(tops, data.n_items)
+
+    def score(self, queries: Queries) -> Scores:
+        return times_sparse(self.histories(queries), self.weights_)

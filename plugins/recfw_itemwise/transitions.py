@@ -1,0 +1,65 @@
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import eye_array
+
+from recfw import Context, Dataset, Queries, Scores, Sparse, option
+from recfw.toolkit import (
+    as_sparse,
+    blocks,
+    decay,
+    pair_matrix,
+    scaled_rows,
+    times_sparse,
+    top_k,
+    with_values,
+)
+from recfw_itemwise.history import Weighing
+
+
+@dataclass
+class Transitions(Weighing):
+    """Counts how often one item follows another, a step of distance d counting d ** -fading.
+
+    Steps backward count too, at a lower weight. Each item passes a total of one to its targets,
+    and with repeats a bonus to itself.
+    """
+
+    reach: int = option(8, "The farthest step that counts", least=1, tune=(2, 20))
+    fading: float = option(
+        0.7, "How fast a step's weight falls with distance", least=0, tune=(0.2, 1.9)
+    )
+    backward: float = option(0.5, "The weight of a step backward", least=0, tune=(0.11, 1))
+    beta: float = option(0.2, "How much popular targets are held back", least=0, tune=(0.07, 0.6))
+    bonus: float = option(
+        0.3, "With repeats, what an item passes to itself", least=0, tune=(0.01, 3), when="repeats"
+    )
+    neighbors: int = option(200, "Targets kept for each item", least=1)
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        self.settle(context)
+        histories, shape = data.queries(), (data.n_items, data.n_items)
+        item, recent = histories.item, decay(histories, self.half_life_)
+        counts = Sparse(shape, dtype=np.float32)
+        for distance in range(1, self.reach + 1):
+            first = np.flatnonzero(histories.steps_back >= distance)
+            first = first[item[first] != item[first + distance]]
+            counts += pair_matrix(
+                item[first], item[first + distance], recent[first] * distance**-self.fading, shape
+            )
+        counts = (counts + self.backward * counts.T).tocsr()
+        counts = with_values(counts, counts.data * data.popularity[counts.indices] ** -self.beta)
+        kept = as_sparse(
+            (top_k(counts[rows], self.neighbors) for rows in blocks(data.n_items, self.neighbors)),
+            data.n_items,
+        )
+        # An item seen only once or twice is weak evidence, so it passes on less.
+        totals = counts.sum(axis=1)
+        self.weights_ = Sparse(
+            scaled_rows(kept, 1 / (totals + np.median(totals[data.active_items]) / 2 + 1e-9))
+        )
+        if context.repeats:
+            self.weights_ = self.weights_ + self.bonus * eye_array(data.n_items, dtype=np.float32)
+
+    def score(self, queries: Queries) -> Scores:
+        return times_sparse(self.histories(queries), self.weights_)

@@ -1,0 +1,153 @@
+import sqlite3
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import recfw
+from recfw import Context, Holdout, Pipeline
+from recfw.evaluation.comparison import holm
+from recfw_hdbscan_rsvd.rsvd import Rsvd
+from samples import RECFW, cli, cli_json, synthetic
+
+TUNE = ["tune", "--data", "log.csv", "--plugins", "svd", "--trials", "12"]
+
+
+@pytest.fixture
+def log():
+    synthetic().frame().write_csv("log.csv")
+
+
+def runs():
+    with sqlite3.connect("mlflow.db") as database:
+        query = "SELECT name, (SELECT count(*) FROM tags WHERE key = 'mlflow.parentRunId' AND value = run_uuid_) FROM (SELECT name, run_uuid AS run_uuid_ FROM runs)"
+        return dict(database.execute(query).fetchall())
+
+
+def test_a_holdouts_ndcg_is_the_evaluations():
+    data = synthetic("purchases")
+    holdout = Holdout.of(data, Context(data))
+    merits = holdout.merits_of(holdout.fit(Pipeline("item-knn").plan))
+    result = recfw.evaluate(
+        Pipeline("item-knn"), data, split=recfw.split(data, share=0.12), metrics=["ndcg"]
+    )
+    assert holdout.figure(merits) == pytest.approx(result.metrics["item-knn"]["ndcg@10"], abs=1e-3)
+
+
+def test_tuning_improves_on_the_defaults_and_its_config_runs(log):
+    result = cli_json(*TUNE)
+    assert result["best"]["svd.rank"] < 16 and runs()["tune svd"] == 12
+    tuned, plain = (
+        cli_json("pipeline", *flags, "--no-track")
+        for flags in (["--config", "tuned.toml"], TUNE[1:5])
+    )
+    assert tuned["metrics"]["svd"]["ndcg@10"] > 1.2 * plain["metrics"]["svd"]["ndcg@10"]
+
+
+def test_tuning_never_sees_the_test_events(log):
+    flags = [*TUNE, "--cutoff", "2024-10-01", "--no-track"]
+    first = cli_json(*flags)["trials"]
+    later = pl.col("timestamp") >= pl.datetime(2024, 10, 1)
+    synthetic().frame().with_columns(
+        item=pl.when(later).then("x" + pl.col("item")).otherwise("item")
+    ).write_csv("log.csv")
+    assert cli_json(*flags, "--store", "other.duckdb")["trials"] == first
+
+
+def test_a_killed_search_carries_on_to_the_same_result(log):
+    flags = [*TUNE[:-1], "40", "--no-track"]
+
+    def finished():
+        try:
+            with sqlite3.connect("file:recfw.trials.db?mode=ro", uri=True) as database:
+                return database.execute(
+                    "SELECT count(*) FROM trials WHERE state = 'COMPLETE'"
+                ).fetchone()[0]
+        except sqlite3.Error:
+            return 0
+
+    with subprocess.Popen(
+        [RECFW, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None and finished() < 7:
+            time.sleep(0.01)
+        process.kill()
+    assert not Path("tuned.toml").exists()
+    assert cli_json(*flags)["trials"] == cli_json(*flags, "--store", "other.duckdb")["trials"]
+    assert finished() == 40
+
+
+def test_given_options_stay_and_unchanged_stages_are_fitted_once(monkeypatch):
+    fits, fit = [], Rsvd.fit
+    monkeypatch.setattr(Rsvd, "fit", lambda *given: fits.append(1) or fit(*given))
+    result = recfw.tune(
+        Pipeline("rsvd,cosine", {"rsvd.rank": 8, "rsvd.presence": 1}), synthetic(), 6
+    )
+    assert len(fits) == 1 and result.trials["user-knn.neighbors"].n_unique() > 3
+    assert not {"rsvd.rank", "user-knn.raters"} & set(result.trials.columns)
+
+
+def test_holm_by_hand():
+    assert holm(np.array([0.01, 0.04, 0.03, 0.5])) == pytest.approx([0.04, 0.09, 0.09, 0.5])
+
+
+@pytest.mark.parametrize(("goal", "metric"), [("top", "ndcg@10"), ("rating", "rmse")])
+def test_a_comparisons_statistics_agree_with_scipy(goal, metric):
+    result = recfw.compare(
+        [Pipeline(name, goal=goal) for name in ("cosine", "pearson")], synthetic()
+    )
+    users = result.runs[0].per_user.filter(metric=metric, group="warm").sort("user")
+    first, second = (users.filter(pipeline=name) for name in ("cosine", "pearson"))
+    power, row = 1 + (goal == "rating"), result.tables["Results"].row(0, named=True)
+    totals = [(part["value"] ** power * part["weight"]).to_numpy() for part in (first, second)]
+    assert result.tables["Paired tests"]["p"][0] == pytest.approx(stats.ttest_rel(*totals).pvalue)
+
+    def pooled(total, weight):
+        return (total.sum() / weight.sum()) ** (1 / power)
+
+    theirs = stats.bootstrap(
+        (totals[0], first["weight"].to_numpy()),
+        pooled,
+        paired=True,
+        n_resamples=2000,
+        method="percentile",
+        rng=0,
+    )
+    assert (row["low"], row["high"]) == pytest.approx(tuple(theirs.confidence_interval), abs=0.004)
+    assert row["low"] < row[metric] < row["high"]
+    assert (
+        result.tables["By activity"]["users"].sum()
+        == result.tables["By segment"]["users"].sum()
+        == len(first)
+    )
+
+
+def test_compare_with_folds_and_seeds_tracks_a_child_for_each_pipeline(log):
+    flags = [
+        "compare",
+        "--data",
+        "log.csv",
+        "--plugins",
+        "random",
+        "--plugins",
+        "svd",
+        "--set",
+        "svd.rank=3",
+        "--split",
+        "kfold",
+        "--folds",
+        "2",
+        "--seeds",
+        "2",
+    ]
+    result = cli_json(*flags, "--out", "table.tex")
+    assert set(result["metrics"]) == {"random", "svd", "popular", "bias"} and runs()["compare"] == 4
+    assert result["tables"]["Results"][0]["sd over seeds"] > 0
+    assert r"hit\_rate@10" in Path("table.tex").read_text()
+    assert "Paired tests" in cli(*flags, "--out", "table.md", "--no-track").stdout
+    assert Path("table.md").read_text().startswith("| pipeline | ndcg@10 | low | high |")
+    assert "belongs to none" in cli(*flags, "--set", "ease.items=3", fails=True).stderr

@@ -1,0 +1,94 @@
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fakes
+import recfw
+from recfw import Pipeline, RecfwWarning
+from samples import cli, cli_json, events, ndcg, python, synthetic
+
+QUICK = {"auto.effort": "quick"}
+
+
+def test_rerank_learns_what_its_parts_miss():
+    data = synthetic("purchases", users=1000)
+    assert ndcg("popular,random,rerank", data) > 1.3  # only from how like the history an item is
+    assert ndcg("popular,random,rerank", synthetic("purchases", users=1000, loyalty=0)) < 1.15
+
+
+def test_rerank_on_tiny_data_adds_up_ranks_and_says_so():
+    model = Pipeline("popular,rerank").fit(events("a,x b,x b,y c,z c,y"))
+    assert (
+        model.recommend("a")["item"].to_list() == ["y", "z"]
+        and "too little data" in model.about["notes"][0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "goal"), [("purchases", "top"), ("ratings", "next"), ("ratings", "rating")]
+)
+def test_what_auto_chose_can_be_rerun_from_its_config(kind, goal):
+    synthetic(kind, users=900).frame().write_csv("log.csv")
+    flags = ["--data", "log.csv", "--goal", goal, "--set", "auto.effort=quick", "--no-track"]
+    printed = cli("fit", *flags, "--out", "auto").stdout
+    chosen = tomllib.loads(Path("auto/chosen.toml").read_text())
+    assert f'plugins = "{chosen["plugins"]}"' in printed and "falls back" not in printed
+    cli("fit", "--config", "auto/chosen.toml", "--out", "direct", "--no-track")
+    auto, direct = map(recfw.load_model, ("auto", "direct"))
+    if goal == "rating":
+        assert auto.predict("log.csv").equals(direct.predict("log.csv"))
+    else:
+        assert auto.recommend().equals(direct.recommend())
+
+
+def test_auto_is_the_default_and_beats_the_baselines():
+    flags = ["--set", "synthetic.users=300", "--set", "synthetic.items=100", "--no-track"]
+    metrics = cli_json("pipeline", *flags)["metrics"]
+    assert (
+        metrics["auto"]["ndcg@10"] > 1.5 * metrics["popular"]["ndcg@10"]
+        and "rmse" in metrics["auto"]
+    )
+
+
+@pytest.mark.parametrize(("goal", "baseline"), [("top", "popular"), ("rating", "bias")])
+def test_tiny_or_structureless_data_gets_a_baseline_and_says_so(goal, baseline):
+    random = np.random.default_rng(0)
+    noise = pl.DataFrame(
+        {
+            "user": random.integers(400, size=8000),
+            "item": random.zipf(1.3, 8000) % 200,
+            "rating": random.integers(1, 6, 8000),
+        }
+    )
+    for data, reason in ((noise.head(12), "too small"), (noise, "no model clearly beats it")):
+        about = Pipeline("auto", QUICK, goal=goal).fit(data).about
+        assert about["choices"]["plugins"] == baseline and reason in about["notes"][-1]
+
+
+def test_third_party_rankers_take_part_and_a_failing_one_is_left_out(install):
+    install("ranker", "sibling", fakes.Sibling)
+    install("ranker", "faulty", fakes.WrongShape)
+    first = np.arange(400) * 2  # each pair of items occurs once, so only the plugin can know it
+    others = np.stack([first, first + 1], axis=1)
+    rows = pl.DataFrame({"user": np.arange(800) // 2, "item": others.ravel()}).with_columns(
+        pl.col("item").cast(str).str.zfill(3)
+    )
+    with pytest.warns(RecfwWarning, match="auto leaves out faulty"):
+        about = Pipeline("auto", QUICK, goal="next").fit(rows).about
+    assert "sibling" in about["choices"]["plugins"]
+
+
+def test_auto_works_without_torch():
+    code = (
+        "import sys, recfw\n"
+        "class Missing:\n"
+        "    def find_spec(self, name, *_):\n"
+        "        if name == 'torch': raise ModuleNotFoundError(name=name)\n"
+        "sys.meta_path.insert(0, Missing())\n"
+        "data = recfw.load('synthetic', options={'synthetic.users': 200, 'synthetic.items': 100})\n"
+        "print(recfw.Pipeline('auto', goal='next').fit(data).about['notes'])"
+    )
+    assert "auto chose" in (output := python(code)) and "sasrec" not in output

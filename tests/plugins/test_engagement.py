@@ -1,0 +1,138 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import recfw
+from recfw import Context, Pipeline, RecfwError
+from samples import cli, frame, python, synthetic
+
+START = datetime(2022, 1, 1)
+
+
+def shoppers(days, lasting=True, count=500):
+    """Each buys at a rate of their own and may leave, or else all buy at one rate forever."""
+    random = np.random.default_rng(0)
+    rates = random.lognormal(-3.8, 1, count) if lasting else np.full(count, 1 / 70)
+    user, day = np.nonzero(random.random((count, days)) < rates[:, None])
+    stays = day < (random.exponential(2 * days, count) if lasting else np.full(count, days))[user]
+    times = [START + timedelta(int(d)) for d in day[stays]]
+    return pl.DataFrame(
+        {
+            "user": user[stays].astype(str),
+            "item": random.integers(20, size=len(times)).astype(str),
+            "timestamp": times,
+            "price": 10.0,
+        }
+    )
+
+
+def test_churn_is_ranked_and_calibrated_and_the_long_gone_are_not_worth_saving():
+    extra = pl.DataFrame(
+        {
+            "user": ["gone", "fresh"],
+            "item": "1",
+            "timestamp": [START + timedelta(d) for d in (19, 718)],
+            "price": 500.0,
+        }
+    )
+    findings = recfw.analyze("engagement", pl.concat([shoppers(720), extra]))
+    tested = {row["model"]: row for row in findings.frames["Churn, tested"].to_dicts()}
+    assert tested["engagement"]["auc"] > max(0.8, tested["recency alone"]["auc"] - 0.01)
+    assert tested["engagement"]["brier"] < 0.75 * tested["base rate"]["brier"]
+    customers = findings.frames["Customers"]
+    gone, fresh = (
+        customers.with_row_index().filter(user=name).row(0, named=True)
+        for name in ("gone", "fresh")
+    )
+    assert gone["p_churn"] > fresh["p_churn"] and gone["index"] > 100 > fresh["index"]
+    assert "700 days" in gone["reasons"] or "701 days" in gone["reasons"]
+
+
+@pytest.mark.parametrize("days", [120, 300])
+def test_a_future_independent_of_the_past_scores_at_chance(days):
+    findings = recfw.analyze(
+        "engagement", shoppers(days, lasting=False, count=2500), {"horizon": 50}
+    )
+    assert findings.metrics["auc"] == pytest.approx(0.5, abs=0.06)
+    assert ("held-out customers" in " ".join(findings.notes)) == (days == 120)
+
+
+def test_labels_come_from_after_the_cutoff_and_features_from_before():
+    days = {
+        "gone": [0, 5],
+        "back": [0, 15],
+        "keen": [1, 12, 14, 20],
+        "twice": [2, 16, 16, 16],
+        "late": [18],
+    }
+    rows = [(user, "x", START + timedelta(day)) for user, own in days.items() for day in own]
+    data = recfw.load(pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row"))
+    examples = recfw.create("engagement", {"horizon": 10}).examples(data, Context(data))
+    latest = examples.take(examples.ago == 10)
+    found = zip(
+        data.users.ids[latest.user],
+        latest.label,
+        latest.features["days since the last purchase"],
+        strict=True,
+    )
+    assert list(found) == [("back", 1, 10), ("gone", 0, 5), ("keen", 2, 9), ("twice", 1, 8)]
+
+
+def test_too_little_history_or_one_class_is_refused_with_the_reason():
+    with pytest.raises(RecfwError, match="covers 99 days, and a horizon of 90 needs 180"):
+        recfw.analyze("engagement", shoppers(100))
+    daily = pl.DataFrame(
+        [(u, "x", START + timedelta(d)) for u in range(30) for d in range(60)],
+        ["user", "item", "timestamp"],
+        orient="row",
+    )
+    with pytest.raises(RecfwError, match="0% of the examples churn"):
+        recfw.analyze("engagement", daily, {"horizon": 10})
+
+
+def test_the_command_writes_every_customer_and_needs_no_torch():
+    (rows := shoppers(200)).write_csv("orders.csv")
+    flags = "engagement --data orders.csv --horizon 40 --set engagement.join=stack --out churn.csv --no-track"
+    output = python(
+        f"import sys, recfw_cli; recfw_cli.main({flags.split()}, standalone_mode=False); print('torch' in sys.modules)"
+    )
+    assert all(
+        part in output
+        for part in ("recency alone", "random forest", "Confusion matrix", "base rate")
+    )
+    assert output.endswith("False\n")
+    written = pl.read_csv("churn.csv")
+    assert written.columns == ["user", "p_churn", "class", "value_at_stake", "reasons"]
+    assert len(written) == rows["user"].n_unique()
+
+
+def test_the_classes_segment_a_pipeline_and_name_segments():
+    shoppers(300).write_csv("orders.csv")
+    assert set(Pipeline("engagement,popular").fit("orders.csv").segments()["segment"]) == {0, 1, 2}
+    assert (
+        "highly engaged"
+        in cli("segments", "--data", "orders.csv", "--plugins", "engagement", "--no-track").stdout
+    )
+
+
+def test_deep_hybrid_recommends_an_item_with_a_description_and_no_events():
+    data = synthetic("purchases")
+    items = pl.concat([data.items.table, frame("new,Garden,garden", "item,title,category")])
+    model = Pipeline("deep-hybrid", {"deep-hybrid.epochs": 3}).fit(
+        recfw.load(data.frame(), items=items)
+    )
+    ranks = [
+        model.recommend(history=frame(history), k=200).filter(item="new")
+        for history in ("u,i000 u,i003 u,i006", "u,i001 u,i004 u,i007")
+    ]
+    assert ranks[0]["source"][0] == "model" and ranks[0]["rank"][0] < 70 < ranks[1]["rank"][0]
+
+
+def test_a_sentence_model_finds_items_that_share_no_word():
+    items = frame("a,Puppy b,Dog c,Spreadsheet d,Invoice", "item,title")
+    model = Pipeline("text", {"text.model": "sentence-transformers/all-MiniLM-L6-v2"}).fit(
+        recfw.load(frame("u,a v,c"), items=items)
+    )
+    assert model.recommend(k=1)["title"].to_list() == ["Dog", "Invoice"]

@@ -1,0 +1,146 @@
+"""Each against a few lines of plain NumPy."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import recfw
+from recfw import Pipeline
+from recfw.toolkit import dense
+from recfw_factors.gaussian import solve_rows
+from samples import events, synthetic
+
+
+@pytest.fixture
+def data():
+    return recfw.load(synthetic(users=150, items=90).frame().select("user", "item"))
+
+
+def fitted(name, data, settings=None, **options):
+    return (
+        Pipeline(name, {f"{name}.{k}": v for k, v in options.items()}, **settings or {})
+        .fit(data)
+        .ranker
+    )
+
+
+def test_ease(data):
+    rows = data.matrix.toarray().astype(float)
+    gram = rows.T @ (rows / np.sqrt(rows.sum(axis=1, keepdims=True)))
+    inverse = np.linalg.inv(gram + np.diag(2 * gram.diagonal().mean() + 0.5 * gram.diagonal()))
+    weights = np.eye(90) - inverse / inverse.diagonal()
+    ranker = fitted("ease", data, regularization=2, dropout=0.5, discount=0.25)
+    assert ranker.score(data.queries()) == pytest.approx(rows @ weights, abs=1e-4)
+
+
+def test_ease_leaves_the_items_beyond_its_limit_to_the_fallback(data):
+    lists = Pipeline("ease", {"ease.items": 5}, repeats=True).fit(data).recommend("u001", k=7)
+    assert lists["source"].to_list() == ["model"] * 5 + ["fallback"] * 2
+
+
+def test_rp3beta(data):
+    rows = data.matrix.toarray()
+    walk = (rows / rows.sum(axis=0)).T ** 0.8 @ (rows / rows.sum(axis=1, keepdims=True)) ** 0.8
+    weights = walk / rows.sum(axis=0) ** 0.4 * (1 - np.eye(90))
+    found = dense(fitted("rp3beta", data, alpha=0.8, beta=0.4).score(data.queries()))
+    assert found == pytest.approx(rows @ weights, abs=1e-5)
+
+
+def test_transitions():
+    data = events("u,a u,b u,c v,a v,b")
+    forward = np.array([[0, 2, 0.5], [0, 0, 1], [0, 0, 0]])
+    counts = forward + 0.5 * forward.T
+    totals = counts.sum(axis=1, keepdims=True)
+    weights = counts / (totals + np.median(totals) / 2) + 0.3 * np.eye(3)
+    ranker = fitted(
+        "transitions", data, {"repeats": True}, fading=1, backward=0.5, beta=0, bonus=0.3, focus=1
+    )
+    assert dense(ranker.score(data.queries()))[1] == pytest.approx(
+        np.array([np.log2(1.5), 1, 0]) @ weights, abs=1e-6
+    )
+
+
+def test_ials_reaches_the_exact_solution_for_each_row_and_for_newcomers(data):
+    ranker = fitted("ials", data, rank=6, epochs=60, unseen=0.2, regularization=0.02)
+    rows = data.matrix.toarray()
+
+    def solved(rows, other):
+        systems = [
+            other.T @ ((row + 0.2)[:, None] * other)
+            + 0.02 * (row.sum() + 0.2 * len(other)) * np.eye(6)
+            for row in rows
+        ]
+        return np.linalg.solve(systems, (rows @ other)[..., None])[..., 0]
+
+    assert ranker.users_ == pytest.approx(solved(rows, ranker.items_), abs=5e-3)
+    assert ranker.items_ == pytest.approx(solved(rows.T, ranker.users_), abs=2e-2)
+    newcomers = recfw.Queries(**vars(data.queries()) | {"user": np.full(150, -1)})
+    assert ranker.reduce(newcomers) == pytest.approx(solved(rows, ranker.items_), abs=1e-3)
+
+
+def test_the_samplers_draws_have_the_posteriors_mean_and_covariance():
+    random, draws = np.random.default_rng(0), 20_000
+    other, targets, weights = (
+        random.normal(size=(5, 3)),
+        random.normal(size=5),
+        random.random(5) + 0.5,
+    )
+    prior, mean = np.array([[2, 0.5, 0], [0.5, 1, 0], [0, 0, 3]]), np.array([1.0, 0, -1])
+    covariance = np.linalg.inv(prior + other.T @ (weights[:, None] * other))
+    tiled = (np.tile(part, draws) for part in (np.arange(5), targets, weights))
+    vectors, fits = solve_rows(
+        np.arange(draws + 1) * 5,
+        *tiled,
+        other,
+        np.tile(mean, (draws, 1)),
+        prior,
+        random.normal(size=(draws, 3)),
+    )
+    assert vectors.mean(axis=0) == pytest.approx(
+        covariance @ (prior @ mean + other.T @ (weights * targets)), abs=0.015
+    )
+    assert np.cov(vectors.T) == pytest.approx(covariance, abs=0.01)
+    assert fits[:5] == pytest.approx(other @ vectors[0], abs=1e-5)
+
+
+@pytest.mark.parametrize("signal", ["factors", "moods", "attributes"])
+def test_bayes_fm_comes_close_to_the_noise_floor(signal):
+    random = np.random.default_rng(0)
+    users, per_user = (2500, 3) if signal == "attributes" else (300, 40)
+    user, item = (
+        np.repeat(np.arange(users), per_user),
+        random.random((users, 80)).argsort()[:, :per_user].ravel(),
+    )
+    day, club = random.integers(3, size=len(user)), random.integers(2, size=users)
+    clean = {
+        "factors": (random.normal(size=(users, 2))[user] * random.normal(size=(80, 2))[item]).sum(
+            axis=1
+        ),
+        "moods": random.normal(size=(users, 3))[user, day],
+        "attributes": np.where(club[user] == item % 2, 1.0, -1.0),
+    }[signal]
+    rows = pl.DataFrame(
+        {
+            "user": user,
+            "item": item,
+            "rating": clean + random.normal(0, 0.3, len(user)),
+            "timestamp": 1_700_000_000 + 86_400 * day,
+        }
+    )
+    data = recfw.load(rows, users=pl.DataFrame({"user": np.arange(users), "club": club}))
+    pipeline = Pipeline(
+        "bayes-fm",
+        {"bayes-fm.rank": 5, "bayes-fm.epochs": 80, "bayes-fm.implicit": 8},
+        goal="rating",
+    )
+    figures = recfw.evaluate(pipeline, data, metrics=["rmse"]).metrics
+    assert figures["bayes-fm"]["rmse"] < 0.38 < 0.7 < figures["bias"]["rmse"]
+
+
+def test_an_ials_update_serves_new_users_and_items():
+    old = Pipeline("ials", {"ials.rank": 6}).fit(synthetic("purchases"))
+    fans = old.data.frame().filter(item="i000").with_columns(item=pl.lit("new"))
+    lists = recfw.update(
+        old, pl.concat([fans, fans.head(1).with_columns(user=pl.lit("zoe"))])
+    ).recommend("zoe", k=3)
+    assert lists["title"].str.starts_with("Garden").all() and set(lists["source"]) == {"model"}
