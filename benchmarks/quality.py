@@ -1,12 +1,14 @@
 """Plugins on the yardstick's tasks, through the command line, with default options.
 
-Give PLUGINS=TASK pairs to run only those.
+Give PLUGINS=TASK pairs to run only those. `auto/quick` and `auto/thorough` set the effort, and the
+word `auto`, `auto/quick` or `auto/thorough` alone runs every task.
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import recfw
 from harness import measured, recfw_command, report, score, task
 
 FLAGS = {"retail-all": ["--repeats"], "tmall-next": ["--repeats"]}
@@ -27,7 +29,21 @@ RUNS = {
 }
 
 
+AUTO_TASKS = [
+    "ml-100k-rating",
+    "goodreads-rating",
+    "retail-new",
+    "retail-all",
+    "ml-1m-top",
+    "ml-1m-rating",
+    "beauty-next",
+    "tmall-next",
+    "ml-1m-next",
+]
+
+
 def commands(plugins, name):
+    plugins, _, effort = plugins.partition("/")
     inputs, result = task(name), ["--out", "result.parquet"]
     if name == "retail-churn":
         return [["engagement", "--data", inputs / "train.parquet", "--no-track", *result]]
@@ -55,12 +71,15 @@ def commands(plugins, name):
         *tables,
         *FLAGS.get(name, []),
     ]
+    fit += ["--set", f"auto.effort={effort}"] if effort else []
     return [[*fit, "--out", "model", "--no-track"], [*answer, *result]]
 
 
 def run(plugins, name):
     with tempfile.TemporaryDirectory() as folder:
         seconds = sum(measured(recfw_command(*c), Path(folder))[0] for c in commands(plugins, name))
+        if plugins.startswith("auto"):
+            print(*recfw.load_model(Path(folder, "model")).about["notes"], file=sys.stderr)
         figures = score(name, Path(folder, "result.parquet"))
     shown = ", ".join(f"{metric} {value}" for metric, value in figures.items())
     print(plugins, name, shown, round(seconds), file=sys.stderr)
@@ -68,5 +87,12 @@ def run(plugins, name):
 
 
 if __name__ == "__main__":
-    chosen = [argument.split("=") for argument in sys.argv[1:]]
-    report([run(*pair) for pair in chosen or [(p, t) for p, names in RUNS.items() for t in names]])
+    everything = [f"{plugins}={name}" for plugins, names in RUNS.items() for name in names]
+    chosen = [argument.partition("=") for argument in sys.argv[1:] or [*everything, "auto"]]
+    report(
+        [
+            run(plugins, one)
+            for plugins, _, name in chosen
+            for one in ([name] if name else AUTO_TASKS)
+        ]
+    )

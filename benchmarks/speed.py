@@ -115,7 +115,42 @@ def sasrec():
     yield row("sasrec, one epoch", (seconds, own), (its_seconds, theirs, "RecTools"))
 
 
-JOBS = [item_knn, bpr, similarities, sasrec]
+def ials():
+    """64 factors and 15 sweeps. The peer is the fastest, at the best of its grid."""
+    size = {"timed": "fit", "runs": 1}
+    implicit = [
+        peer("implicit", "als", factors=64, iterations=15, regularization=r, alpha=a, **size)
+        for r, a in ((10, 1), (30, 2), (60, 4))
+    ]
+    irspack = [
+        peer("irspack", "IALS", n_components=64, train_epochs=15, alpha0=a, reg=r, **size)
+        for a, r in ((0.3, 0.01), (1, 0.003), (0.1, 0.03))
+    ]
+    theirs = min(max(runs, key=lambda run: run[1]) for runs in (implicit, irspack))
+    yield row("ials", ours("ials", "fit"), theirs)
+
+
+def ease():
+    runs = [peer("irspack", "DenseSLIM", timed="fit", reg=reg) for reg in (300, 1000)]
+    yield row("ease", ours("ease", "fit"), (min(runs)[0], max(run[1] for run in runs), "irspack"))
+
+
+def bayes_fm():
+    """The fewest of our sweeps that reach the peer's RMSE, with the predictions."""
+    name = "ml-1m-rating"
+    its_seconds, result = run_peer("classic", "myfm", name, runs=1, warm_up=False)
+    theirs, data = (its_seconds, score(name, result)["rmse"], "myFM"), training(name)
+    for epochs in (15, 30, 60, 120):
+        pipeline = recfw.Pipeline("bayes-fm", {"bayes-fm.epochs": epochs})
+        seconds, found = best_of(
+            1, lambda p=pipeline: p.fit(replace(data)).predict(task(name) / "pairs.parquet")
+        )
+        if (rmse := score(name, found)["rmse"]) <= theirs[1]:
+            break
+    yield row(f"bayes-fm, {epochs} sweeps", (seconds, rmse), theirs)
+
+
+JOBS = [item_knn, bpr, similarities, sasrec, ials, ease, bayes_fm]
 
 if __name__ == "__main__":
     chosen = [job for job in JOBS if job.__name__ in sys.argv[1:]] or JOBS

@@ -91,5 +91,52 @@ def surprise_similarity(folder, name):
     return work
 
 
+def myfm_job(folder, rank=16, sweeps=100):
+    """With implicit features on both sides, as relation blocks, which is its fast form."""
+    from myfm import MyFMRegressor, RelationBlock
+    from scipy.sparse import diags, eye, hstack
+
+    train, pairs = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "pairs"))
+    both, count = pd.concat([train, pairs]), len(train)
+    user, item = pd.factorize(both["user"])[0], pd.factorize(both["item"])[0]
+    seen = csr_matrix(
+        (np.ones(count), (user[:count], item[:count])), (user.max() + 1, item.max() + 1)
+    )
+    sides = [
+        hstack([eye(rows.shape[0]), diags(np.diff(rows.indptr).clip(1) ** -0.5) @ rows]).tocsr()
+        for rows in (seen, seen.T.tocsr())
+    ]
+
+    def relations(part):
+        return [
+            RelationBlock(index[part], side)
+            for index, side in zip((user, item), sides, strict=True)
+        ]
+
+    def work():
+        model = MyFMRegressor(rank=rank, random_seed=0)
+        shapes = [*seen.shape, *seen.shape[::-1]]
+        model.fit(
+            None,
+            train["rating"].to_numpy(float),
+            X_rel=relations(slice(count)),
+            n_iter=sweeps,
+            n_kept_samples=sweeps - 10,
+            group_shapes=shapes,
+        )
+        return pairs.assign(
+            prediction=model.predict(None, relations(slice(count, None))).clip(1, 5)
+        )
+
+    return work
+
+
 if __name__ == "__main__":
-    main({"implicit": implicit_job, "irspack": irspack_job, "similarity": surprise_similarity})
+    main(
+        {
+            "implicit": implicit_job,
+            "irspack": irspack_job,
+            "myfm": myfm_job,
+            "similarity": surprise_similarity,
+        }
+    )

@@ -88,9 +88,7 @@ def show_comparison(comparison: Comparison) -> None:
     results, *others = comparison.tables.items()
     label = f"{first.protocol['warm_users']:,} warm users"
     _show_figures(label, {row.pop("pipeline"): row for row in results[1].to_dicts()})
-    say(
-        f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on."
-    )
+    say(f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on.")
     for title, frame in others:
         heading(title)
         table(frame)

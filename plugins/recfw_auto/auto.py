@@ -4,7 +4,19 @@ from typing import Any, Literal, cast
 import numpy as np
 
 import recfw
-from recfw import Array, Context, Dataset, Holdout, Pairs, Pipeline, Predictor, Queries, Ranker, Scores, option
+from recfw import (
+    Array,
+    Context,
+    Dataset,
+    Holdout,
+    Pairs,
+    Pipeline,
+    Predictor,
+    Queries,
+    Ranker,
+    Scores,
+    option,
+)
 from recfw_auto.roster import Entry, roster
 
 LEAST_TRIALS = 6
@@ -184,9 +196,7 @@ def _attempt(entry: Entry, holdout: Holdout) -> Tried | None:
             error, recfw.RecfwError
         ):
             raise
-        recfw.warn(
-            f"auto leaves out {entry.name}, which fails with {error!r}; run it alone."
-        )
+        recfw.warn(f"auto leaves out {entry.name}, which fails with {error!r}; run it alone.")
         return None
 
 

@@ -5,14 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import xgboost
-from scipy.special import expit
 
 from recfw import Array, Context, Dataset, Holdout, Part, Queries, Ranker, Sparse, option
 from recfw.toolkit import blocks, pair_matrix, top_k
 from recfw_auto.candidates import Candidates, item_facts, propose
 
 CHECKED_SHARE = 0.25  # of users, on whom the trees stop and are judged
-PATIENCE = 30
+PATIENCE = 60
 Lesson = tuple[Holdout, Sequence[Ranker]]
 
 
@@ -100,7 +99,7 @@ class Rerank:
     def _scores(self, found: Candidates, shape: tuple[int, int]) -> Sparse:
         scores = found.features[:, 0]
         if self.trees_ and len(scores):
-            scores = expit(self._booster.inplace_predict(found.features))
+            scores = self._booster.inplace_predict(found.features)
         return pair_matrix(found.query, found.item, scores, shape)
 
     def _labelled(
@@ -123,13 +122,11 @@ class Rerank:
             return xgboost.QuantileDMatrix(features, hits, group=groups, max_bin=64, ref=like)
 
         settings = {
-            "objective": "rank:ndcg",
+            "objective": "binary:logistic",
             "eval_metric": "ndcg@30",
-            "lambdarank_pair_method": "mean",
-            "lambdarank_num_pair_per_sample": 1,
             "max_depth": self.depth,
             "eta": self.learning_rate,
-            "min_child_weight": 1,
+            "min_child_weight": 20,
             "lambda": 10,
             "colsample_bynode": 0.4,
             "max_bin": 64,

@@ -43,10 +43,9 @@ def roster(data: Dataset, context: Context, budget: float) -> Iterator[Entry]:
 
 def _ratings(data: Dataset, budget: float) -> list[Entry]:
     events, by_user, by_item = _sizes(data)
-    rank = 31 if events > 3e5 else 15
-    sweep = 0.015 + events * (rank + 1) / 2e8 + sum(data.shape) * rank / 5e6
+    sweep = 0.012 + events / 6e6 + sum(data.shape) / 4e5
     return [
-        *_scaled("bayes-fm", sweep, 0.3 * budget, 1000, {"rank": rank}, least=20),
+        *_scaled("bayes-fm", sweep, 0.4 * budget, int(3 * budget), {}, least=20),
         Entry("item-knn", 0.1 + by_user / 1e9 + events / 2e6),
         Entry("user-knn", 0.1 + by_item / 1e9 + events / 2e6),
         Entry("content-knn", 0.2 + events / 1e6),

@@ -11,6 +11,7 @@ from recfw.toolkit import (
     blocks,
     randomized_svd,
     require_memory,
+    serial_blas,
     times_dense,
     unit_rows,
     with_values,
@@ -72,11 +73,12 @@ class BayesFm:
         first = int(BURN_IN * self.epochs)
         kept = set(np.linspace(first, self.epochs - 1, KEPT_SAMPLES).astype(int).tolist())
         self.samples_ = []
-        for epoch, drawn in enumerate(
-            islice(sample(ratings, by_user, by_item, keys, random), self.epochs)
-        ):
-            context.progress(f"bayes-fm: sweep {epoch + 1} of {self.epochs}")
-            self.samples_ += [drawn] if epoch in kept else []
+        with serial_blas():
+            for epoch, drawn in enumerate(
+                islice(sample(ratings, by_user, by_item, keys, random), self.epochs)
+            ):
+                context.progress(f"bayes-fm: sweep {epoch + 1} of {self.epochs}")
+                self.samples_ += [drawn] if epoch in kept else []
         fashions = zip(*(drawn.pop("fashions") for drawn in self.samples_), strict=True)
         self.fashions_ = [np.mean(values, axis=0) for values in fashions]
 
@@ -101,9 +103,8 @@ class BayesFm:
 
     def score(self, queries: Queries) -> Array:
         few = self.samples_[:: -(-len(self.samples_) // 4)]
-        appeal = sum(
-            with_one(users) @ items.T for users, items, _ in self._users(queries, few)
-        ) / len(few)
+        tastes = self._users(queries, few)[1]
+        appeal = sum(with_one(users) @ items.T for users, items in tastes) / len(few)
         basis = self.choices_[:, :LIST_RANK]
         fit = (times_dense(self._chosen(queries.seen), basis) @ basis.T).clip(
             0
@@ -133,7 +134,9 @@ class BayesFm:
             """The vectors, and what they leave of the targets."""
             items, weights = drawn["items"], drawn["item noise"][item] * user_noise[row]
             own, prior = targets - items[:, 0][item], (features @ drawn["link"], drawn["precision"])
-            users, fitted = solve_rows(ratings.offsets, item, own, weights, with_one(items), *prior, none)
+            users, fitted = solve_rows(
+                ratings.offsets, item, own, weights, with_one(items), *prior, none
+            )
             return users, own - fitted
 
         for drawn in samples[-SETTLING:]:

@@ -9,6 +9,7 @@ from recfw.toolkit import (
     parts_of,
     preferences,
     require_memory,
+    serial_blas,
     settled_half_life,
     vector_kernel,
 )
@@ -79,12 +80,13 @@ class Ials:
         )
         rows = rows / self.mean_weight_
         columns = rows.T.tocsr()
-        for epoch in range(epochs):
-            context.progress(f"ials: epoch {epoch + 1} of {epochs}")
-            self._improve(rows, self.users_, self.items_, self._rotate(self.items_), 1)
-            self._improve(columns, self.items_, self.users_, self._rotate(self.users_), 1)
-        self.spectrum_ = self._rotate(self.items_)
-        self._improve(rows, self.users_, self.items_, self.spectrum_, 2)
+        with serial_blas():
+            for epoch in range(epochs):
+                context.progress(f"ials: epoch {epoch + 1} of {epochs}")
+                self._improve(rows, self.users_, self.items_, self._rotate(self.items_), 1)
+                self._improve(columns, self.items_, self.users_, self._rotate(self.users_), 1)
+            self.spectrum_ = self._rotate(self.items_)
+            self._improve(rows, self.users_, self.items_, self.spectrum_, 2)
 
     def _rotate(self, side: Array) -> Array:
         """Turns both sides so that this one's Gram matrix is diagonal, and returns that."""

@@ -5,7 +5,7 @@ from recfw.data.biases import Biases
 from recfw.toolkit.behavior import visit_starts
 from recfw.toolkit.describing import titles_of, typical_items
 from recfw.toolkit.features import Features, embed, words
-from recfw.toolkit.kernels import in_parallel, kernel, thread_count, vector_kernel
+from recfw.toolkit.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import (
     dot_products,
@@ -43,6 +43,7 @@ __all__ = [
     "require_memory",
     "rows_of",
     "scaled_rows",
+    "serial_blas",
     "settled_half_life",
     "squared_norms",
     "stable_order",

@@ -7,7 +7,7 @@ would reset torch's thread count, die after a fork, and abort under concurrent c
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
@@ -67,3 +67,17 @@ def in_parallel(work: Callable[..., None], n_rows: int, *arguments: Any) -> None
         starts = range(0, n_rows, step)
         for job in [pool.submit(work, at, min(at + step, n_rows), *arguments) for at in starts]:
             job.result()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """For loops that alternate kernels with small matrix products: between those, idle BLAS
+    threads would spin on the cores that the kernels need."""
+    return _blas_controller().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be seen)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
