@@ -22,5 +22,5 @@ lint: .venv/dev
 	touch $@
 
 .venv/dev: .venv/base
-	$(INSTALL) '.[dev,text]'
+	$(INSTALL) '.[dev,all]'
 	touch $@

@@ -19,7 +19,16 @@ SHARED = Path(os.environ.get("RECFW_SHARED", ROOT.parent / "shared"))
 BUILD = ROOT / "build"
 PEERS = {
     "lenskit": ["lenskit"],
-    "classic": ["implicit", "irspack", "scikit-surprise", "myfm", "setuptools<80", "pyarrow"],
+    "classic": [
+        "implicit",
+        "irspack",
+        "scikit-surprise",
+        "myfm",
+        "setuptools<80",
+        "fastapi",
+        "uvicorn[standard]",
+        "pyarrow",
+    ],
     "rectools": ["rectools[torch]", "pyarrow"],
 }
 
@@ -56,8 +65,8 @@ def best_of(runs: int, job: Callable[[], object]) -> tuple[float, object]:
     return min(times), result
 
 
-def run_peer(environment: str, job: str, name: str, /, **settings: object) -> tuple[float, Path]:
-    """Run a job of `peers/<environment>_jobs.py` on a task: its best seconds and its result."""
+def peer_python(environment: str) -> Path:
+    """The interpreter of a peer's environment, which is set up on first use."""
     home = BUILD / "peers" / environment
     python = home / "bin" / "python"
     if not (home / "ready").exists():
@@ -65,6 +74,12 @@ def run_peer(environment: str, job: str, name: str, /, **settings: object) -> tu
         pins = ["--constraint", ROOT / "benchmarks" / "peers" / "constraints.txt"]
         subprocess.check_call([python, "-m", "pip", "install", "-q", *pins, *PEERS[environment]])
         (home / "ready").touch()
+    return python
+
+
+def run_peer(environment: str, job: str, name: str, /, **settings: object) -> tuple[float, Path]:
+    """Run a job of `peers/<environment>_jobs.py` on a task: its best seconds and its result."""
+    python = peer_python(environment)
     script = ROOT / "benchmarks" / "peers" / f"{environment}_jobs.py"
     result = task(name) / "peer.parquet"
     arguments = [python, script, job, task(name), result, json.dumps(settings)]

@@ -1,6 +1,7 @@
 """Small plugins with known behavior, some of them faulty on purpose."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -128,3 +129,8 @@ class Sibling:
 
     def score(self, queries):
         return queries.seen[:, np.arange(queries.n_items) ^ 1]
+
+
+class Reader(Fresh):
+    def fit(self, data, context):
+        Path("no such file").read_text()

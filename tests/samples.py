@@ -1,11 +1,15 @@
 """Small inputs, and ways to run the command line, for all tests."""
 
 import json
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -66,3 +70,24 @@ def ndcg(plugins, data, options=None, **settings):
     pipeline = recfw.Pipeline(plugins, options, **settings)
     figures = recfw.evaluate(pipeline, data, metrics=["ndcg"]).metrics
     return figures[pipeline.name]["ndcg@10"] / figures["popular"]["ndcg@10"]
+
+
+@contextmanager
+def served(model, *flags, **settings):
+    """A client of `recfw serve`, on a free loopback port."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [RECFW, "serve", model, "--port", str(port), *flags]
+    with (
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, **settings) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+    ):
+        try:
+            while server.poll() is None:
+                with suppress(httpx.ConnectError):
+                    client.get("/health")
+                    break
+                time.sleep(0.05)
+            yield client
+        finally:
+            server.terminate()

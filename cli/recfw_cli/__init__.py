@@ -11,11 +11,16 @@ COMMANDS = {
     "fit": ("fit:fit", "Train on everything and save the model."),
     "recommend": ("answer:recommend", "List items for users."),
     "predict": ("answer:predict", "Estimate ratings for pairs."),
+    "similar": ("answer:similar", "List items like one item, or bought with it."),
+    "audience": ("answer:audience", "List the best users for an item."),
+    "update": ("update:update", "Take new events into a saved model."),
+    "serve": ("serve:serve", "Answer HTTP requests with a saved model."),
+    "report": ("report:report", "Write an HTML report on the data and models."),
     "segments": ("analyses:segments", "Name and profile customer segments."),
     "engagement": ("analyses:engagement", "Tell who is likely to churn, and what is at stake."),
     "reproduce": ("analyses:reproduce", "Rerun a paper's experiments."),
     "data": ("data:data", "Import, inspect, export and remove stored data sets."),
-    "plugins": ("plugins:plugins", "List the plugins and their options."),
+    "plugins": ("plugins:plugins", "List, describe, create and check plugins."),
 }
 
 

@@ -1,16 +1,18 @@
 """How every command reports warnings and failures."""
 
 import io
+import re
 import sys
 import warnings
 from collections.abc import Iterable
 from os.path import realpath
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 import click
 
-from recfw import RecfwError, RecfwWarning
+from recfw import PluginError, RecfwError, RecfwWarning, registry
 from recfw_cli import terminal
 
 OUTPUTS = ("out", "rejects")
@@ -37,11 +39,24 @@ class Command(click.Command):
                 _spare_inputs(ctx.params)
                 return super().invoke(ctx)
             except (RecfwError, OSError, MemoryError) as error:
-                if debug or isinstance(error, BrokenPipeError):
+                if (
+                    debug
+                    or isinstance(error, BrokenPipeError | PluginError)
+                    or _from_a_plugin(error)
+                ):
                     raise
                 raise click.ClickException(
                     terminal.printable(str(error) or "Out of memory.")
                 ) from error
+
+
+def _from_a_plugin(error: BaseException) -> bool:
+    """Whether a third party's code ran into it, rather than raised it for the user to read."""
+    theirs = {re.split("[.:]", p.target)[0] for p in registry().all() if p.package != "recfw"}
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    return not isinstance(error, RecfwError) and any(
+        name.partition(".")[0] in theirs for name in modules
+    )
 
 
 def _spare_inputs(flags: dict[str, Any]) -> None:

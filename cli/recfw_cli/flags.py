@@ -97,9 +97,12 @@ reading = together(
 )
 
 FILTERS = ("since", "until", "events", "min_user_events", "min_item_events")
-source = together(
+tables = together(
     click.option("--items", metavar="FILE", help="A table of item attributes."),
     click.option("--users", metavar="FILE", help="A table of user attributes."),
+)
+source = together(
+    tables,
     reading,
     click.option("--since", metavar="DATE", help="Keep events from this date on."),
     click.option("--until", metavar="DATE", help="Keep events through this date."),
@@ -193,6 +196,30 @@ protocol = together(
         help="The lowest rating that is a hit. [default: 3/4 up the scale]",
     ),
     click.option("--metrics", metavar="LIST", help="Evaluators to run. [default: all but auc]"),
+)
+
+
+CHOICE = ("k", "allow", "deny", "where", "items", "cap", "diversity", *READING)
+choice = together(
+    list_length,
+    click.option("--allow", metavar="FILE", help="List only these items."),
+    click.option("--deny", metavar="FILE", help="Never list these items."),
+    click.option(
+        "--where", metavar="CONDITION", multiple=True, help="As stock>0, or category=tea|coffee."
+    ),
+    click.option("--items", metavar="FILE", help="Today's item attributes, for --where and --cap."),
+    assignments(
+        "--cap", "cap", "ATTRIBUTE=N", "The most items with one value, as category=2.", click.INT
+    ),
+    click.option(
+        "--diversity", type=click.FloatRange(0, 1), help="How much to avoid items like those above."
+    ),
+    out_file,
+    as_json,
+    reading,
+)
+log_model = click.option(
+    "--log-model", is_flag=True, help="Also log the saved model to MLflow, as a pyfunc."
 )
 
 

@@ -29,6 +29,8 @@ class Job:
         self.tables = chosen(flags, ("items", "users"))
         self.seconds: dict[str, float] = {}
         self._started = time.perf_counter()
+        if flags.get("log_model") and (flags["no_track"] or not flags["out"]):
+            raise RecfwError("--log-model needs --out, and cannot go with --no-track.")
         if flags.get("rejects"):
             output.check_output(flags["rejects"])
 
@@ -130,5 +132,6 @@ class Job:
         if not self.flags["no_track"]:
             more["artifacts"] = self.config(options) | more.get("artifacts", {})
             more["seconds"] = self.seconds | {"total": time.perf_counter() - self._started}
+            more["model"] = str(self.flags["out"]) if self.flags.get("log_model") else None
             more["versions"] = recfw.versions(registry().all())
             registry().finish(self.run(name, data, options, *figures, **more))

@@ -11,7 +11,7 @@ import polars as pl
 from recfw import RecfwError, replacing
 from recfw_cli import markup, terminal
 
-ID_COLUMNS = ("user", "item", "order", "session")
+ID_COLUMNS = ("user", "item", "order", "session", "because")
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 XLSX_ROWS, XLSX_CELL_LENGTH = 1_048_575, 32_767
 TERMINAL_ROWS = 200

@@ -3,7 +3,7 @@
 from typing import Any
 
 import recfw
-from recfw import Dataset, RecfwError
+from recfw import Dataset, Pipeline, RecfwError
 from recfw_cli.job import Job
 
 
@@ -23,3 +23,17 @@ def evaluators_of(job: Job) -> list[Any]:
         names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
     options = recfw.by_plugin(job.settings("evaluator"))
     return [recfw.create(name, options[name]) for name in dict.fromkeys([*names, *options])]
+
+
+def pipelines_of(job: Job) -> list[Pipeline]:
+    """Each gets the `--set` values for its own plugins."""
+    settings, pipelines = job.settings(None), []
+    for plugins in job.flags["plugins"]:
+        plain = job.pipeline(plugins, {})
+        names = {stage.name for stage in plain.plan.stages()}
+        pipelines.append(
+            plain.with_options({k: v for k, v in settings.items() if k.rpartition(".")[0] in names})
+        )
+    for key in settings.keys() - {key for pipeline in pipelines for key in pipeline.given}:
+        raise RecfwError(f"{key} belongs to none of the pipelines; remove it.")
+    return pipelines

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import tomli_w
 
-from recfw import Comparison, Dataset, Evaluation, Model
+from recfw import Array, Comparison, Dataset, Evaluation, Model
 from recfw.toolkit import titles_of, typical_items
 from recfw_cli.terminal import heading, say, table
 
@@ -15,14 +15,9 @@ SHOWN_SEGMENTS = 12
 SHOWN_USERS, SHOWN_ITEMS = 3, 5
 
 
-def show_data(data: Dataset) -> None:
+def data_lines(data: Dataset) -> list[str]:
     facts = data.summary()
-    say("Data", "bold")
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in facts["dropped"].items())
-    say(
-        f"{facts['read']:,} rows read = {facts['kept']:,} kept + {facts['merged']:,} merged + "
-        f"{sum(facts['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else "")
-    )
     kind = (
         "ratings from {:g} to {:g}".format(*data.scale) if data.has_ratings else "implicit events"
     )
@@ -30,7 +25,25 @@ def show_data(data: Dataset) -> None:
     if "timestamp" in data.events:
         first, last = data.events["timestamp"].gather([0, -1])
         period = f", {first:%Y-%m-%d} to {last:%Y-%m-%d}"
-    say(f"{facts['users']:,} users, {facts['items']:,} items, {kind}{period}")
+    return [
+        f"{facts['read']:,} rows read = {facts['kept']:,} kept + {facts['merged']:,} merged + "
+        f"{sum(facts['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else ""),
+        f"{facts['users']:,} users, {facts['items']:,} items, {kind}{period}",
+    ]
+
+
+def sample_users(data: Dataset, seed: int) -> Array:
+    """A few with at least the usual number of events."""
+    counts = np.bincount(data.user)[data.active_users]
+    return np.random.default_rng(seed).permutation(data.active_users[counts >= np.median(counts)])[
+        :SHOWN_USERS
+    ]
+
+
+def show_data(data: Dataset) -> None:
+    say("Data", "bold")
+    for line in data_lines(data):
+        say(line)
     for note in data.ledger.notes:
         say(note, "dim")
 
@@ -111,11 +124,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
 
 
 def show_lists(model: Model, seed: int) -> None:
-    """For a few users of ordinary activity."""
-    data = model.data
-    counts = np.bincount(data.user)[data.active_users]
-    ordinary = data.active_users[counts >= np.median(counts)]
-    users = np.random.default_rng(seed).permutation(ordinary)[:SHOWN_USERS]
+    data, users = model.data, sample_users(model.data, seed)
     with warnings.catch_warnings(action="ignore"):
         lists = model.recommend(data.users.ids[users], SHOWN_ITEMS)
     heading("Sample lists")

@@ -11,7 +11,7 @@ from .data.profile import profile
 from .data.queries import Pairs, Queries
 from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
-from .errors import RecfwError, RecfwWarning, needs_extra, some, suggest, warn
+from .errors import PluginError, RecfwError, RecfwWarning, needs_extra, some, suggest, warn
 from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import Evaluation, default_metrics, evaluate
 from .evaluation.holdout import Holdout
@@ -19,6 +19,7 @@ from .evaluation.results import Evaluator, Lists, Predictions
 from .evaluation.splits import Split, given_split, split
 from .evaluation.tuning import Tuning, search, tune
 from .pipeline.blend import blend
+from .pipeline.choice import Choice
 from .pipeline.model import Model, load_model
 from .pipeline.pipeline import Pipeline, update
 from .pipeline.roles import (
@@ -34,7 +35,7 @@ from .pipeline.roles import (
     Similarity,
 )
 from .pipeline.stages import fit_segmenter
-from .plugins.hooks import Run, Spec, hookimpl
+from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
 from .plugins.options import by_plugin, create, declared, option, options_of
 from .plugins.registry import Plugin, registry
 from .saving.folder import check_destination, replacing, versions
@@ -42,10 +43,12 @@ from .saving.folder import check_destination, replacing, versions
 __all__ = [
     "COLUMNS",
     "ITEM_FACTS",
+    "ROLE_HOOKS",
     "USER_FACTS",
     "Analysis",
     "Array",
     "Change",
+    "Choice",
     "Comparison",
     "Context",
     "Dataset",
@@ -63,6 +66,7 @@ __all__ = [
     "Part",
     "Pipeline",
     "Plugin",
+    "PluginError",
     "Predictions",
     "Predictor",
     "Progress",

@@ -11,6 +11,10 @@ class RecfwError(Exception):
     """A problem that the user can fix. The message names the cause and the remedy."""
 
 
+class PluginError(RecfwError):
+    """A plugin's own code failed. Its exception is the cause, and is shown with its traceback."""
+
+
 class RecfwWarning(UserWarning):
     """The result stands, but the user should know something about it."""
 

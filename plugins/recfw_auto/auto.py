@@ -1,3 +1,4 @@
+import logging
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
@@ -196,7 +197,9 @@ def _attempt(entry: Entry, holdout: Holdout) -> Tried | None:
             error, recfw.RecfwError
         ):
             raise
-        recfw.warn(f"auto leaves out {entry.name}, which fails with {error!r}; run it alone.")
+        if not isinstance(error, recfw.RecfwError):
+            logging.getLogger("recfw").exception("%s failed:", entry.name)
+        recfw.warn(f"auto leaves out {entry.name}, which fails with {error!r}.")
         return None
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from recfw import Array, Context, Dataset, Queries, RecfwError, option
+from recfw import Array, Context, Dataset, Pairs, Queries, RecfwError, Sparse, option
 from recfw.toolkit import (
     dense,
     in_parallel,
@@ -11,6 +11,7 @@ from recfw.toolkit import (
     preferences,
     require_memory,
     scaled_rows,
+    shares,
     times_dense,
     times_sparse,
 )
@@ -51,7 +52,7 @@ class Ease(Weighing):
             )
         rows = preferences(data, self.half_life_)
         rows = scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -self.discount)[:, self.items_]
-        gram = dense(times_sparse(rows.T.tocsr(), rows))  # type: ignore[union-attr]
+        gram = dense(times_sparse(rows.T.tocsr(), rows))
         own = gram.diagonal()
         np.fill_diagonal(gram, own * (1 + self.dropout) + self.regularization * own.mean())
         # The transpose is the same matrix in LAPACK's order, so both steps work in place.
@@ -68,6 +69,15 @@ class Ease(Weighing):
         scores = np.full(queries.shape, np.nan, np.float32)
         scores[:, self.items_] = times_dense(self.histories(queries)[:, self.items_], self.weights_)
         return scores
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        place = np.full(queries.n_items, -1)
+        place[self.items_] = np.arange(len(self.items_))
+        return shares(
+            self.histories(queries),
+            pairs,
+            lambda j, i: self.weights_[place[j], place[i]] * (place[j] >= 0),
+        )
 
 
 @kernel

@@ -2,12 +2,13 @@ from dataclasses import dataclass
 
 from scipy.sparse import eye_array
 
-from recfw import Context, Dataset, Queries, Scores, option
+from recfw import Context, Dataset, Pairs, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     as_sparse,
     blocks,
     preferences,
     scaled_rows,
+    shares,
     times_sparse,
     top_k,
     with_values,
@@ -48,3 +49,6 @@ class Rp3Beta(Weighing):
 
     def score(self, queries: Queries) -> Scores:
         return times_sparse(self.histories(queries), self.weights_)
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        return shares(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])

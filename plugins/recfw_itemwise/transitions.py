@@ -3,13 +3,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import eye_array
 
-from recfw import Context, Dataset, Queries, Scores, Sparse, option
+from recfw import Context, Dataset, Pairs, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     as_sparse,
     blocks,
     decay,
     pair_matrix,
     scaled_rows,
+    shares,
     times_sparse,
     top_k,
     with_values,
@@ -63,3 +64,6 @@ class Transitions(Weighing):
 
     def score(self, queries: Queries) -> Scores:
         return times_sparse(self.histories(queries), self.weights_)
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        return shares(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])

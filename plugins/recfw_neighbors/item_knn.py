@@ -13,6 +13,7 @@ from recfw.toolkit import (
     half_life_option,
     scaled_rows,
     settled_half_life,
+    shares,
     strengths,
     times_sparse,
     top_k,
@@ -84,6 +85,9 @@ class ItemKnn:
 
     def score(self, queries: Queries) -> Scores:
         return times_sparse(strengths(queries, self.half_life_), self.weights_)
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        return shares(strengths(queries, self.half_life_), pairs, lambda j, i: self.weights_[j, i])
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         assert self.biases_ is not None

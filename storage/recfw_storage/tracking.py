@@ -56,9 +56,30 @@ def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> None
         )
     for file, text in run.artifacts.items():
         client.log_text(run_id, text, file)
+    if run.model:
+        _log_model(client, run_id, run.model)
     for child in run.children:
         _log(client, experiment, child, {"mlflow.parentRunId": run_id})
     client.set_terminated(run_id, end_time=now)
+
+
+def _log_model(client: Any, run_id: str, folder: str) -> None:
+    import mlflow
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+
+    inputs = Schema([ColSpec("string", "user"), ColSpec("string", "item", required=False)])
+    signature = mlflow.models.ModelSignature(
+        inputs, params=ParamSchema([ParamSpec("k", "long", 10)])
+    )
+    mlflow.set_tracking_uri(client.tracking_uri)
+    with mlflow.start_run(run_id):
+        mlflow.pyfunc.log_model(
+            name="model",
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"model": folder},
+            signature=signature,
+            pip_requirements=[],  # recfw's name must not be installed from PyPI
+        )
 
 
 def _allowed(key: str) -> str:

@@ -20,19 +20,34 @@ history = click.option(
     "--user", "users", metavar="ID", multiple=True, help="[default: those in --history, or all]"
 )
 @history
-@flags.list_length
-@click.option("--allow", metavar="FILE", help="List only these items.")
-@click.option("--deny", metavar="FILE", help="Never list these items.")
-@flags.together(flags.out_file, flags.as_json, flags.reading)
+@click.option("--reasons", is_flag=True, help="Add the history item behind each one.")
+@flags.choice
 def recommend(
     model: str, users: tuple[str, ...], out: Path | None, as_json: bool, **given: Any
 ) -> None:
     """List the best items for users of the saved MODEL."""
-    if out:
-        output.check_output(out)
-    settings = flags.chosen(given, ("k", "history", "allow", "deny", *flags.READING))
-    lists = recfw.load_model(model).recommend(users or None, **settings)
-    output.deliver(lists, out, as_json, "lists")
+    settings = flags.chosen(given, ("history", "reasons", *flags.CHOICE))
+    output.deliver(_opened(model, out).recommend(users or None, **settings), out, as_json, "lists")
+
+
+@click.command(cls=Command)
+@click.argument("model")
+@click.option("--item", metavar="ID", required=True)
+@click.option("--together", is_flag=True, help="What shares orders with it, whatever the model.")
+@flags.choice
+def similar(model: str, item: str, out: Path | None, as_json: bool, **given: Any) -> None:
+    """List the items that the saved MODEL finds most like one item."""
+    settings = flags.chosen(given, ("together", *flags.CHOICE))
+    output.deliver(_opened(model, out).similar(item, **settings), out, as_json, "items")
+
+
+@click.command(cls=Command)
+@click.argument("model")
+@click.option("--item", metavar="ID", required=True)
+@flags.together(flags.list_length, flags.out_file, flags.as_json)
+def audience(model: str, item: str, k: int, out: Path | None, as_json: bool) -> None:
+    """List the users for whom an item stands out most in the saved MODEL."""
+    output.deliver(_opened(model, out).audience(item, k), out, as_json, "users")
 
 
 @click.command(cls=Command)
@@ -42,9 +57,11 @@ def recommend(
 @flags.together(flags.out_file, flags.as_json, flags.reading)
 def predict(model: str, pairs: str, out: Path | None, as_json: bool, **given: Any) -> None:
     """Estimate a rating for every pair, with the saved MODEL."""
+    settings = flags.chosen(given, ("history", *flags.READING))
+    output.deliver(_opened(model, out).predict(pairs, **settings), out, as_json, "predictions")
+
+
+def _opened(model: str, out: Path | None) -> recfw.Model:
     if out:
         output.check_output(out)
-    predictions = recfw.load_model(model).predict(
-        pairs, **flags.chosen(given, ("history", *flags.READING))
-    )
-    output.deliver(predictions, out, as_json, "predictions")
+    return recfw.load_model(model)

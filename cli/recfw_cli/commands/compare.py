@@ -4,11 +4,10 @@ from typing import Any
 import click
 
 import recfw
-from recfw import Pipeline, RecfwError
 from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
-from recfw_cli.protocol import evaluators_of, splits_of
+from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
 
 
 @click.command(cls=Command)
@@ -37,7 +36,7 @@ from recfw_cli.protocol import evaluators_of, splits_of
 def compare(**given: Any) -> None:
     """Compare pipelines on one split, with intervals, paired tests, time and memory."""
     job = Job(given)
-    pipelines, evaluators = _pipelines(job), evaluators_of(job)
+    pipelines, evaluators = pipelines_of(job), evaluators_of(job)
     if given["out"]:
         output.check_output(given["out"])
     data = job.data()
@@ -83,17 +82,3 @@ def compare(**given: Any) -> None:
         artifacts=output.artifacts(result.tables),
         children=children,
     )
-
-
-def _pipelines(job: Job) -> list[Pipeline]:
-    """Each gets the `--set` values for its own plugins."""
-    settings, pipelines = job.settings(None), []
-    for plugins in job.flags["plugins"]:
-        plain = job.pipeline(plugins, {})
-        names = {stage.name for stage in plain.plan.stages()}
-        pipelines.append(
-            plain.with_options({k: v for k, v in settings.items() if k.rpartition(".")[0] in names})
-        )
-    for key in settings.keys() - {key for pipeline in pipelines for key in pipeline.given}:
-        raise RecfwError(f"{key} belongs to none of the pipelines; remove it.")
-    return pipelines

@@ -24,7 +24,7 @@ from recfw_cli.protocol import evaluators_of, splits_of
     help="Then train on everything, and save the model here.",
 )
 @flags.protocol
-@flags.training
+@flags.together(flags.log_model, flags.training)
 def pipeline(**given: Any) -> None:
     """Split the data, fit the plugins, and evaluate them beside the baselines."""
     if not given["data"]:

@@ -8,6 +8,7 @@ import recfw
 from recfw import registry
 from recfw_cli import flags, terminal
 from recfw_cli.command import Command, Group
+from recfw_cli.scaffold import ROLES, scaffold
 
 ORDER = [
     "segmenter",
@@ -69,3 +70,27 @@ def show(name: str) -> None:
     ]
     if rows:
         terminal.table(pl.DataFrame(rows))
+
+
+@plugins.command()
+@click.argument("name")
+@click.option("--role", type=click.Choice(ROLES), default="ranker", show_default=True)
+def new(name: str, role: str) -> None:
+    """Write a working, tested package for a plugin called NAME."""
+    folder = scaffold(name, role)
+    terminal.say(f"Wrote {folder}. Next: pip install -e {folder} && recfw plugins check {name}")
+
+
+@plugins.command()
+@click.argument("name")
+@flags.settings
+def check(name: str, settings: dict[str, str]) -> None:
+    """Run the contract suite on the plugin NAME."""
+    from recfw.testing import contract_failures
+
+    failures = list(contract_failures(name, recfw.by_plugin(settings)[name]))
+    for failure in failures:
+        terminal.say(failure, "red")
+    if failures:
+        raise recfw.RecfwError(f"{name} breaks {len(failures)} of the rules.")
+    terminal.say(f"{name} keeps the contract.")

@@ -99,6 +99,10 @@ def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
     return catalog.spell(source).drop_nulls()
 
 
+def load_items(source: Any, **reading: Any) -> pl.DataFrame:
+    return _rows(source, replace(_reading(reading), want="items", follows=True))
+
+
 def as_log(data: Dataset) -> Log:
     """The log that would give this data set again, apart from its ledger."""
     rows, tables = pl.concat([data.frame(), data.returns], how="diagonal"), []

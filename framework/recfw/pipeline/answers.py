@@ -35,8 +35,6 @@ def scored_blocks(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Que
 
 def rank(ranker: Ranker, queries: Queries, k: int, order: Array, repeats: bool) -> Top:
     """Each query's best k among the items in `order`. Where the ranker is silent, `order` leads."""
-    if k < 1:
-        raise RecfwError(f"k is {k}; ask for at least one item.")
     shape = len(queries), min(k, len(order))
     require_memory(
         shape[0] * shape[1] * BYTES_PER_LIST_ENTRY,

@@ -1,8 +1,9 @@
 """A fitted pipeline. Everything that goes in or comes out is in the user's own ids."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array
+from recfw.data.arrays import Array, Sparse
 from recfw.data.dataset import Dataset
 from recfw.data.ledger import Ledger
-from recfw.data.loading import load_ids, load_like, load_pairs
+from recfw.data.loading import load_like, load_pairs
 from recfw.data.queries import Pairs, Queries
 from recfw.errors import RecfwError, some, warn
+from recfw.pipeline import around_items
 from recfw.pipeline.answers import estimate, popular_first, rank
+from recfw.pipeline.choice import Choice
 from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.per_segment import PerSegment
+from recfw.pipeline.reasons import explain
 from recfw.pipeline.roles import Ranker, predicts
+from recfw.pipeline.shaping import shaped
 from recfw.saving.folder import read_model, write_model
+from recfw.toolkit import Top, top_k, unit_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,38 +50,56 @@ class Model:
         k: int = 10,
         *,
         history: Any = None,
-        allow: Any = None,
-        deny: Any = None,
-        **reading: Any,
+        reasons: bool = False,
+        **keywords: Any,
     ) -> pl.DataFrame:
         """Lists with the columns user, item, rank, score, source, and title if there are titles.
 
         Without `users`, serves those in `history`, or else every known user. `history` is an event
-        log that replaces its users' stored events. `allow` and `deny` are item ids, or files
-        of them. Other keywords are the fields of `Reading`.
+        log that replaces its users' stored events. Keywords are those of `Choice` and `Reading`.
         """
-        given = self._history(history, reading)
+        choice = Choice.of(keywords)
+        given = self._history(history, choice.reading)
         ids = self._users(users, given)
         queries = self._queries(ids, given)
-        lists = rank(
-            self.ranker, queries, k, self._order(allow, deny, reading), self.about["repeats"]
+        lists = self._lists(
+            queries, k, choice, partial(rank, self.ranker, repeats=self.about["repeats"])
         )
-        listed = lists.column >= 0
-        if len(empty := ids.filter(np.count_nonzero(listed, axis=1) == 0)):
+        lengths = np.count_nonzero(lists.column >= 0, axis=1)
+        if not lengths.all():
             warn(
-                f"{len(empty):,} of {len(ids):,} users get an empty list ({some(empty)}): "
-                "every item is filtered out or already seen."
+                f"{np.sum(lengths == 0):,} of {len(ids):,} users get an empty list "
+                f"({some(ids.filter(lengths == 0))}): every item is filtered out or already seen."
             )
-        rows, places = np.nonzero(listed)
-        shown = [column for column in ("item", "title") if column in self.data.items.table]
-        items = self.data.items.table.select(shown)[lists.column[listed]]
-        return items.select(
-            ids.gather(rows).alias("user"),
-            "item",
-            pl.Series("rank", places + 1, pl.Int32),
-            pl.Series("score", lists.score[listed]),
-            _sources(lists.scored[listed]),
-            *shown[1:],
+        explained = explain(self.ranker, self.data, queries, lists) if reasons else []
+        user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
+        return pl.DataFrame([user, *self._columns(lists), *explained])
+
+    def similar(
+        self, item: Any, k: int = 10, *, together: bool = False, **keywords: Any
+    ) -> pl.DataFrame:
+        """What the model lists for someone who has only this item, or what is bought with it."""
+        index = self._item(item)
+
+        def in_baskets(queries: Queries, k: int, order: Array) -> Top:
+            top = top_k(around_items.together(self.data, index), k, order, queries.matrix)
+            return top._replace(column=np.where(top.scored, top.column, -1))
+
+        ranking = in_baskets if together else partial(rank, self.ranker, repeats=False)
+        return pl.DataFrame(
+            self._columns(
+                self._lists(around_items.fan_of(self.data, index), k, Choice.of(keywords), ranking)
+            )
+        )
+
+    def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
+        """The best users for an item: user, rank, and its score in deviations from their mean."""
+        top = around_items.audience(
+            self.ranker, self.data, self._item(item), k, self.about["repeats"]
+        )
+        places = np.arange(1, top.column.size + 1, dtype=np.int32)
+        return pl.DataFrame(
+            {"user": self.data.users.ids[top.column[0]], "rank": places, "score": top.score[0]}
         )
 
     def predict(self, pairs: Any, *, history: Any = None, **reading: Any) -> pl.DataFrame:
@@ -115,7 +139,7 @@ class Model:
     def _popular_first(self) -> Array:
         return popular_first(self.data)
 
-    def _history(self, source: Any, reading: dict[str, Any]) -> Dataset | None:
+    def _history(self, source: Any, reading: Mapping[str, Any]) -> Dataset | None:
         if source is None:
             return None
         history = load_like(source, self.data, **reading)
@@ -144,16 +168,42 @@ class Model:
             )
         return queries
 
-    def _order(self, allow: Any, deny: Any, reading: dict[str, Any]) -> Array:
-        order = self._popular_first
-        for name, source in (("allow", allow), ("deny", deny)):
-            if source is not None:
-                ids = load_ids(source, self.data.items, **reading)
-                items = self.data.items.index(ids)
-                if len(unknown := ids.filter(items < 0)):
-                    warn(f"{len(unknown):,} of the ids to {name} are unknown: {some(unknown)}.")
-                order = order[np.isin(order, items, invert=name == "deny")]
-        return order
+    def _item(self, item: Any) -> int:
+        if (index := int(self.data.items.index([item])[0])) < 0:
+            raise RecfwError(f"The model has no item {item!r}; check the id.")
+        return index
+
+    def _lists(self, queries: Queries, k: int, choice: Choice, ranking: Callable[..., Top]) -> Top:
+        if not isinstance(k, Integral) or k < 1:
+            raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
+        order, caps = choice.resolve(self.data.items, self._popular_first)
+        if not caps and not choice.diversity:
+            return ranking(queries, k, order)
+        likeness = self._likeness if choice.diversity else None
+        return shaped(
+            lambda batch, size: ranking(batch, size, order),
+            queries,
+            k,
+            caps,
+            choice.diversity,
+            likeness,
+        )
+
+    @cached_property
+    def _likeness(self) -> Sparse:
+        """Items are alike if they have the same users, as the diversity metric has it."""
+        return unit_rows(self.data.seen.T.tocsr())
+
+    def _columns(self, lists: Top) -> list[pl.Series]:
+        listed, table = lists.column >= 0, self.data.items.table
+        items = pl.Series(lists.column[listed], dtype=pl.UInt32)
+        return [
+            self.data.items.ids.gather(items),
+            pl.Series("rank", np.nonzero(listed)[1].astype(np.int32) + 1),
+            pl.Series("score", lists.score[listed]),
+            _sources(lists.scored[listed]),
+            *([table["title"].gather(items)] if "title" in table else []),
+        ]
 
 
 def load_model(folder: str | PathLike[str]) -> Model:

@@ -83,7 +83,9 @@ class Similarity(Protocol):
 
 
 class Ranker(Protocol):
-    """May also have `update(data, change, context)`, to take in new events without a refit."""
+    """May also have `update(data, change, context)`, to take in new events without a refit, and
+    `explain(queries, pairs)`, each history item's share of each pair's score, as a sparse block.
+    """
 
     def fit(self, data: Dataset, context: Context) -> None: ...
 

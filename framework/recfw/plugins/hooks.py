@@ -20,7 +20,8 @@ class Spec:
 
 @dataclass(frozen=True)
 class Run:
-    """What a finished command leaves for trackers. `artifacts` maps file names to their text."""
+    """What a finished command leaves for trackers. `artifacts` maps file names to their text, and
+    `model` is the folder of a saved model that is to be logged."""
 
     command: str
     name: str
@@ -30,6 +31,7 @@ class Run:
     versions: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, str] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    model: str | None = None
     children: "list[Run]" = field(default_factory=list)
 
 

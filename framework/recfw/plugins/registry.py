@@ -10,7 +10,7 @@ from typing import Any
 
 import pluggy
 
-from recfw.errors import RecfwError, suggest, warn
+from recfw.errors import PluginError, RecfwError, suggest, warn
 from recfw.plugins import hooks
 from recfw.plugins.hooks import ROLE_HOOKS, Run, Spec
 
@@ -32,7 +32,7 @@ class Plugin:
         except RecfwError:
             raise
         except Exception as error:
-            raise RecfwError(
+            raise PluginError(
                 f"The plugin {self.name!r} cannot be imported ({error!r}); "
                 f"repair or reinstall {self.package}."
             ) from error
@@ -45,6 +45,7 @@ class Registry:
         self._plugins: dict[str, Plugin] = {}
         self._clashes: dict[str, str] = {}
         self._broken: list[str] = []
+        self.failures: dict[str, Exception] = {}
 
     @property
     def problems(self) -> list[str]:
@@ -69,6 +70,8 @@ class Registry:
     def get(self, name: str) -> Plugin:
         if name in self._clashes:
             raise RecfwError(self._clashes[name])
+        if name in self.failures and name not in self._plugins:
+            raise PluginError(f"The plugin package {name!r} is broken.") from self.failures[name]
         if name not in self._plugins:
             advice = " ".join([suggest(name, self._plugins), *self._broken])
             raise RecfwError(f"No plugin named {name!r} is installed; {advice}")
@@ -121,6 +124,7 @@ class Registry:
             yield
         except Exception as error:
             self._broken.append(f"The plugin package {name!r} is broken and left out: {error!r}.")
+            self.failures[name] = error
             warn(self._broken[-1])
 
 

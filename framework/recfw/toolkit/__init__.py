@@ -4,13 +4,14 @@ from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, stable_or
 from recfw.data.biases import Biases
 from recfw.toolkit.behavior import visit_starts
 from recfw.toolkit.describing import titles_of, typical_items
-from recfw.toolkit.features import Features, embed, words
+from recfw.toolkit.features import Features, embed, embed_rows, words
 from recfw.toolkit.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import (
     dot_products,
     parts_of,
     scaled_rows,
+    shares,
     squared_norms,
     times_dense,
     times_sparse,
@@ -31,6 +32,7 @@ __all__ = [
     "dense",
     "dot_products",
     "embed",
+    "embed_rows",
     "half_life_option",
     "in_parallel",
     "kernel",
@@ -45,6 +47,7 @@ __all__ = [
     "scaled_rows",
     "serial_blas",
     "settled_half_life",
+    "shares",
     "squared_norms",
     "stable_order",
     "strengths",

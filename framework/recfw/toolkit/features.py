@@ -80,10 +80,13 @@ class Features:
 
 def embed(table: pl.DataFrame, rank: int, seed: int) -> Array:
     """A dense vector of length one per row, from a truncated SVD of its features, or zeros."""
-    features = Features.fit(table).encode(table)
-    if not features.nnz:
-        return np.zeros((len(table), 0), np.float32)
-    return unit_rows(times_dense(features, randomized_svd(features, rank, 2, seed)[1]))
+    return embed_rows(Features.fit(table).encode(table), rank, seed)
+
+
+def embed_rows(rows: Sparse, rank: int, seed: int) -> Array:
+    if not rows.nnz:
+        return np.zeros((rows.shape[0], 0), np.float32)
+    return unit_rows(times_dense(rows, randomized_svd(rows, rank, 2, seed)[1]))
 
 
 def _numbers(column: pl.Series) -> Array:

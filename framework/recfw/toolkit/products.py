@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from recfw.data.arrays import ABSENT, Array, Scores, Sparse, with_values
+from recfw.data.arrays import ABSENT, Array, Scores, Sparse, rows_of, with_values
+from recfw.data.queries import Pairs
 from recfw.toolkit.kernels import in_parallel, kernel
 
 Rows = TypeVar("Rows", Array, Sparse)
@@ -93,3 +94,11 @@ def _add_rows(start: int, stop: int, left: tuple[Array, ...], right: Array, prod
             x, added = values[entry], right[columns[entry]]
             for column in range(len(sums)):
                 sums[column] += x * added[column]
+
+
+def shares(histories: Sparse, pairs: Pairs, weight: Callable[[Array, Array], Array]) -> Sparse:
+    """For a model that adds up history[j] * weight(j, i): each j's term, for each pair's i."""
+    rows = histories[pairs.query]
+    if not rows.nnz:
+        return rows
+    return with_values(rows, rows.data * weight(rows.indices, pairs.item[rows_of(rows.indptr)]))

@@ -56,7 +56,9 @@ def as_sparse(tops: Iterable[Top], width: int, threshold: float = 0.0) -> Sparse
     columns, scores = (np.concatenate(part) for part in list(zip(*tops, strict=True))[:2])
     kept = scores > threshold
     offsets = offsets_of(np.count_nonzero(kept, axis=1))
-    return Sparse((scores[kept], columns[kept], offsets), shape=(len(scores), width))
+    return Sparse(
+        (scores[kept], columns[kept], offsets), shape=(len(scores), width)
+    ).sorted_indices()
 
 
 def _typed(arrays: tuple[Array, ...], types: tuple[type, ...]) -> tuple[Array, ...]:

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recfw
+from recfw_cli import flags, terminal
+from recfw_cli.command import Command
+
+
+@click.command(cls=Command)
+@click.argument("model", type=click.Path(path_type=Path))
+@flags.data
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="MODEL", help="Save here. [default: in place]"
+)
+@flags.together(flags.tables, flags.reading, flags.store, flags.as_json)
+def update(
+    model: Path, data: str, out: Path | None, store: str | None, as_json: bool, **given: Any
+) -> None:
+    """Take new events, users and items into the saved MODEL. Events that it has count once."""
+    recfw.check_destination(out or model)
+    old, settings = recfw.load_model(model), flags.chosen(given, ("items", "users", *flags.READING))
+    with terminal.progress() as progress:
+        new = recfw.update(old, data, progress, options={"store.path": store}, **settings)
+    new.save(out or model)
+    added = {
+        "events": len(new.data) - len(old.data),
+        "users": new.data.n_users - old.data.n_users,
+        "items": new.data.n_items - old.data.n_items,
+    }
+    if as_json:
+        terminal.print_json({"data": new.data.summary(), "added": added})
+        return
+    left_out = {"merged": new.data.ledger.merged, **new.data.ledger.dropped}
+    terminal.say(", ".join(f"{count:+,} {name}" for name, count in added.items()))
+    terminal.say(
+        "Left out: " + ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+    )
+    terminal.note(f"Saved to {out or model}.")

@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass
+class Fresh:
+    last: int = 1000
+
+    def fit(self, data, context):
+        self.heat_ = np.bincount(data.item[-self.last :], minlength=data.n_items).astype("float32")
+
+    def score(self, queries):
+        return np.tile(self.heat_, (len(queries), 1))

@@ -1,0 +1,163 @@
+"""Filters, caps, diversity, reasons, and the questions that start from an item."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import recfw
+from fakes import Fixed
+from recfw import Pipeline, RecfwError
+from samples import cli, cli_json, events, frame, synthetic, write
+
+ITEMS = frame(
+    "a,Tea,3,yes b,tea|Gift,0,no c,Tea,9,TRUE d,Jam,1,yes e,,,", "item,category,stock,listed"
+)
+
+
+@pytest.fixture
+def model():
+    """Lists a, b, c, d, e in that order."""
+    return Pipeline(Fixed((5, 4, 3, 2, 1)), repeats=True).fit(
+        events("u,a u,b v,a v,b w,d", items=ITEMS)
+    )
+
+
+def listed(model, k=5, **keywords):
+    return "".join(model.recommend("u", k, **keywords)["item"])
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("stock>0", "acd"),
+        ("Category = tea", "abc"),
+        ("category=gift|jam", "bd"),
+        ("category!=tea", "de"),
+        ("listed=true", "acd"),
+        (["stock<=3", "stock!=0"], "ad"),
+    ],
+)
+def test_conditions_apply_before_top_k(model, where, expected):
+    assert (listed(model, where=where), listed(model, 2, where=where)) == (expected, expected[:2])
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("stok>0", "did you mean 'stock'"),
+        ("stock", "no condition"),
+        ("category>3", "holds text"),
+        ("stock>__import__('os')", "is not one"),
+    ],
+)
+def test_a_bad_condition_is_a_plain_error(model, where, message):
+    with pytest.raises(RecfwError, match=message):
+        listed(model, where=where)
+
+
+def test_todays_table_takes_the_place_of_the_stored_one(model):
+    today = write("today.csv", "SKU;Stock\nb;2\nc;0\ne;1")
+    assert listed(model, where=["stock>0", "category=tea"], items=today) == "b"
+
+
+def test_a_cap_reaches_as_deep_as_it_must(model):
+    assert (
+        listed(model, cap={"category": 1}) == "ade"
+        and listed(model, 3, cap={"category": 2}) == "abd"
+    )
+    items = pl.DataFrame(
+        {"item": [f"{n:04}" for n in range(900)], "kind": ["common"] * 899 + ["rare"]}
+    )
+    wide = Pipeline(Fixed(tuple(range(900, 0, -1))), repeats=True).fit(
+        events("u,0000", items=items)
+    )
+    assert listed(wide, cap={"kind": 1}) == "00000899"
+
+
+def test_diversity_demotes_an_item_like_one_above(model):
+    assert (listed(model, 3, diversity=0.1), listed(model, 3, diversity=0.6)) == ("abc", "acd")
+
+
+@pytest.mark.parametrize(
+    "plugins", ["ease", "item-knn", "rp3beta", "ease,popular", "user-knn", "ials"]
+)
+def test_the_reason_is_the_item_whose_removal_costs_the_most(plugins):
+    model = Pipeline(plugins).fit(synthetic("purchases").frame().select("user", "item", "price"))
+    history = model.data.frame().filter(user="u002")
+    lists = model.recommend("u002", k=3, reasons=True)
+    for item, because, reason in lists.select("item", "because", "reason").iter_rows():
+        without = {
+            gone: model.recommend(history=history.filter(pl.col("item") != gone), k=200)
+            .filter(item=item)["score"]
+            .sum()
+            for gone in history["item"].unique()
+        }
+        assert without[because] == pytest.approx(min(without.values()), rel=1e-4)
+        assert reason == f"because you bought {because}"
+
+
+def test_no_reason_is_made_up():
+    data = events("u,a v,a v,b w,c")
+    assert Pipeline("popular").fit(data).recommend("u", reasons=True)["because"].is_null().all()
+    reasons = Pipeline("item-knn", repeats=True).fit(data).recommend("u", reasons=True)["reason"]
+    assert reasons.to_list() == [
+        "because you chose it before",
+        "because you chose a",
+        "popular with everyone",
+    ]
+
+
+@pytest.mark.parametrize("plugins", ["ease", "rsvd,cosine", "bpr"])
+def test_similar_items_and_the_best_users_share_the_items_taste(plugins):
+    model = Pipeline(plugins).fit(synthetic())
+    similar = model.similar("i000", 5)
+    assert similar["title"].str.starts_with("Garden").all() and "i000" not in similar["item"]
+    histories = model.data.frame().join(model.audience("i009", 10), "user")
+    assert (
+        "i009" not in histories["item"]
+        and np.mean(model.data.items.index(histories["item"]) % 3 == 0) > 0.7
+    )
+
+
+def test_bought_together_counts_orders_rather_than_customers():
+    model = Pipeline("popular").fit(
+        events("u,tea,1 u,cup,1 u,saw,2 v,tea,3 v,cup,3 v,jam,3", "user,item,order")
+    )
+    found = model.similar("tea", together=True)
+    assert found["item"].to_list() == ["cup", "jam"] and found["score"][0] == 2 / (2 + 2)
+
+
+def test_the_commands_answer_like_python_and_update_takes_in_an_overlap():
+    rows = synthetic("purchases").frame()
+    rows[:8000].write_csv("old.csv")
+    rows[7000:].write_csv("new.csv")
+    synthetic("purchases").items.table.write_csv("items.csv")
+    cli(
+        "fit",
+        "--data",
+        "old.csv",
+        "--items",
+        "items.csv",
+        "--plugins",
+        "ease",
+        "--out",
+        "model",
+        "--no-track",
+    )
+    assert cli_json("update", "model", "--data", "new.csv")["added"]["events"] == len(rows) - 8000
+    model = recfw.load_model("model")
+    assert model.recommend().equals(Pipeline("ease").fit(synthetic("purchases")).recommend())
+    flags = ["--where", "category!=travel", "--cap", "category=2", "--diversity", "0.2"]
+    keywords = {"where": "category!=travel", "cap": {"category": 2}, "diversity": 0.2}
+    assert (
+        cli_json("recommend", "model", "--user", "u001", "--reasons", *flags)["lists"]
+        == model.recommend("u001", reasons=True, **keywords).to_dicts()
+    )
+    assert (
+        cli_json("similar", "model", "--item", "i001", *flags)["items"]
+        == model.similar("i001", **keywords).to_dicts()
+    )
+    assert (
+        cli_json("audience", "model", "--item", "i001")["users"]
+        == model.audience("i001").to_dicts()
+    )
