@@ -9,6 +9,7 @@ import pytest
 
 import recfw
 from recfw.plugins.hooks import ROLE_HOOKS
+from recfw_cli import COMMANDS
 from samples import ROOT, cli, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -42,6 +43,11 @@ def test_the_examples_run(page, monkeypatch, capsys):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists()
+
+
+def test_every_command_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    assert [name for name in COMMANDS if f"recfw {name} " not in text] == []
 
 
 def test_every_hook_and_plugin_is_documented():
