@@ -171,7 +171,7 @@ training = together(
     aims,
 )
 
-protocol = together(
+splitting = together(
     click.option(
         "--split",
         type=click.Choice(["time", "random", "last", "kfold", "users"], case_sensitive=False),
@@ -189,6 +189,9 @@ protocol = together(
         "--folds", type=click.IntRange(2), default=5, show_default=True, help="For kfold."
     ),
     click.option("--test", metavar="SRC", help="Your own test set; --data is then all training."),
+)
+protocol = together(
+    splitting,
     list_length,
     click.option(
         "--relevant",

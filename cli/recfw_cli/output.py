@@ -25,7 +25,6 @@ def check_output(path: Path) -> None:
 
 def write(frame: pl.DataFrame, path: Path) -> None:
     check_output(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         WRITERS[path.suffix.lower()](frame, file)
     terminal.note(f"Wrote {len(frame):,} rows to {path}.")

@@ -87,7 +87,9 @@ def _show_protocol(protocol: dict[str, Any]) -> None:
         f"Split: {protocol['split']} "
         f"({protocol['train_events']:,} to learn from, {protocol['test_events']:,} to find)."
     )
-    rules = ["Ranking is over the full catalog."]
+    rules = [
+        f"{protocol['ranked_users']:,} warm users have something to find, in the full catalog."
+    ]
     if protocol["relevant"] is not None:
         rules.append(f"A rating of {protocol['relevant']:g} or more is a hit.")
     if protocol["already_seen"]:

@@ -21,7 +21,7 @@ from .evaluation.tuning import Tuning, search, tune
 from .pipeline.blend import blend
 from .pipeline.choice import Choice
 from .pipeline.model import Model, load_model
-from .pipeline.pipeline import Pipeline, update
+from .pipeline.pipeline import Pipeline
 from .pipeline.roles import (
     Change,
     Context,
@@ -35,6 +35,7 @@ from .pipeline.roles import (
     Similarity,
 )
 from .pipeline.stages import fit_segmenter
+from .pipeline.updating import update
 from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
 from .plugins.options import by_plugin, create, declared, option, options_of
 from .plugins.registry import Plugin, registry

@@ -9,6 +9,7 @@ from recfw_engagement.classifier import Classifier
 from recfw_engagement.examples import CHURN, CLASSES, Examples, examples_of, train_and_test
 from recfw_engagement.features import features_of, vocabulary_of
 from recfw_engagement.reasons import reasons_of
+from recfw_retail.customers import buyers_of
 
 
 @dataclass
@@ -31,7 +32,10 @@ class Engagement(Classifier):
 
     def assign(self, queries: Queries) -> Array:
         chances = self.chances(self.state_, features_of(queries, self.known_, self.horizon))
-        return np.where(queries.lengths > 0, classes_of(chances), -1)
+        counted = queries.bought if self.known_["paying"] else None
+        return np.where(
+            np.bincount(queries.row, counted, len(queries)) > 0, classes_of(chances), -1
+        )
 
     def examples(self, data: Dataset, context: Context) -> Examples:
         context.progress("describing customers at each cutoff")
@@ -69,6 +73,10 @@ class Engagement(Classifier):
             f"{rate:.1%} of the {len(test.label):,} test customers.",
             how,
         ]
+        if visitors := len(data.active_users) - len(customers):
+            notes.append(
+                f"{visitors:,} visitors never bought, so they cannot churn and are left out."
+            )
         if better := [
             name for name, own in figures.items() if own["auc"] > figures["engagement"]["auc"]
         ]:
@@ -76,7 +84,8 @@ class Engagement(Classifier):
         return Findings(frames, figures["engagement"] | {"base_rate": rate}, notes, "Customers")
 
     def _customers(self, data: Dataset) -> pl.DataFrame:
-        features = features_of(data.queries(), self.known_, self.horizon)
+        buyers = buyers_of(data, self.known_["paying"])
+        features = features_of(data.queries(buyers), self.known_, self.horizon)
         chances = self.chances(self.state_, features)
         churn = chances[:, CHURN]
         # A steady spend of s per horizon, halved with each horizon of age, adds up to s / ln 2.
@@ -86,7 +95,7 @@ class Engagement(Classifier):
         # The reasons are what pushed the estimate toward the side where it ended up.
         pushes = self.pushes(self.state_, features) * np.where(churn > 0.5, 1, -1)[:, None]
         columns = {
-            "user": data.users.ids[data.active_users],
+            "user": data.users.ids[buyers],
             "p_churn": churn.round(6),
             "class": pl.Series(CLASSES).gather(classes_of(chances)),
             "value_at_stake": (churn * worth).round(2),

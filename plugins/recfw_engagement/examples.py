@@ -8,6 +8,7 @@ import polars as pl
 
 from recfw import Array, Dataset, RecfwError
 from recfw_engagement.features import features_of
+from recfw_retail.customers import buyers_of
 
 CLASSES = ("likely to churn", "likely to return", "highly engaged")
 CHURN = 0
@@ -46,7 +47,7 @@ def examples_of(
     for ago in np.arange(horizon, data.days - horizon / 2, step)[:MOST_CUTOFFS]:
         cutoff = data.end - np.timedelta64(int(ago * 86_400e6), "us")
         past = data.before(cutoff)
-        users = np.sort(random.permutation(past.active_users)[:MOST_PER_CUTOFF])
+        users = np.sort(random.permutation(buyers_of(past, known["paying"]))[:MOST_PER_CUTOFF])
         queries = replace(past.queries(users), as_of=np.full(len(users), cutoff))
         ahead = counted & (data.timestamp >= cutoff) & (data.age >= ago - horizon)
         visits = np.unique(

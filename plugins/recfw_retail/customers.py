@@ -3,7 +3,14 @@
 import numpy as np
 import polars as pl
 
-from recfw import Queries
+from recfw import Array, Dataset, Queries
+
+NEVER_BOUGHT = "never bought"
+
+
+def buyers_of(data: Dataset, paying: bool) -> Array:
+    """The users with a purchase. Visitors are not customers, and cannot be lost as such."""
+    return np.unique(data.user[data.bought]) if paying else data.active_users
 
 
 def purchases(queries: Queries, paying: bool) -> pl.DataFrame:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, Segmenter
+from recfw_retail.customers import buyers_of
 
 PERIODS = {"month": "1mo", "quarter": "1q"}
-NOT_YET = -2  # the label of someone whose first event is still to come
+NOT_YET = -2  # the label of someone whose first purchase is still to come
 
 
 def snapshot(
@@ -18,6 +19,7 @@ def snapshot(
     """Every user's segment just before a moment, by the one fitted segmenter, so labels line up."""
     past = data.before(moment)
     labels = np.full(data.n_users, NOT_YET)
+    past = past.of_users(buyers_of(past, bool(data.bought.any())))
     labels[past.active_users] = -1
     past = remembered(past, moment, memory)
     if len(past):

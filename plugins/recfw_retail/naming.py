@@ -50,6 +50,8 @@ def names_of(customers: pl.DataFrame, labels: Array, seasonal: Array) -> dict[in
     standard = (features - features.mean(axis=0)) / features.std(axis=0).clip(1e-9)
     segments = np.unique(labels[labels >= 0]).tolist()
     names = {label: (f"segment {label + 1}", "") for label in segments} | {-1: ("unassigned", "")}
+    if customers["days"].max() == 1:  # nobody has come back, so no kind can be told from another
+        return names
     by_season = [label for label in segments if seasonal[labels == label].mean() > 0.5][:1]
     names |= dict.fromkeys(by_season, SEASONAL)
     rest = [label for label in segments if label not in by_season]

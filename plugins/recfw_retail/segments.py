@@ -11,7 +11,7 @@ from recfw import Array, Context, Dataset, Findings, option
 from recfw.toolkit import titles_of, typical_items
 from recfw_retail import migration
 from recfw_retail.categories import OTHER, categories_of
-from recfw_retail.customers import describe, purchases
+from recfw_retail.customers import NEVER_BOUGHT, buyers_of, describe, purchases
 from recfw_retail.naming import ARCHETYPES, names_of
 from recfw_retail.trends import season, trend_tables
 
@@ -35,6 +35,21 @@ class Segments:
     options: dict[str, Any] = field(default_factory=dict)
 
     def run(self, data: Dataset, context: Context) -> Findings:
+        buyers = buyers_of(data, bool(data.bought.any()))
+        visitors = data.users.ids[np.setdiff1d(data.active_users, buyers)]
+        if visitors.is_empty():
+            return self._findings(data, context)
+        findings = self._findings(data.of_users(buyers), context)
+        others = visitors.to_frame().with_columns(segment=pl.lit(NEVER_BOUGHT))
+        findings.frames["Customers"] = pl.concat(
+            [findings.frames["Customers"], others], how="diagonal"
+        )
+        findings.notes.append(
+            f"{len(visitors):,} visitors never bought, and are in none of the tables."
+        )
+        return findings
+
+    def _findings(self, data: Dataset, context: Context) -> Findings:
         if self.memory is not None:
             data.require(["timestamp"], "segments.memory")
         recent = migration.remembered(data, data.end, self.memory)

@@ -83,9 +83,16 @@ def test_an_oversized_request_is_refused_before_its_body_is_sent(client):
 
 
 def test_schemathesis_finds_no_server_error(client):
-    options = (
-        ["--checks", "not_a_server_error", "--max-examples", "60", "--seed", "0", "--generation-database", "none"]
-    )
+    options = [
+        "--checks",
+        "not_a_server_error",
+        "--max-examples",
+        "60",
+        "--seed",
+        "0",
+        "--generation-database",
+        "none",
+    ]
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

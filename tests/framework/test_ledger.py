@@ -76,7 +76,7 @@ def test_a_folder_tells_overlapping_exports_from_parts_of_one():
 
 
 def test_logs_with_and_without_times_are_not_joined():
-    with pytest.raises(RecfwError, match="Only one of the two logs has timestamps"):
+    with pytest.raises(RecfwError, match="Only one of the two logs has a column for the timestamp"):
         recfw.append(events("a,x,100", "user,item,ts"), frame("b,y"))
 
 

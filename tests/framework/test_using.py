@@ -161,3 +161,12 @@ def test_the_commands_answer_like_python_and_update_takes_in_an_overlap():
         cli_json("audience", "model", "--item", "i001")["users"]
         == model.audience("i001").to_dicts()
     )
+
+
+def test_an_update_keeps_the_models_filters_and_can_be_run_twice():
+    log = frame("a,x,buy a,y,view b,y,buy c,x,view", "user,item,event")
+    model = Pipeline("ials").fit(recfw.narrow(recfw.load(log), events="purchase"))
+    assert recfw.update(model, log).ranker is model.ranker
+    for rows, count in (("d,x,buy d,y,view", 3), ("e,x,buy e,y,view", 4)):
+        model = recfw.update(model, frame(rows, "user,item,event"))
+        assert len(model.data) == count

@@ -136,3 +136,15 @@ def test_a_sentence_model_finds_items_that_share_no_word():
         recfw.load(frame("u,a v,c"), items=items)
     )
     assert model.recommend(k=1)["title"].to_list() == ["Dog", "Invoice"]
+
+
+def test_visitors_who_never_bought_are_not_churned_customers():
+    bought = shoppers(200).with_columns(event=pl.lit("purchase"))
+    log = pl.concat([bought, bought.with_columns(user="v" + pl.col("user"), event=pl.lit("view"))])
+    with_visitors, without = (
+        recfw.analyze("engagement", rows, {"horizon": 40}) for rows in (log, bought)
+    )
+    assert with_visitors.metrics["base_rate"] == without.metrics["base_rate"]
+    assert len(with_visitors.frames["Customers"]) == len(without.frames["Customers"])
+    segments = recfw.analyze("segments", log).frames["Customers"]
+    assert (segments["user"].str.starts_with("v") == (segments["segment"] == "never bought")).all()

@@ -280,3 +280,8 @@ def test_a_history_without_usable_rows_gets_the_fallback():
             "new", history=write("h.csv", "user,item,date,qty\nnew,x,2024-01-02,-1")
         )
     assert lists["source"].to_list() == ["fallback"]
+
+
+def test_a_stray_date_far_ahead_is_pointed_out():
+    with pytest.warns(RecfwWarning, match="a few run to 2042-01-01"):
+        column("timestamp", [*(f"2024-01-{day % 28 + 1:02}" for day in range(200)), "2042-01-01"])

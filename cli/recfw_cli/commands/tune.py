@@ -29,7 +29,7 @@ SHOWN_TRIALS = 8
     show_default=True,
     help="The config to write.",
 )
-@flags.together(flags.protocol, flags.aims)
+@flags.together(flags.splitting, flags.aims)
 def tune(**given: Any) -> None:
     """Search the plugins' options on validation data, and write the best as a config.
 
@@ -47,8 +47,9 @@ def tune(**given: Any) -> None:
         result = recfw.tune(
             pipeline, splits[0].train.compact(), given["trials"], journal=journal, progress=progress
         )
+    if len(result.trials) < min(2, given["trials"]):
+        terminal.note(f"{pipeline.name} has no options to tune on this data.")
     options = pipeline.with_options(result.best).options
-    given["out"].parent.mkdir(parents=True, exist_ok=True)
     with recfw.replacing(given["out"]) as file:
         file.write(job.config(options)["config.toml"].encode())
     if given["as_json"]:

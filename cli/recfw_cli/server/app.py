@@ -104,6 +104,8 @@ def _user(request: messages.Recommend) -> str:
 
 def _recommend(model: Model, request: messages.Recommend) -> pl.DataFrame:
     user, history = _user(request), None
+    if request.history == []:
+        user = ANONYMOUS
     if request.history:
         events = [
             e if isinstance(e, messages.Event) else messages.Event(item=e) for e in request.history

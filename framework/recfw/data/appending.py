@@ -8,6 +8,7 @@ import polars as pl
 from recfw.data.cleaning import RETURN, clean
 from recfw.data.coding import overlay
 from recfw.data.dataset import Dataset
+from recfw.data.filters import narrow
 from recfw.data.ledger import Ledger
 from recfw.data.loading import Options, as_log, read_following
 from recfw.data.overlap import STORED
@@ -25,11 +26,18 @@ def append(
     options: Options = None,
     **reading: Any,
 ) -> Dataset:
-    """The data set with the source's events added. Events that it has already count once."""
+    """The data set with the source's events added. Events that it has already count once.
+
+    A start date or event types that the data set was narrowed to apply to the new events too.
+    """
     new, settings = read_following(data, source, reading, items, users, options)
     old = as_log(data)
-    if ("timestamp" in old.rows) != ("timestamp" in new.rows) and len(new.rows):
-        raise RecfwError("Only one of the two logs has timestamps, so they cannot be joined.")
+    for column in ("timestamp", "event"):
+        if (column in old.rows) != (column in new.rows) and len(new.rows):
+            raise RecfwError(
+                f"Only one of the two logs has a column for the {column}, so they cannot be joined; "
+                f"name it with --column {column}=NAME, or ignore it with {column}=none."
+            )
     stored, added = old.rows.with_columns(file=pl.lit(STORED)), new.rows
     if not data.has_ratings and "rating" in added and added["rating"].n_unique() == 1:
         added = added.drop("rating")
@@ -48,7 +56,7 @@ def append(
     counted_before = (pl.col("file") == STORED) & (pl.col("reason") == RETURN)
     ledger = Ledger(data.ledger.read + len(added), data.ledger.rejects, data.ledger.notes)
     ledger = ledger.rejecting(joined.ledger.rejects.filter(~counted_before)).noting(*new.notes)
-    return replace(joined, ledger=ledger)
+    return narrow(replace(joined, ledger=ledger), **data.settings.get("filters", {}))
 
 
 def _overlaid(

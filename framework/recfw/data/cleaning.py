@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from recfw.data.meanings import is_return, names_meaning, require_event, weights
 from recfw.data.overlap import repeated_rows
 from recfw.data.reading import ITEM_FACTS, USER_FACTS, Log, Reading
 from recfw.data.vocabulary import text_ids
-from recfw.errors import RecfwError
+from recfw.errors import RecfwError, warn
 
 RETURN = "return"
 WITHDRAWN = ("cancelled", "refunded")
@@ -42,6 +43,14 @@ def clean(log: Log, reading: Reading) -> Dataset:
         raise RecfwError(
             f"The data has no usable events ({causes or 'no rows'}); check the source."
         )
+
+    if "timestamp" in rows and len(rows) > 100:
+        first, usual, last = rows["timestamp"].gather([0, len(rows) * 995 // 1000 - 1, -1])
+        if last - usual > max(usual - first, timedelta(90)):
+            warn(
+                f"Nearly all events end by {usual:%Y-%m-%d}, but a few run to {last:%Y-%m-%d}, "
+                "which counts as today; if those are mistyped, see --until."
+            )
 
     columns = [column for column in COLUMNS if column in rows]
     events, sides = rows.select(columns), []

@@ -32,9 +32,8 @@ def narrow(
         inside = pl.col("timestamp").is_between(moment(since or datetime.min), last)
         data = _keep(data, data.events.select(inside).to_series().to_numpy(), "outside the dates")
         data = replace(data, returns=data.returns.filter(inside))
-    if events:
+    if wanted := [events] if isinstance(events, str) else events:
         data.require(["event"], "A filter on event types")
-        wanted = [events] if isinstance(events, str) else events
         names = [name for event in wanted for name in require_event(data.events["event"], event)]
         chosen = data.events["event"].is_in(names).fill_null(False)
         data = _keep(data, chosen.to_numpy(), "other event type")
@@ -52,7 +51,14 @@ def narrow(
         data = replace(
             data, items=replace(data.items, listed=data.items.listed & (data.popularity > 0))
         )
-    return data.compact()
+    # Later events must pass the same filters. An end date and the minimums were for these alone.
+    lasting = {"since": since and moment(since).isoformat(), "events": list(wanted)}
+    filters = data.settings.get("filters", {}) | {
+        name: value for name, value in lasting.items() if value
+    }
+    return replace(
+        data, settings=data.settings | ({"filters": filters} if filters else {})
+    ).compact()
 
 
 def moment(value: date | str, end_of_day: bool = False) -> datetime:

@@ -151,7 +151,8 @@ def _reading(given: Mapping[str, Any]) -> Reading:
 
 
 def _following(model: Dataset, given: Mapping[str, Any]) -> Reading:
-    return _reading({**model.settings, **given, "follows": True})
+    inherited = {name: value for name, value in model.settings.items() if name != "filters"}
+    return _reading({**inherited, **given, "follows": True})
 
 
 def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:

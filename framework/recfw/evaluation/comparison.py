@@ -72,10 +72,18 @@ def compare(
     values = pl.concat(run.per_user for run in runs).filter(
         pl.col("value").is_not_nan(), group="warm"
     )
-    measured = values["metric"].unique(maintain_order=True)
+    own = [figures for name, figures in metrics.items() if name not in runs[0].baselines]
+    measured = [
+        m
+        for m in values["metric"].unique(maintain_order=True)
+        if all(m in figures for figures in own)
+    ]
     wanted = "rmse" if first.goal == "rating" else f"ndcg@{runs[0].protocol['k']}"
-    if measured.is_empty():
-        raise RecfwError("None of the metrics has a value per user; add one such as ndcg.")
+    if not measured or values["user"].n_unique() < 2:
+        raise RecfwError(
+            "No metric has values for several users under every pipeline; check that each "
+            "estimates ratings, or add a metric such as ndcg."
+        )
     metric = wanted if wanted in measured else measured[0]
     # RMSE pools squared errors, so that is the scale on which users' values add up.
     power = 2 if metric == "rmse" else 1

@@ -173,6 +173,7 @@ def _facts(part: Split, exam: Exam) -> dict[str, int]:
         "train_events": len(part.train),
         "test_events": len(part.test),
         "warm_users": len(warm.ids),
+        "ranked_users": int(np.count_nonzero(np.diff(warm.truth.indptr))),
         "cold_users": len(exam.groups["cold"].ids),
         "already_seen": exam.already_seen,
     }

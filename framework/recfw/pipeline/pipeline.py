@@ -4,17 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
-import numpy as np
-
-from recfw.data.appending import append
-from recfw.data.arrays import pair_matrix
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
 from recfw.errors import RecfwError, suggest
 from recfw.pipeline.model import Model
 from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.plan import compose
-from recfw.pipeline.roles import Change, Context, Device, Goal, Progress, Ranker, silent
+from recfw.pipeline.roles import Context, Device, Goal, Progress, Ranker, silent
 from recfw.pipeline.stages import configure, parse
 from recfw.plugins.options import by_plugin, checked, options_of
 
@@ -85,12 +81,12 @@ class Pipeline:
         data = load(data)
         self.check(data)
         context = self.context(data, progress)
-        return self._model(self.plan.fit(data, context), context)
+        return self.model_of(self.plan.fit(data, context), context)
 
     def context(self, data: Dataset, progress: Progress = silent) -> Context:
         return Context(data, self.seed, self.goal, self.repeats, progress, self.device)
 
-    def _model(self, ranker: Ranker, context: Context) -> Model:
+    def model_of(self, ranker: Ranker, context: Context) -> Model:
         about = {
             "plugins": self.name,
             "options": self.options,
@@ -102,24 +98,3 @@ class Pipeline:
             "curves": context.curves,
         }
         return Model(ranker, context.whole, about)
-
-
-def update(model: Model, source: Any, progress: Progress = silent, **reading: Any) -> Model:
-    """A model that also knows the source's events, users and items. The given one is unchanged.
-
-    Rankers with an `update` method carry on from their state, and the others are fitted anew.
-    """
-    about, old = model.about, model.data
-    settings = {name: about[name] for name in ("seed", "goal", "repeats")}
-    pipeline = Pipeline(about["plugins"], about["options"], **settings)
-    data = append(old, source, **reading)
-    context = pipeline.context(data, progress)
-    users, items = data.users.index(old.users.ids), data.items.index(old.items.ids)
-    if min(users.min(), items.min()) < 0:  # withdrawn orders took some ids with them
-        return pipeline.fit(data, progress)
-    before = pair_matrix(
-        users[old.user], items[old.item], np.nan_to_num(old.rating) + old.weight, data.shape
-    )
-    after = pair_matrix(data.user, data.item, np.nan_to_num(data.rating) + data.weight, data.shape)
-    change = Change(users, items, np.flatnonzero(np.diff((before != after).indptr)))
-    return pipeline._model(pipeline.plan.update(model.ranker, data, change, context), context)

@@ -1,0 +1,46 @@
+"""Takes new events into a fitted model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recfw.data.appending import append
+from recfw.data.arrays import pair_matrix
+from recfw.data.dataset import Dataset
+from recfw.pipeline.model import Model
+from recfw.pipeline.pipeline import Pipeline
+from recfw.pipeline.roles import Change, Progress, silent
+
+
+def update(model: Model, source: Any, progress: Progress = silent, **reading: Any) -> Model:
+    """A model that also knows the source's events, users and items. The given one is unchanged.
+
+    Rankers with an `update` method carry on from their state, and the others are fitted anew.
+    """
+    about, old = model.about, model.data
+    settings = {name: about[name] for name in ("seed", "goal", "repeats")}
+    pipeline = Pipeline(about["plugins"], about["options"], **settings)
+    data = append(old, source, **reading)
+    if _same(old, data):  # so that a job that is run twice gives the same lists
+        return replace(model, data=replace(old, ledger=data.ledger))
+    context = pipeline.context(data, progress)
+    users, items = data.users.index(old.users.ids), data.items.index(old.items.ids)
+    if min(users.min(), items.min()) < 0:  # withdrawn orders took some ids with them
+        return pipeline.fit(data, progress)
+    before = pair_matrix(
+        users[old.user], items[old.item], np.nan_to_num(old.rating) + old.weight, data.shape
+    )
+    after = pair_matrix(data.user, data.item, np.nan_to_num(data.rating) + data.weight, data.shape)
+    change = Change(users, items, np.flatnonzero(np.diff((before != after).indptr)))
+    return pipeline.model_of(pipeline.plan.update(model.ranker, data, change, context), context)
+
+
+def _same(old: Dataset, new: Dataset) -> bool:
+    tables = old.users.table.equals(new.users.table) and old.items.table.equals(new.items.table)
+    return (
+        len(old) == len(new)
+        and tables
+        and old.events.sort(pl.all()).equals(new.events.sort(pl.all()))
+    )
