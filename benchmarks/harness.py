@@ -29,7 +29,7 @@ PEERS = {
         "uvicorn[standard]",
         "pyarrow",
     ],
-    "rectools": ["rectools[torch]", "pyarrow"],
+    "rectools": ["rectools[torch]", "pyarrow<18"],
 }
 
 

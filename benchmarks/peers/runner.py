@@ -20,4 +20,4 @@ def main(jobs):
         frame = work()
         times.append(time.perf_counter() - started)
     (frame() if callable(frame) else frame).to_parquet(result)
-    print(min(times))
+    print("\n", min(times))

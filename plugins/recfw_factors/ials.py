@@ -86,7 +86,7 @@ class Ials:
                 self._improve(rows, self.users_, self.items_, self._rotate(self.items_), 1)
                 self._improve(columns, self.items_, self.users_, self._rotate(self.users_), 1)
             self.spectrum_ = self._rotate(self.items_)
-            self._improve(rows, self.users_, self.items_, self.spectrum_, 2)
+            self._improve(rows, self.users_, self.items_, self.spectrum_, 1)
 
     def _rotate(self, side: Array) -> Array:
         """Turns both sides so that this one's Gram matrix is diagonal, and returns that."""

@@ -1,6 +1,7 @@
 """The routes. Each is a thin call to the model's own method."""
 
 import asyncio
+import gc
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -30,7 +31,9 @@ def run(folder: Path, host: str, port: int, token: str | None) -> None:
     if not token and not is_loopback(host):
         raise RecfwError(f"Serving on {host} lets others read the lists; set RECFW_TOKEN first.")
     warnings.simplefilter("ignore", RecfwWarning)  # each entry's source tells as much
-    uvicorn.run(create_app(folder, token), host=host, port=port, access_log=False)
+    app = create_app(folder, token)
+    gc.freeze()  # or every full collection would walk all the libraries, and stall a request
+    uvicorn.run(app, host=host, port=port, access_log=False)
 
 
 def create_app(folder: Path, token: str | None = None) -> FastAPI:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,15 @@ import polars as pl
 import recfw
 from recfw import Model
 
-WATCH_SECONDS = 0.5
+WATCH_SECONDS, QUICK_SECONDS = 0.5, 0.05
+GATHERING_TURNS, LARGEST_BATCH = 3, 256
 Rows = list[dict[str, Any]]
 
 
 class Serving:
     def __init__(self, folder: Path) -> None:
         self.folder, self._stamp = folder, self._stamp_of(folder)
-        self.model = _warm(folder)
+        self.model, self._seconds = _warm(folder), 0.0
         self._waiting: defaultdict[int, list[tuple[str, asyncio.Future[Rows]]]] = defaultdict(list)
         self._worker: asyncio.Task[None] | None = None
 
@@ -43,16 +45,36 @@ class Serving:
 
     async def _work(self) -> None:
         while self._waiting:
+            await self._gather()
             batch = self._waiting.pop(k := next(iter(self._waiting)))
-            job = asyncio.to_thread(_lists, self.model, [user for user, _ in batch], k)
-            [lists] = await asyncio.gather(job, return_exceptions=True)
+            lists = await self._answer([user for user, _ in batch], k)
             for place, (_, answer) in enumerate(batch):
                 if answer.cancelled():
                     continue
-                if isinstance(lists, BaseException):
+                if isinstance(lists, Exception):
                     answer.set_exception(lists)
                 else:
                     answer.set_result(lists[place])
+
+    async def _gather(self) -> None:
+        """Lets the event loop take in requests for as long as more keep arriving."""
+        counts = [0] * GATHERING_TURNS
+        while (count := sum(map(len, self._waiting.values()))) > counts[
+            -GATHERING_TURNS
+        ] and count < LARGEST_BATCH:
+            counts.append(count)
+            await asyncio.sleep(0)
+
+    async def _answer(self, users: list[str], k: int) -> list[Rows] | Exception:
+        """A quick model runs right here, since a thread would spend longer waiting for the GIL."""
+        try:
+            if self._seconds < QUICK_SECONDS:
+                lists, self._seconds = _lists(self.model, users, k)
+            else:
+                lists, self._seconds = await asyncio.to_thread(_lists, self.model, users, k)
+        except Exception as error:
+            return error
+        return lists
 
     @staticmethod
     def _stamp_of(folder: Path) -> tuple[int, int] | None:
@@ -67,14 +89,16 @@ def rows_of(frame: pl.DataFrame) -> Rows:
     return frame.drop(frame.columns[0]).to_dicts()
 
 
-def _lists(model: Model, users: list[str], k: int) -> list[Rows]:
+def _lists(model: Model, users: list[str], k: int) -> tuple[list[Rows], float]:
+    """Each user's list, and the seconds that they took."""
+    started = time.perf_counter()
     # Whether a ".0" is part of an id depends on the ids beside it, so such an id is spelled alone.
     spell = model.data.users.spell
     ids = spell([spell([user])[0] if ".0" in user else user for user in users])
     found: defaultdict[str, Rows] = defaultdict(list)
     for row in model.recommend(ids, k).to_dicts():
         found[row.pop("user")].append(row)
-    return [found[user] for user in ids]
+    return [found[user] for user in ids], time.perf_counter() - started
 
 
 def _warm(folder: Path) -> Model:

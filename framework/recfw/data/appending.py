@@ -28,7 +28,7 @@ def append(
 ) -> Dataset:
     """The data set with the source's events added. Events that it has already count once.
 
-    A start date or event types that the data set was narrowed to apply to the new events too.
+    The start date and event types that it was narrowed to apply to the new events too.
     """
     new, settings = read_following(data, source, reading, items, users, options)
     old = as_log(data)

@@ -49,23 +49,28 @@ class Vocabulary:
 
     def spell(self, ids: Iterable[Any]) -> pl.Series:
         """Ids as this vocabulary would write them, known or not."""
-        if not isinstance(ids, pl.Series):
-            ids = pl.Series([None if one is None else str(one) for one in ids], dtype=pl.String)
-        spelled = text_ids(ids, self.caseless)
-        exact = ids.cast(pl.String)
-        # An id such as "2.0" among "1.5" and "2.5" is a name of its own, and keeps its suffix.
-        return exact.zip_with(pl.Series(self._find(exact) != UNKNOWN), spelled).alias(self.ids.name)
+        return self._look_up(ids)[0].alias(self.ids.name)
 
     def index(self, ids: Iterable[Any]) -> Array:
         """The index of each id, or -1."""
-        return self._find(self.spell(ids))
+        return self._look_up(ids)[1]
 
     def take(self, keep: Array) -> Self:
         return replace(self, table=self.table.filter(keep), listed=self.listed[keep])
 
+    def _look_up(self, ids: Iterable[Any]) -> tuple[pl.Series, Array]:
+        if not isinstance(ids, pl.Series):
+            ids = pl.Series([None if one is None else str(one) for one in ids], dtype=pl.String)
+        exact = ids.cast(pl.String)
+        if ((found := self._find(exact)) != UNKNOWN).all():
+            return exact, found
+        # An id such as "2.0" among "1.5" and "2.5" is a name of its own, and keeps its suffix.
+        spelled = exact.zip_with(pl.Series(found != UNKNOWN), text_ids(ids, self.caseless))
+        return spelled, self._find(spelled)
+
     def _find(self, ids: pl.Series) -> Array:
         if not len(self) or not len(ids):
             return np.full(len(ids), UNKNOWN, np.int32)
-        nearest = self.ids.search_sorted(ids).clip(0, len(self) - 1)
+        nearest = np.minimum(self.ids.search_sorted(ids).to_numpy(), len(self) - 1)
         found = self.ids.gather(nearest).eq_missing(ids).to_numpy()
-        return np.where(found, nearest.cast(pl.Int32).to_numpy(), np.int32(UNKNOWN))
+        return np.where(found, nearest.astype(np.int32), np.int32(UNKNOWN))

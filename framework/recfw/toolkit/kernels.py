@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as they come free
-LEAST_CHUNK = 16
+LEAST_CHUNK = 32
 
 
 class Kernel:
@@ -63,10 +63,15 @@ def in_parallel(work: Callable[..., None], n_rows: int, *arguments: Any) -> None
     if n_rows <= step:
         work(0, n_rows, *arguments)
         return
-    with ThreadPoolExecutor(thread_count()) as pool:
-        starts = range(0, n_rows, step)
-        for job in [pool.submit(work, at, min(at + step, n_rows), *arguments) for at in starts]:
-            job.result()
+    pool, starts = _pool(os.getpid()), range(0, n_rows, step)
+    for job in [pool.submit(work, at, min(at + step, n_rows), *arguments) for at in starts]:
+        job.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(thread_count())
 
 
 def serial_blas() -> AbstractContextManager[object]:
