@@ -104,10 +104,12 @@ def recfw_command(*arguments: object) -> list[object]:
     return [Path(sys.executable).with_name("recfw"), *arguments]
 
 
-def report(rows: list[dict[str, object]]) -> None:
-    """Print rows as a Markdown table."""
-    print("|", " | ".join(rows[0]), "|")
-    print("|---" * len(rows[0]) + "|")
-    for row in rows:
-        cells = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row.values())
-        print("|", " | ".join(cells), "|")
+def report(rows: list[dict[str, object]]) -> str:
+    """Print rows as a Markdown table, and return it."""
+    cells = [
+        [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row.values()]
+        for row in rows
+    ]
+    header, *lines = (f"| {' | '.join(row)} |" for row in [list(rows[0]), *cells])
+    print(table := "\n".join([header, "|---" * len(rows[0]) + "|", *lines]))
+    return table

@@ -26,7 +26,7 @@ def append(
     options: Options = None,
     **reading: Any,
 ) -> Dataset:
-    """The data set with the source's events added. Events that it has already count once.
+    """The data set with the source's events added. Events that it has count once.
 
     The start date and event types that it was narrowed to apply to the new events too.
     """
@@ -35,8 +35,8 @@ def append(
     for column in ("timestamp", "event"):
         if (column in old.rows) != (column in new.rows) and len(new.rows):
             raise RecfwError(
-                f"Only one of the two logs has a column for the {column}, so they cannot be joined; "
-                f"name it with --column {column}=NAME, or ignore it with {column}=none."
+                f"Only one of the two logs has a column for the {column}, so they cannot be "
+                f"joined; name it with --column {column}=NAME, or ignore it with {column}=none."
             )
     stored, added = old.rows.with_columns(file=pl.lit(STORED)), new.rows
     if not data.has_ratings and "rating" in added and added["rating"].n_unique() == 1:
