@@ -22,12 +22,10 @@ class Archetype:
 
 
 ARCHETYPES = (
-    Archetype("loyal", (-1.1, 2.4, 1.9), "Reward them; they bring the most."),
+    Archetype("loyal", (-1.1, 2.4, 1.9), "Reward them; each brings the most."),
     Archetype("regular", (-0.8, 0.9, 0.8), "Cross-sell, and keep their rhythm."),
     Archetype("occasional", (-0.6, -0.4, -0.4), "Bought lately but seldom; win the next order."),
-    Archetype(
-        "one-time", (0.1, -0.8, -0.8), "Tried the shop once; make an offer for a second try."
-    ),
+    Archetype("light", (0.1, -0.8, -0.8), "The fewest and smallest orders; make an offer."),
     Archetype("churn risk", (0.6, 0.1, 0.3), "Repeat buyers who are overdue; win them back now."),
     Archetype("inactive", (1.7, -0.7, -0.7), "Long gone; try one low-cost message."),
     Archetype("drifting", (0.1, 1.0, 1.0), "Good customers slowing down; remind them."),
