@@ -33,7 +33,9 @@ def decimal_mark(columns: Iterable[pl.Series], separator: str, place: str) -> st
     if any(proof.any() for proof in votes.values()):
         return max(votes, key=lambda mark: votes[mark].sum())
     unclear = values.filter(as_dot != as_comma)
-    if len(unclear) and (separator == ";" or unclear.str.contains(",").any()):
+    # A bare 1.234 in a plain file is how programs write fractions; money is written by people.
+    by_hand = separator == ";" or any(column.str.contains(r"\p{Sc}").any() for column in texts)
+    if len(unclear) and (by_hand or unclear.str.contains(",").any()):
         raise RecfwError(
             f"In {place}, {unclear.min()!r} could be a fraction or thousands; "
             "name the decimal mark with --decimal . or --decimal ,"

@@ -154,6 +154,8 @@ def test_numbers_and_the_scale_come_from_the_data(cells, values):
 def test_an_ambiguous_number_stops_the_import():
     with pytest.raises(RecfwError, match="'1,234' could be.*--decimal"):
         column("price", ["1,234", "2"])
+    with pytest.raises(RecfwError, match="--decimal"):
+        column("price", ["1.299 €", "15 €"])
     assert column("price", ["1,234", "2"], decimal=",") == [1.234, 2]
 
 
