@@ -63,22 +63,11 @@ class Auto:
     effort: Literal["quick", "normal", "thorough"] = option("normal", "quick, normal or thorough")
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.ranker_: Any = None
-        baseline = "bias" if context.goal == "rating" else "popular"
-        holdout = Holdout.of(data, context)
-        tried = self._try(holdout, context) if holdout else []
-        if holdout is None or not tried:
-            reason = "the data is too small to compare models"
-        elif not _beats(tried[0].merits, holdout.merits_of(holdout.fit(Pipeline(baseline).plan))):
-            reason = "no model clearly beats it on validation data"
-        else:
-            self._combine(tried[: EFFORTS[self.effort].parts], holdout, data, context)
-            self._add_estimates(data, context)
-            return
-        self.ranker_ = Pipeline(baseline).plan.fit(data, context)
-        context.choices.update(plugins=baseline, set={})
-        context.notes.append(f"auto falls back to {baseline}: {reason}.")
-        self._add_estimates(data, context)
+        self.ranker_ = self._choose(data, context)
+        # Lists and ratings are different jobs; a quick model does the one that is not the goal.
+        other = Pipeline(LISTER).plan.fit(data, context) if data.has_ratings else None
+        self.rater_ = self.ranker_ if context.goal == "rating" else other
+        self.lister_ = other if context.goal == "rating" else None
 
     @property
     def can_predict(self) -> bool:
@@ -89,6 +78,20 @@ class Auto:
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         return cast(Predictor, self.rater_).predict(queries, pairs)
+
+    def _choose(self, data: Dataset, context: Context) -> Ranker:
+        baseline = "bias" if context.goal == "rating" else "popular"
+        holdout = Holdout.of(data, context)
+        tried = self._try(holdout, context) if holdout else []
+        if holdout is None or not tried:
+            reason = "the data is too small to compare models"
+        elif not _beats(tried[0].merits, holdout.merits_of(holdout.fit(Pipeline(baseline).plan))):
+            reason = "no model clearly beats it on validation data"
+        else:
+            return self._combine(tried[: EFFORTS[self.effort].parts], holdout, data, context)
+        context.choices.update(plugins=baseline, set={})
+        context.notes.append(f"auto falls back to {baseline}: {reason}.")
+        return Pipeline(baseline).plan.fit(data, context)
 
     def _try(self, holdout: Holdout, context: Context) -> list[Tried]:
         """Every ranker that the budget allows, then tuned, the best first. A fit is paid for twice,
@@ -114,56 +117,31 @@ class Auto:
 
     def _combine(
         self, tried: list[Tried], holdout: Holdout, data: Dataset, context: Context
-    ) -> None:
+    ) -> Ranker:
         context.progress("auto: blending")
-        weights, _ = holdout.best_weights([holdout.answers(own.ranker) for own in tried])
-        parts = [
-            (own, round(weight, 2)) for own, weight in zip(tried, weights, strict=True) if weight
-        ]
-        merits = holdout.merits_of(
-            recfw.blend([own.ranker for own, _ in parts], [weight for _, weight in parts])
-        )
-        if merits.mean() <= tried[0].merit:
-            parts, merits = [(tried[0], 1.0)], tried[0].merits
-        plugins = ",".join(
-            own.entry.name + (f":{weight:g}" if len(parts) > 1 else "") for own, weight in parts
-        )
-        chosen, rerank, options = [own for own, _ in parts], None, {}
-        if (
-            context.goal != "rating"
-            and len(holdout.queries) >= RERANK_FROM_USERS
-            and len(tried) > 1
-        ):
-            options = self._rerank_options(tried)
-            rerank = recfw.create("rerank", options)
-            first = holdout, [own.ranker for own in tried]
-            checked, own_merits = rerank.learn(
-                rerank.lessons(first, [_plan(own.entry) for own in tried], data), context
-            )
-            shared = checked < len(merits)
-            if shared.any() and own_merits[shared].mean() > merits[checked[shared]].mean() - _error(
-                own_merits[shared] - merits[checked[shared]]
-            ):
-                plugins, chosen = ",".join([*(own.entry.name for own in tried), "rerank"]), tried
-            else:
-                rerank, options = None, {}
+        chosen, weights, merits = _best_blend(tried, holdout)
+        options = self._rerank_options(tried)
+        rerank = _reranker(tried, options, merits, holdout, data, context)
+        chosen = tried if rerank else chosen
         rankers = [_plan(own.entry).fit(data, context) for own in chosen]
-        if rerank:
-            rerank.finish(rankers, data, context)
-        blended = (
-            recfw.blend(rankers, [weight for _, weight in parts])
-            if len(rankers) > 1
-            else rankers[0]
-        )
-        self.ranker_ = rerank or blended
+        names = [own.entry.name for own in chosen]
         settings = {
             f"{own.entry.name}.{k}": v for own in chosen for k, v in own.entry.options.items()
         }
-        context.choices.update(
-            plugins=plugins, set=settings | {f"rerank.{k}": v for k, v in options.items()}
-        )
+        if rerank:
+            rerank.finish(rankers, data, context)
+            ranker, names = rerank, [*names, "rerank"]
+            settings |= {f"rerank.{key}": value for key, value in options.items()}
+        elif len(rankers) > 1:
+            ranker = recfw.blend(rankers, weights)
+            names = [f"{name}:{weight:g}" for name, weight in zip(names, weights, strict=True)]
+        else:
+            ranker = rankers[0]
+        plugins = ",".join(names)
+        context.choices.update(plugins=plugins, set=settings)
         standings = ", ".join(f"{own.entry.name} {holdout.figure(own.merits):.4f}" for own in tried)
         context.notes.append(f"auto chose {plugins}. Validation {holdout.metric}: {standings}.")
+        return ranker
 
     def _rerank_options(self, tried: list[Tried]) -> dict[str, Any]:
         effort = EFFORTS[self.effort]
@@ -174,11 +152,35 @@ class Auto:
         }
         return {"windows": min(effort.windows, affordable), **size.get(self.effort, {})}
 
-    def _add_estimates(self, data: Dataset, context: Context) -> None:
-        """Lists and ratings are different jobs; a quick model does the one that is not the goal."""
-        other = Pipeline(LISTER).plan.fit(data, context) if data.has_ratings else None
-        self.rater_ = self.ranker_ if context.goal == "rating" else other
-        self.lister_ = other if context.goal == "rating" else None
+
+def _best_blend(tried: list[Tried], holdout: Holdout) -> tuple[list[Tried], list[float], Array]:
+    """Its parts, weights and merits; the best ranker alone if no blend does better."""
+    shares = holdout.best_weights([holdout.answers(own.ranker) for own in tried])
+    parts = [own for own, share in zip(tried, shares, strict=True) if share]
+    weights = [round(share, 2) for share in shares if share]
+    merits = holdout.merits_of(recfw.blend([own.ranker for own in parts], weights))
+    if merits.mean() <= tried[0].merit:
+        return tried[:1], [1.0], tried[0].merits
+    return parts, weights, merits
+
+
+def _reranker(
+    tried: list[Tried],
+    options: dict[str, Any],
+    blended: Array,
+    holdout: Holdout,
+    data: Dataset,
+    context: Context,
+) -> Any:
+    """A trained `rerank`, or None where it does not suit or is clearly worse than the blend."""
+    if context.goal == "rating" or len(holdout.queries) < RERANK_FROM_USERS or len(tried) < 2:
+        return None
+    rerank, first = recfw.create("rerank", options), (holdout, [own.ranker for own in tried])
+    lessons = rerank.lessons(first, [_plan(own.entry) for own in tried], data)
+    checked, merits = rerank.learn(lessons, context)
+    shared = checked < len(blended)
+    gains = merits[shared] - blended[checked[shared]]
+    return rerank if len(gains) and gains.mean() > -_error(gains) else None
 
 
 def _plan(entry: Entry) -> Any:
@@ -193,11 +195,9 @@ def _attempt(entry: Entry, holdout: Holdout) -> Tried | None:
         ranker = holdout.fit(_plan(entry))
         return Tried(entry, ranker, holdout.merits_of(ranker))
     except Exception as error:
-        if recfw.registry().get(entry.name).package == "recfw" and not isinstance(
-            error, recfw.RecfwError
-        ):
-            raise
         if not isinstance(error, recfw.RecfwError):
+            if recfw.registry().get(entry.name).package == "recfw":
+                raise
             logging.getLogger("recfw").exception("%s failed:", entry.name)
         recfw.warn(f"auto leaves out {entry.name}, which fails with {error!r}.")
         return None

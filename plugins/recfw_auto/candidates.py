@@ -50,7 +50,7 @@ def item_facts(data: Dataset, seed: int) -> dict[str, Any]:
         "table": np.stack(columns, axis=1).astype(np.float32),
         "content": embed(data.items.table, CONTENT_RANK, seed),
         "half lives": half_lives,
-        "order": np.argsort(-users, kind="stable"),
+        "order": data.popular_first,
     }
 
 

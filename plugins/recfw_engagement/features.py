@@ -39,7 +39,7 @@ def vocabulary_of(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
     users = Features.fit(data.users.table)
     counts = np.bincount(users.encode(data.users.table).indices, minlength=len(users.names))
     return {
-        "paying": bool(data.bought.any()),
+        "paying": data.has_purchases,
         "refunds": data.refunds().select("user", "timestamp", "spend"),
         "shares": shares,
         "tastes": randomized_svd(unit_rows(past.seen), TASTES, 2, seed)[1],

@@ -28,7 +28,7 @@ class DeepHybrid:
         weights = [1.0] * len(plans)
         if holdout := Holdout.of(data, context):
             trials = [holdout.answers(holdout.fit(plan)) for plan in plans]
-            weights = [max(weight, LEAST_WEIGHT) for weight in holdout.best_weights(trials)[0]]
+            weights = [max(weight, LEAST_WEIGHT) for weight in holdout.best_weights(trials)]
         self.blend_ = recfw.blend([plan.fit(data, context) for plan in plans], weights)
         shown = ", ".join(
             f"{name} {weight:.2f}" for name, weight in zip(options, weights, strict=True)

@@ -41,9 +41,7 @@ class Ease(Weighing):
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.settle(context)
-        self.items_ = np.sort(
-            np.argsort(-data.popularity, kind="stable")[: min(self.items, len(data.active_items))]
-        )
+        self.items_ = np.sort(data.popular_first[: min(self.items, len(data.active_items))])
         count = len(self.items_)
         require_memory(5 * count**2, f"EASE over {count:,} items", "lower ease.items")
         if left_out := len(data.active_items) - count:

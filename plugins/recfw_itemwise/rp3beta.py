@@ -1,16 +1,12 @@
 from dataclasses import dataclass
 
-from scipy.sparse import eye_array
-
 from recfw import Context, Dataset, Pairs, Queries, Scores, Sparse, option
 from recfw.toolkit import (
-    as_sparse,
-    blocks,
     preferences,
     scaled_rows,
     shares,
+    strongest_links,
     times_sparse,
-    top_k,
     with_values,
 )
 from recfw_itemwise.history import Weighing
@@ -36,16 +32,12 @@ class Rp3Beta(Weighing):
         to_items = with_values(
             to_items, to_items.data**self.alpha * popularity[users.indices] ** -self.beta
         )
-        itself = None if context.repeats else eye_array(data.n_items, format="csr")
-        tops = (
-            top_k(
-                times_sparse(to_users[rows], to_items),
-                self.neighbors,
-                hidden=None if itself is None else itself[rows],
-            )
-            for rows in blocks(data.n_items, data.n_items)
+        self.weights_ = strongest_links(
+            lambda rows: times_sparse(to_users[rows], to_items),
+            data.n_items,
+            self.neighbors,
+            context.repeats,
         )
-        self.weights_ = as_sparse(tops, data.n_items)
 
     def score(self, queries: Queries) -> Scores:
         return times_sparse(self.histories(queries), self.weights_)

@@ -3,20 +3,17 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.sparse import eye_array
 
 from recfw import Array, Context, Dataset, Pairs, Queries, Scores, Sparse, option
 from recfw.toolkit import (
-    as_sparse,
-    blocks,
     dense,
     half_life_option,
     scaled_rows,
     settled_half_life,
     shares,
     strengths,
+    strongest_links,
     times_sparse,
-    top_k,
 )
 from recfw_neighbors.averaging import means_over_items
 from recfw_neighbors.similarities import similarity_of
@@ -69,16 +66,9 @@ class ItemKnn:
         items = users.T.tocsr()
         compare = self.similarity_.against(items)
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
-        itself = (
-            Sparse((data.n_items,) * 2)
-            if context.repeats
-            else eye_array(data.n_items, format="csr")
+        self.weights_ = strongest_links(
+            lambda rows: compare(items[rows]), data.n_items, self.neighbors, context.repeats
         )
-        tops = (
-            top_k(compare(items[rows[0] : rows[-1] + 1]), self.neighbors, hidden=itself[rows])
-            for rows in blocks(data.n_items, data.n_items)
-        )
-        self.weights_ = as_sparse(tops, data.n_items)
         self.biases_ = context.whole.biases if data.has_ratings else None
         self.deviations_ = self.biases_.residuals(data.ratings).T.tocsr() if self.biases_ else None
         vars(self).pop("_by_taste", None)

@@ -19,7 +19,7 @@ def snapshot(
     """Every user's segment just before a moment, by the one fitted segmenter, so labels line up."""
     past = data.before(moment)
     labels = np.full(data.n_users, NOT_YET)
-    past = past.of_users(buyers_of(past, bool(data.bought.any())))
+    past = past.of_users(buyers_of(past, data.has_purchases))
     labels[past.active_users] = -1
     past = remembered(past, moment, memory)
     if len(past):

@@ -27,7 +27,7 @@ class Rfm:
     needs: ClassVar = ("timestamp",)
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.paying_ = bool(data.bought.any())
+        self.paying_ = data.has_purchases
         self.refunds_ = data.refunds().select("user", "timestamp", "spend")
         names = categories_of(data)
         largest = names.value_counts().sort("count", "category", descending=True)["category"]

@@ -35,7 +35,7 @@ class Segments:
     options: dict[str, Any] = field(default_factory=dict)
 
     def run(self, data: Dataset, context: Context) -> Findings:
-        buyers = buyers_of(data, bool(data.bought.any()))
+        buyers = buyers_of(data, data.has_purchases)
         visitors = data.users.ids[np.setdiff1d(data.active_users, buyers)]
         if visitors.is_empty():
             return self._findings(data, context)
@@ -71,7 +71,7 @@ class Segments:
             )
 
         queries = data.queries()
-        lines = purchases(queries, bool(data.bought.any()))
+        lines = purchases(queries, data.has_purchases)
         lines = lines.with_columns(categories_of(data).gather(lines["item"]))
         customers = describe(queries, lines, data.refunds())
         named = names_of(customers, labels, _seasonal(lines, len(customers)))

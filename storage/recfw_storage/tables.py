@@ -47,8 +47,9 @@ def write_tables(database: Database, schema: str, data: Dataset) -> str:
             SELECT "user", item, {"max(rating)" if data.has_ratings else value} AS value
             FROM {schema}.events GROUP BY ALL;
     """)
-    caseless = [side.ids.name for side in (data.users, data.items) if side.caseless]
-    return json.dumps({"notes": data.ledger.notes, "settings": data.settings, "caseless": caseless})
+    return json.dumps(
+        {"notes": data.ledger.notes, "settings": data.settings, "caseless": data.caseless}
+    )
 
 
 def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:

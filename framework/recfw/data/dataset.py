@@ -71,6 +71,21 @@ class Dataset(Events):
         return np.bincount(self.matrix.indices, minlength=self.n_items)
 
     @cached_property
+    def popular_first(self) -> Array:
+        """The order of ties and of the fallback: most users first, then by id."""
+        return np.argsort(-self.popularity, kind="stable").astype(np.int32)
+
+    @property
+    def has_purchases(self) -> bool:
+        """False for a log of views and clicks alone."""
+        return bool(self.bought.any())
+
+    @property
+    def caseless(self) -> list[str]:
+        """The id columns in which letter case means nothing."""
+        return [side.ids.name for side in (self.users, self.items) if side.caseless]
+
+    @cached_property
     def biases(self) -> Biases:
         return Biases.fit(self.ratings)
 

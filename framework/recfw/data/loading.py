@@ -116,8 +116,7 @@ def as_log(data: Dataset) -> Log:
                 maintain_order="left",
             )
         tables.append(side.table.filter(side.listed) if side.listed.any() else None)
-    caseless = [side.ids.name for side in (data.users, data.items) if side.caseless]
-    return Log(rows, tables[0], tables[1], caseless=caseless)
+    return Log(rows, tables[0], tables[1], caseless=data.caseless)
 
 
 def fingerprint(sources: Iterable[Any], options: Options = None) -> str | None:

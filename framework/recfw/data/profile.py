@@ -19,7 +19,7 @@ def profile(data: Dataset) -> dict[str, pl.DataFrame]:
             tables[title] = counts.with_columns(share=pl.col("events") / len(data))
     if "timestamp" in data.events:
         tables["Over time"] = _over_time(data)
-    best = np.argsort(-data.popularity, kind="stable")[:SHOWN]
+    best = data.popular_first[:SHOWN]
     names = [column for column in ("item", "title") if column in data.items.table]
     tables["Most popular items"] = data.items.table[best, names].with_columns(
         users=data.popularity[best]

@@ -12,7 +12,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.evaluation.results import Lists, Predictions
 from recfw.evaluation.splits import Split
-from recfw.pipeline.answers import estimate, popular_first, rank, scored_blocks
+from recfw.pipeline.answers import estimate, rank, scored_blocks
 from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.model import Model
 
@@ -35,7 +35,7 @@ class Group:
         if not len(rows):
             return None
         queries = self.queries.take(rows)
-        top = rank(model.ranker, queries, k, popular_first(model.data), model.about["repeats"])
+        top = rank(model.ranker, queries, k, model.data.popular_first, model.about["repeats"])
         lists = Lists(k, top.column, self.truth[rows], model.data, partial(_scores, model, queries))
         return self.ids[rows], lists, 1 - top.scored.sum() / max((top.column >= 0).sum(), 1)
 

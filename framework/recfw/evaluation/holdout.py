@@ -14,7 +14,7 @@ from recfw.errors import RecfwError
 from recfw.evaluation.exam import relevance_threshold
 from recfw.evaluation.results import Lists
 from recfw.evaluation.splits import split
-from recfw.pipeline.answers import estimate, popular_first, rank, scored_blocks
+from recfw.pipeline.answers import estimate, rank, scored_blocks
 from recfw.pipeline.blend import standardize
 from recfw.pipeline.lookup import times_of
 from recfw.pipeline.roles import Context, Part, Predictor, Ranker
@@ -99,14 +99,21 @@ class Holdout:
         """Like `merits`, but on more users, since no scores are kept."""
         if self.context.goal == "rating":
             return self.merits(self.answers(ranker))
-        return self.ndcg(rank(ranker, self._sampled, K, self._order, self.context.repeats))
+        return self.ndcg(
+            rank(ranker, self._sampled, K, self.train.popular_first, self.context.repeats)
+        )
 
     def merits(self, answers: Scores) -> Array:
         """Higher is better: each user's NDCG@10, or each rating's negative squared error."""
         if self.context.goal == "rating":
             return -((answers - self.ratings) ** 2)
         return self.ndcg(
-            top_k(answers, K, self._order, None if self.context.repeats else self.judged.matrix)
+            top_k(
+                answers,
+                K,
+                self.train.popular_first,
+                None if self.context.repeats else self.judged.matrix,
+            )
         )
 
     def ndcg(self, top: Top) -> Array:
@@ -120,23 +127,19 @@ class Holdout:
             / discounts.cumsum()[np.diff(truth.indptr).clip(max=K) - 1]
         )
 
-    def best_weights(self, answers: Sequence[Array]) -> tuple[list[float], Array]:
-        """Blend weights by greedy selection (Caruana et al. 2004), and that blend's merits."""
+    def best_weights(self, answers: Sequence[Array]) -> list[float]:
+        """Blend weights by greedy selection (Caruana et al. 2004)."""
         counts, total = np.zeros(len(answers)), np.zeros_like(answers[0])
-        best: tuple[float, Array, Array] = -np.inf, counts, total
+        best, best_merit = counts, -np.inf
         for step in range(1, GREEDY_STEPS + 1):
-            tried = [self.merits((total + own) / np.float32(step)) for own in answers]
-            winner = int(np.argmax([merits.mean() for merits in tried]))
+            tried = [self.merits((total + own) / np.float32(step)).mean() for own in answers]
+            winner = int(np.argmax(tried))
             counts[winner] += 1
             total += answers[winner]
-            if tried[winner].mean() > best[0]:
-                best = tried[winner].mean(), counts / step, tried[winner]
-        return best[1].tolist(), best[2]
+            if tried[winner] > best_merit:
+                best, best_merit = counts / step, tried[winner]
+        return best.tolist()
 
     @cached_property
     def _sampled(self) -> Queries:
         return self.queries.take(np.arange(min(MOST_USERS, len(self.queries))))
-
-    @cached_property
-    def _order(self) -> Array:
-        return popular_first(self.train)

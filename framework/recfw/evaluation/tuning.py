@@ -71,7 +71,8 @@ def search(
         ranges,
     )
     study = optuna.create_study(
-        storage=None if journal is None else _storage(journal),
+        # SQLite, since its locks end with a killed process.
+        storage=None if journal is None else f"sqlite:///{journal}",
         study_name=hashlib.sha256(repr(identity).encode()).hexdigest(),
         direction="maximize",
         load_if_exists=True,
@@ -111,20 +112,12 @@ def search(
     )
 
 
-def _storage(journal: str | PathLike[str]) -> str:
-    """SQLite, since its locks end with a killed process."""
-    return f"sqlite:///{journal}"
-
-
 def _ranges(pipeline: Pipeline, context: Context) -> Iterator[tuple[str, Any]]:
     from optuna.distributions import FloatDistribution, IntDistribution
 
-    holds = {
-        None,
-        context.goal,
-        "rating" if context.goal == "rating" else "lists",
-        *context.whole.events.columns,
-    } - ({"rating"} if context.goal != "rating" else set())
+    # "rating" names the goal here, not the column.
+    holds = {None, context.goal, *set(context.whole.events.columns) - {"rating"}}
+    holds |= {"lists"} if context.goal != "rating" else set()
     holds |= {"repeats"} if context.repeats else set()
     for stage in pipeline.plan.stages():
         for name, field in declared(stage.plugin).items():

@@ -17,11 +17,6 @@ from recfw.toolkit import Top, blocks, require_memory, top_k
 BYTES_PER_LIST_ENTRY = 100  # with its ids and title, in the frame that the caller builds
 
 
-def popular_first(data: Dataset) -> Array:
-    """The order of ties and of the fallback: most users first, then by id."""
-    return np.argsort(-data.popularity, kind="stable").astype(np.int32)
-
-
 def scored_blocks(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Queries, Scores]]:
     """Positions, queries and scores, a block at a time. A blank query gets no opinions."""
     blank = _blank(queries)

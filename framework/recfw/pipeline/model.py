@@ -18,7 +18,7 @@ from recfw.data.loading import load_like, load_pairs
 from recfw.data.queries import Pairs, Queries
 from recfw.errors import RecfwError, some, warn
 from recfw.pipeline import around_items
-from recfw.pipeline.answers import estimate, popular_first, rank
+from recfw.pipeline.answers import estimate, rank
 from recfw.pipeline.choice import Choice
 from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.per_segment import PerSegment
@@ -135,10 +135,6 @@ class Model:
         about = {**self.about, "data_hash": self.data.hash}
         write_model(Path(folder), about, {"ranker": self.ranker, "data": data}, files or {})
 
-    @cached_property
-    def _popular_first(self) -> Array:
-        return popular_first(self.data)
-
     def _history(self, source: Any, reading: Mapping[str, Any]) -> Dataset | None:
         if source is None:
             return None
@@ -176,7 +172,7 @@ class Model:
     def _lists(self, queries: Queries, k: int, choice: Choice, ranking: Callable[..., Top]) -> Top:
         if not isinstance(k, Integral) or k < 1:
             raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
-        order, caps = choice.resolve(self.data.items, self._popular_first)
+        order, caps = choice.resolve(self.data.items, self.data.popular_first)
         if not caps and not choice.diversity:
             return ranking(queries, k, order)
         likeness = self._likeness if choice.diversity else None

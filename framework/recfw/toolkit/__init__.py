@@ -17,7 +17,7 @@ from recfw.toolkit.products import (
     times_sparse,
     unit_rows,
 )
-from recfw.toolkit.selection import NO_TIE, Top, as_sparse, offer, top_k
+from recfw.toolkit.selection import NO_TIE, Top, as_sparse, offer, strongest_links, top_k
 from recfw.toolkit.signals import decay, half_life_option, preferences, settled_half_life, strengths
 from recfw.toolkit.svd import randomized_svd
 
@@ -51,6 +51,7 @@ __all__ = [
     "squared_norms",
     "stable_order",
     "strengths",
+    "strongest_links",
     "thread_count",
     "times_dense",
     "times_sparse",

@@ -1,12 +1,14 @@
 """The best k entries of each row, with filters applied first and ties broken by a fixed order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import eye_array
 
 from recfw.data.arrays import Array, Scores, Sparse, is_absent, offsets_of
 from recfw.toolkit.kernels import in_parallel, kernel
+from recfw.toolkit.memory import blocks
 
 NO_TIE = np.iinfo(np.int32).max  # marks an empty place in a heap
 
@@ -59,6 +61,13 @@ def as_sparse(tops: Iterable[Top], width: int, threshold: float = 0.0) -> Sparse
     return Sparse(
         (scores[kept], columns[kept], offsets), shape=(len(scores), width)
     ).sorted_indices()
+
+
+def strongest_links(weigh: Callable[[Array], Scores], n_items: int, k: int, itself: bool) -> Sparse:
+    """Each item's k highest weights, from blocks of items. It may link to itself only if asked."""
+    hidden = Sparse((n_items, n_items)) if itself else eye_array(n_items, format="csr")
+    tops = (top_k(weigh(rows), k, hidden=hidden[rows]) for rows in blocks(n_items, n_items))
+    return as_sparse(tops, n_items)
 
 
 def _typed(arrays: tuple[Array, ...], types: tuple[type, ...]) -> tuple[Array, ...]:
