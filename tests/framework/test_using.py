@@ -170,3 +170,8 @@ def test_an_update_keeps_the_models_filters_and_can_be_run_twice():
     for rows, count in (("d,x,buy d,y,view", 3), ("e,x,buy e,y,view", 4)):
         model = recfw.update(model, frame(rows, "user,item,event"))
         assert len(model.data) == count
+
+
+def test_an_update_with_returns_alone_keeps_them():
+    model = Pipeline("popular").fit(events("a,x,2 b,y,1", "user,item,quantity"))
+    assert len(recfw.update(model, frame("a,x,-1", "user,item,quantity")).data.returns) == 1

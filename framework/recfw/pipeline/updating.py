@@ -39,8 +39,5 @@ def update(model: Model, source: Any, progress: Progress = silent, **reading: An
 
 def _same(old: Dataset, new: Dataset) -> bool:
     tables = old.users.table.equals(new.users.table) and old.items.table.equals(new.items.table)
-    return (
-        len(old) == len(new)
-        and tables
-        and old.events.sort(pl.all()).equals(new.events.sort(pl.all()))
-    )
+    sizes = len(old) == len(new) and len(old.returns) == len(new.returns)
+    return sizes and tables and old.events.sort(pl.all()).equals(new.events.sort(pl.all()))
