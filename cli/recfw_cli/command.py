@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from recfw import PluginError, RecfwError, RecfwWarning, registry
+from recfw import PluginError, RecfwError, RecfwWarning, cluster, registry
 from recfw_cli import terminal
 
 OUTPUTS = ("out", "rejects")
@@ -37,7 +37,8 @@ class Command(click.Command):
             warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "yellow")
             try:
                 _spare_inputs(ctx.params)
-                return super().invoke(ctx)
+                with cluster(ctx.params.pop("scheduler", None)):
+                    return super().invoke(ctx)
             except (RecfwError, OSError, MemoryError) as error:
                 if (
                     debug

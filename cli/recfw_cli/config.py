@@ -14,7 +14,7 @@ from recfw_cli.terminal import printable
 from recfw_loaders.text import decode
 
 PATHS = ("data", "items", "users", "test")
-NOT_REPEATED = ("out", "rejects", "as_json", "no_track", "log_model", "debug")
+NOT_REPEATED = ("out", "rejects", "as_json", "no_track", "log_model", "debug", "scheduler")
 
 
 def read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:

@@ -134,15 +134,21 @@ config = click.option(
     callback=read_config,
     help="Take options from a TOML file.",
 )
-run = together(
-    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+hardware = together(
     click.option(
         "--device",
         type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
         default="auto",
         show_default=True,
-        help="Where neural models train.",
+        help="For neural models, dense solves and large batches of lists.",
     ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Run folds, trials, segments and lists on Dask."
+    ),
+)
+run = together(
+    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    hardware,
     config,
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,

@@ -2,7 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +16,10 @@ from recfw_cli import markup, terminal
 ID_COLUMNS = ("user", "item", "order", "session", "because")
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 XLSX_ROWS, XLSX_CELL_LENGTH = 1_048_575, 32_767
-TERMINAL_ROWS = 200
+TERMINAL_ROWS, SLICE_ROWS = 200, 1_000_000
+
+Parts = Iterator[pl.DataFrame]  # at least one, written as they come
+Table = pl.DataFrame | Parts
 
 
 def check_output(path: Path) -> None:
@@ -23,29 +28,37 @@ def check_output(path: Path) -> None:
         raise RecfwError(f"{path} names no known format; end it in {', '.join(WRITERS)}.")
 
 
-def write(frame: pl.DataFrame, path: Path) -> None:
+def write(table: Table, path: Path) -> int:
+    """Returns the number of rows."""
     check_output(path)
+    lengths: list[int] = []
+
+    def counted() -> Iterator[pl.DataFrame]:
+        for part in _parts(table):
+            lengths.append(len(part))
+            yield part
+
     with replacing(path) as file:
-        WRITERS[path.suffix.lower()](frame, file)
-    terminal.note(f"Wrote {len(frame):,} rows to {path}.")
+        WRITERS[path.suffix.lower()](counted(), file)
+    terminal.note(f"Wrote {sum(lengths):,} rows to {path}.")
+    return sum(lengths)
 
 
-def deliver(frame: pl.DataFrame, path: Path | None, as_json: bool, name: str) -> None:
+def deliver(table: Table, path: Path | None, as_json: bool, name: str) -> None:
     """To a file, as JSON, as a table on a terminal, or as CSV into a pipe."""
     if path:
-        write(frame, path)
-    if as_json:
-        terminal.print_json(
-            {"out": str(path), "rows": len(frame)} if path else {name: frame.to_dicts()}
-        )
-    elif not path and not sys.stdout.isatty():
-        sys.stdout.buffer.write(csv_text(frame).encode())
-    elif not path:
-        terminal.table(frame.head(TERMINAL_ROWS))
-        if len(frame) > TERMINAL_ROWS:
-            terminal.note(
-                f"{len(frame) - TERMINAL_ROWS:,} more rows; write them all with --out FILE."
-            )
+        rows = write(table, path)
+        if as_json:
+            terminal.print_json({"out": str(path), "rows": rows})
+    elif as_json:
+        terminal.print_json({name: pl.concat(_parts(table)).to_dicts()})
+    elif not sys.stdout.isatty():
+        _write_csv(_parts(table), sys.stdout.buffer)
+    else:
+        first = next(_parts(table))
+        terminal.table(first.head(TERMINAL_ROWS))
+        if len(first) > TERMINAL_ROWS:
+            terminal.note(f"These are the first {TERMINAL_ROWS} rows; write all with --out FILE.")
 
 
 def csv_text(frame: pl.DataFrame) -> str:
@@ -67,13 +80,42 @@ def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _write_xlsx(frame: pl.DataFrame, file: BinaryIO) -> None:
+def _parts(table: Table) -> Parts:
+    return iter([table]) if isinstance(table, pl.DataFrame) else table
+
+
+def _write_csv(parts: Parts, file: BinaryIO, separator: str = ",") -> None:
+    for number, part in enumerate(parts):
+        for start in range(0, len(part) or 1, SLICE_ROWS):
+            rows, header = _defused(part.slice(start, SLICE_ROWS)), number == start == 0
+            rows.write_csv(file, separator=separator, include_header=header)
+
+
+def _write_jsonl(parts: Parts, file: BinaryIO) -> None:
+    for part in parts:
+        part.write_ndjson(file)
+
+
+def _write_parquet(parts: Parts, file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(parts)
+    with ParquetWriter(file, first.clear().to_arrow().schema, compression="zstd") as writer:
+        for part in chain([first], parts):
+            for rows in part.iter_slices(SLICE_ROWS):
+                writer.write_table(rows.to_arrow())
+
+
+def _write_xlsx(parts: Parts, file: BinaryIO) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.worksheet import Worksheet
 
-    longest = [column.str.len_chars().max() or 0 for column in frame.select(pl.col(pl.String))]
-    if len(frame) > XLSX_ROWS or any(length > XLSX_CELL_LENGTH for length in longest):  # type: ignore[operator]
-        raise RecfwError("The table is too large for an xlsx sheet; write CSV or Parquet.")
+    frame = pl.DataFrame()
+    for part in parts:
+        frame = pl.concat([frame, part]) if frame.width else part
+        too_long = part.select(pl.col(pl.String).str.len_chars().max() > XLSX_CELL_LENGTH)
+        if len(frame) > XLSX_ROWS or any(column.any() for column in too_long):
+            raise RecfwError("The table is too large for an xlsx sheet; write CSV or Parquet.")
     settings = {
         "constant_memory": True,
         "nan_inf_to_errors": True,
@@ -82,16 +124,16 @@ def _write_xlsx(frame: pl.DataFrame, file: BinaryIO) -> None:
     with Workbook(file, settings) as workbook:
         sheet = workbook.add_worksheet()
         sheet.add_write_handler(str, Worksheet.write_string)  # never a formula or a link
-        for number, row in enumerate([frame.columns, *frame.iter_rows()]):
+        for number, row in enumerate(chain([frame.columns], frame.iter_rows())):
             sheet.write_row(number, 0, row)
 
 
-WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
-    ".csv": lambda frame, file: _defused(frame).write_csv(file),
-    ".tsv": lambda frame, file: _defused(frame).write_csv(file, separator="\t"),
+WRITERS: dict[str, Callable[[Parts, BinaryIO], object]] = {
+    ".csv": _write_csv,
+    ".tsv": partial(_write_csv, separator="\t"),
     ".xlsx": _write_xlsx,
-    ".parquet": lambda frame, file: frame.write_parquet(file),
-    ".md": lambda frame, file: file.write(markup.markdown(frame).encode()),
-    ".tex": lambda frame, file: file.write(markup.latex(frame).encode()),
-    ".jsonl": lambda frame, file: frame.write_ndjson(file),
+    ".parquet": _write_parquet,
+    ".jsonl": _write_jsonl,
+    ".md": lambda parts, file: file.write(markup.markdown(pl.concat(parts)).encode()),
+    ".tex": lambda parts, file: file.write(markup.latex(pl.concat(parts)).encode()),
 }

@@ -1,6 +1,6 @@
 from .analysis import Analysis, Findings, analyze
 from .data.appending import append
-from .data.arrays import Array, Scores, Sparse
+from .data.arrays import Array, Sparse
 from .data.dataset import Dataset
 from .data.events import COLUMNS, Events
 from .data.filters import narrow
@@ -11,11 +11,13 @@ from .data.profile import profile
 from .data.queries import Pairs, Queries
 from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
+from .distributing import Progress, cluster
 from .errors import PluginError, RecfwError, RecfwWarning, needs_extra, some, suggest, warn
 from .evaluation.comparison import Comparison, compare
-from .evaluation.evaluate import Evaluation, default_metrics, evaluate
+from .evaluation.evaluate import Evaluation, evaluate
 from .evaluation.holdout import Holdout
 from .evaluation.results import Evaluator, Lists, Predictions
+from .evaluation.sitting import default_metrics
 from .evaluation.splits import Split, given_split, split
 from .evaluation.tuning import Tuning, search, tune
 from .pipeline.blend import blend
@@ -27,7 +29,6 @@ from .pipeline.roles import (
     Context,
     Part,
     Predictor,
-    Progress,
     Ranker,
     Reducer,
     Rows,
@@ -40,6 +41,7 @@ from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
 from .plugins.options import by_plugin, create, declared, option, options_of
 from .plugins.registry import Plugin, registry
 from .saving.folder import check_destination, replacing, versions
+from .toolkit.scores import Product, Scores
 
 __all__ = [
     "COLUMNS",
@@ -70,6 +72,7 @@ __all__ = [
     "PluginError",
     "Predictions",
     "Predictor",
+    "Product",
     "Progress",
     "Queries",
     "Ranker",
@@ -92,6 +95,7 @@ __all__ = [
     "blend",
     "by_plugin",
     "check_destination",
+    "cluster",
     "compare",
     "create",
     "declared",

@@ -8,10 +8,12 @@ import polars as pl
 
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
+from recfw.distributing import Progress, silent
 from recfw.errors import RecfwError
-from recfw.pipeline.roles import Context, Device, Progress, silent
+from recfw.pipeline.roles import Context
 from recfw.plugins.options import create
 from recfw.plugins.registry import registry
+from recfw.toolkit.devices import Device
 
 
 @dataclass(frozen=True)

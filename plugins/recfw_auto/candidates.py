@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw import Array, Dataset, Queries, Ranker, Scores
+from recfw import Array, Dataset, Product, Queries, Ranker, Scores
 from recfw.toolkit import decay, embed, pair_matrix, times_dense, top_k, unit_rows
 
 HALF_LIVES = (1 / 100, 1 / 25, 1 / 8, 1 / 3)  # as shares of the data's period
@@ -84,6 +84,8 @@ def propose(
 
 
 def _at(block: Scores, query: Array, item: Array) -> Array:
+    if isinstance(block, Product):
+        block = block.toarray()
     if not isinstance(block, np.ndarray):
         block.sort_indices()  # so that each look-up is a binary search
     return block[query, item] if len(query) else np.zeros(0)

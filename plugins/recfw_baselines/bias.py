@@ -3,7 +3,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Queries
+from recfw import Array, Context, Dataset, Pairs, Queries, Scores
+from recfw.toolkit import alike_for_all
 
 
 @dataclass
@@ -15,9 +16,8 @@ class Bias:
     def fit(self, data: Dataset, context: Context) -> None:
         self.biases_ = data.biases
 
-    def score(self, queries: Queries) -> Array:
-        user = self.biases_.mean + self.biases_.user(queries.ratings)
-        return user.astype(np.float32)[:, None] + self.biases_.item
+    def score(self, queries: Queries) -> Scores:
+        return alike_for_all(np.float32(self.biases_.mean) + self.biases_.item, len(queries))
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         return self.biases_.predict(queries.ratings, pairs)

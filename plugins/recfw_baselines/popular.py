@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Queries
+from recfw import Context, Dataset, Queries, Scores
+from recfw.toolkit import alike_for_all
 
 
 @dataclass
@@ -12,5 +13,5 @@ class Popular:
     def fit(self, data: Dataset, context: Context) -> None:
         self.counts_ = data.popularity.astype(np.float32)
 
-    def score(self, queries: Queries) -> Array:
-        return np.tile(self.counts_, (len(queries), 1))
+    def score(self, queries: Queries) -> Scores:
+        return alike_for_all(self.counts_, len(queries))

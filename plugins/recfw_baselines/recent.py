@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Queries, Sparse
-from recfw.toolkit import decay, half_life_option, pair_matrix, settled_half_life
+from recfw import Context, Dataset, Queries, Scores, Sparse
+from recfw.toolkit import alike_for_all, decay, half_life_option, pair_matrix, settled_half_life
 
 TRENDING_SHARE = 1 / 25  # of the period: two weeks of a year
 EVENTS_TO_HALVE = 10  # without timestamps, age is counted in events
@@ -27,8 +27,8 @@ class Trending:
             np.float32
         )
 
-    def score(self, queries: Queries) -> Array:
-        return np.tile(self.heat_, (len(queries), 1))
+    def score(self, queries: Queries) -> Scores:
+        return alike_for_all(self.heat_, len(queries))
 
 
 @dataclass

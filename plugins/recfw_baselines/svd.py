@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Queries, option
+from recfw import Array, Context, Dataset, Pairs, Product, Queries, option
 from recfw.toolkit import randomized_svd, require_memory, strengths, times_dense
 
 ITERATIONS = 4
@@ -29,8 +29,8 @@ class Svd:
     def reduce(self, queries: Queries) -> Array:
         return times_dense(strengths(queries), self.items_)
 
-    def score(self, queries: Queries) -> Array:
-        return self.reduce(queries) @ self.items_.T
+    def score(self, queries: Queries) -> Product:
+        return Product(self.reduce(queries), self.items_.T)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         users = times_dense(self.biases_.residuals(queries.ratings), self.tastes_)

@@ -8,6 +8,7 @@ from recfw import (
     Context,
     Dataset,
     Pairs,
+    Product,
     Queries,
     RecfwError,
     Scores,
@@ -15,7 +16,7 @@ from recfw import (
     option,
     suggest,
 )
-from recfw.toolkit import Features, dense, dot_products, scaled_rows, strengths, times_sparse
+from recfw.toolkit import Features, dense, dot_products, scaled_rows, strengths
 from recfw_neighbors.averaging import means_over_items
 
 
@@ -66,7 +67,7 @@ class ContentKnn:
         self.biases_ = context.whole.biases
 
     def score(self, queries: Queries) -> Scores:
-        return times_sparse(strengths(queries) @ self.items_, self.holders_)
+        return Product(strengths(queries) @ self.items_, self.holders_)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         compare = dot_products(self.items_)

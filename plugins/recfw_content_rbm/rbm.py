@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, softmax
 
-from recfw import Array, Context, Dataset, Pairs, Queries, Sparse, option
+from recfw import Array, Context, Dataset, Pairs, Product, Queries, Sparse, option
 from recfw.toolkit import blocks, pair_matrix, require_memory, rows_of, times_dense
 
 MOST_LEVELS = 10
@@ -53,9 +53,10 @@ class Rbm:
                 "rbm ratings", visible, chances, self._tilt, self.rank, self, context
             )
 
-    def score(self, queries: Queries) -> Array:
+    def score(self, queries: Queries) -> Product:
         machine = self.choices_
-        return _hidden(machine, queries.seen) @ machine["weight"].T + machine["visible_bias"]
+        hidden = np.pad(_hidden(machine, queries.seen), ((0, 0), (0, 1)), constant_values=1)
+        return Product(hidden, np.vstack([machine["weight"].T, machine["visible_bias"]]))
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         ratings, machine = np.full(len(pairs), np.nan), self.ratings_

@@ -7,6 +7,7 @@ import numpy as np
 
 from recfw import Array, Context, Dataset, Queries, Sparse, option
 from recfw.toolkit import (
+    blocks,
     half_life_option,
     require_memory,
     settled_half_life,
@@ -16,6 +17,7 @@ from recfw.toolkit import (
 from recfw.toolkit.neural import (
     Dropout,
     Tensor,
+    device_for,
     hold_out_entries,
     load_weights,
     low_precision,
@@ -75,15 +77,20 @@ class Autoencoder:
 
         validate = likelihood if self.patience and asked.data.any() else None
         self.weights_ = train("autoencoder", self._build, losses, validate, self, context)
-        vars(self).pop("_network", None)
+        vars(self).pop("_networks", None)
 
     def reduce(self, queries: Queries) -> Array:
+        network = self._network_for(queries)
         with torch.no_grad():
-            return self._network.encoder(self._network.widen(self._rows(queries))).numpy()
+            codes = [
+                network.encoder(network.widen(self._rows(queries.take(rows)))).cpu().numpy()
+                for rows in blocks(len(queries), queries.n_items)
+            ]
+        return np.concatenate([np.zeros((0, self.rank), np.float32), *codes])
 
     def score(self, queries: Queries) -> Array:
         with torch.no_grad():
-            scores = self._network(self._rows(queries)).numpy()
+            scores = self._network_for(queries)(self._rows(queries)).cpu().numpy()
         scores[:, self.popularity_ == 0] = np.nan
         return scores
 
@@ -97,9 +104,15 @@ class Autoencoder:
     def _build(self) -> "Network":
         return Network(self.popularity_, (*self.layers, self.rank))
 
+    def _network_for(self, queries: Queries) -> "Network":
+        device = device_for(4.0 * len(queries) * self.weights_["first"].size)
+        if device not in self._networks:
+            self._networks[device] = load_weights(self._build(), self.weights_).to(device)
+        return self._networks[device]
+
     @cached_property
-    def _network(self) -> "Network":
-        return load_weights(self._build(), self.weights_)
+    def _networks(self) -> dict[torch.device, "Network"]:
+        return {}
 
 
 class Network(nn.Module):

@@ -4,7 +4,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from recfw import Array, Context, Dataset, Queries, RecfwError, needs_extra, option
+from recfw import Array, Context, Dataset, Product, Queries, RecfwError, needs_extra, option
 from recfw.toolkit import (
     embed,
     half_life_option,
@@ -38,11 +38,10 @@ class Text:
     def reduce(self, queries: Queries) -> Array:
         return unit_rows(times_dense(strengths(queries, self.half_life_), self.items_))
 
-    def score(self, queries: Queries) -> Array:
+    def score(self, queries: Queries) -> Product:
         profiles = self.reduce(queries)
-        scores = profiles @ self.items_.T
-        scores[~profiles.any(axis=1)] = scores[:, ~self.items_.any(axis=1)] = np.nan
-        return scores
+        profiles[~profiles.any(axis=1)] = np.nan
+        return Product(profiles, self.items_.T, np.flatnonzero(~self.items_.any(axis=1)))
 
 
 def text_vectors(data: Dataset, rank: int, model: str | None, context: Context) -> Array:

@@ -3,7 +3,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Array, Change, Context, Dataset, Events, Queries, RecfwError, Sparse, option
+from recfw import (
+    Array,
+    Change,
+    Context,
+    Dataset,
+    Events,
+    Product,
+    Queries,
+    RecfwError,
+    Sparse,
+    option,
+)
 from recfw.toolkit import parts_of, require_memory, rows_of
 from recfw_factors.pairwise import descend
 
@@ -54,10 +65,8 @@ class Bpr:
             vectors[new] = self._fold_in(queries.take(new))
         return vectors
 
-    def score(self, queries: Queries) -> Array:
-        scores = self.reduce(queries) @ self.items_.T
-        scores[:, self._silent_items()] = np.nan
-        return scores
+    def score(self, queries: Queries) -> Product:
+        return Product(self.reduce(queries), self.items_.T, self._silent_items())
 
     def _weights(self, events: Events) -> Sparse:
         """How much each seen pair counts."""

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Array, Change, Context, Dataset, Queries, Sparse, option
+from recfw import Array, Change, Context, Dataset, Product, Queries, Sparse, option
 from recfw.toolkit import (
     half_life_option,
     in_parallel,
@@ -61,10 +61,8 @@ class Ials:
             vectors[new] = folded
         return vectors
 
-    def score(self, queries: Queries) -> Array:
-        scores = self.reduce(queries) @ self.items_.T
-        scores[:, self.unknown_] = np.nan
-        return scores
+    def score(self, queries: Queries) -> Product:
+        return Product(self.reduce(queries), self.items_.T, self.unknown_)
 
     def _start(self, data: Dataset, context: Context) -> Array:
         items = np.random.default_rng(context.seed).standard_normal(

@@ -28,11 +28,10 @@ class Hdbscan:
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.reducer_ = context.reducer
-        members = data.queries()
-        self.rows_ = self._rows(members.take(_distinct(members, self.sample, context.seed)))
+        self.rows_ = self._rows(data.queries(_distinct(data, self.sample, context.seed)))
         count = self.rows_.shape[0]
         require_memory(24 * count**2, f"Clustering {count:,} users", "lower hdbscan.sample")
-        distances = self._distances(self.rows_)
+        distances = _distances(self.rows_)
         distances = np.minimum(distances, distances.T)  # rounding must not depend on the direction
         np.fill_diagonal(distances, 0)
         deepest = min(max(*self.sizes, *self.min_samples), count - 1)
@@ -67,10 +66,14 @@ class Hdbscan:
         segments = np.full(len(queries), NOISE, np.int32)
         if self.labels_.max() == NOISE:
             return segments
-        for rows in blocks(len(queries), len(self.labels_)):
-            distances = self._distances(self._rows(queries.take(rows)))
-            nearest = distances.argmin(axis=1)
-            close = distances[np.arange(len(rows)), nearest] <= self.reach_[nearest]
+        multiply, halves = dot_products(self.rows_), squared_norms(self.rows_) / 2
+        for rows in blocks(len(queries), 8 * len(self.labels_)):
+            own = self._rows(queries.take(rows))
+            closeness = dense(multiply(own))  # |x - y|^2 = |x|^2 - 2 (x.y - |y|^2 / 2)
+            closeness -= halves
+            nearest = closeness.argmax(axis=1)
+            squares = squared_norms(own) - 2 * closeness[np.arange(len(rows)), nearest]
+            close = np.sqrt(squares.clip(0)) <= self.reach_[nearest]
             segments[rows] = np.where(
                 close & (queries.lengths[rows] > 0), self.labels_[nearest], NOISE
             )
@@ -80,24 +83,22 @@ class Hdbscan:
         rows = self.reducer_.reduce(queries) if self.reducer_ else queries.matrix
         return rows if self.metric == "euclidean" else unit_rows(rows)
 
-    def _distances(self, rows: Rows) -> Array:
-        """Euclidean distances to the clustered rows; on unit rows they order as cosines do."""
-        block = dense(dot_products(self.rows_)(rows))
-        block *= -2
-        block += squared_norms(rows)[:, None]
-        block += squared_norms(self.rows_)
-        return np.sqrt(np.maximum(block, 0, out=block), out=block)
+
+def _distances(rows: Rows) -> Array:
+    """Euclidean; on unit rows they order as cosines do."""
+    block, squares = dense(dot_products(rows)(rows)), squared_norms(rows)
+    block *= -2
+    block += squares[:, None]
+    block += squares
+    return np.sqrt(np.maximum(block, 0, out=block), out=block)
 
 
-def _distinct(queries: Queries, limit: int, seed: int) -> Array:
-    """A seeded sample of the queries whose rows differ, told apart by a random projection."""
+def _distinct(data: Dataset, limit: int, seed: int) -> Array:
+    """A seeded sample of the users whose rows differ, told apart by a random projection."""
     random = np.random.default_rng(seed)
-    matrix = queries.matrix
-    first = np.unique(
-        matrix @ random.random(matrix.shape[1]) + queries.seen @ random.random(matrix.shape[1]),
-        return_index=True,
-    )[1]
-    return np.sort(random.permutation(first)[:limit])
+    marks = data.matrix @ random.random(data.n_items) + data.seen @ random.random(data.n_items)
+    first = np.unique(marks[data.active_users], return_index=True)[1]
+    return data.active_users[np.sort(random.permutation(first)[:limit])]
 
 
 def _largest_first(labels: Array) -> Array:

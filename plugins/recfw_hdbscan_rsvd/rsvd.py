@@ -3,7 +3,7 @@ from typing import Literal
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Queries, Sparse, option
+from recfw import Array, Context, Dataset, Events, Queries, Sparse, option
 from recfw.toolkit import randomized_svd, require_memory, strengths, times_dense
 
 
@@ -28,11 +28,10 @@ class Rsvd:
         whole = context.whole
         self.biases_ = whole.biases if whole.has_ratings and self.values == "residuals" else None
         self.items_ = data.active_items
-        members = data.queries()
         self.spread_ = 1.0
-        if self.biases_ and members.ratings.nnz:
-            self.spread_ = float(self.biases_.residuals(members.ratings).data.std()) or 1.0
-        rows = self._rows(members)
+        if self.biases_ and data.ratings.nnz:
+            self.spread_ = float(self.biases_.residuals(data.ratings).data.std()) or 1.0
+        rows = self._rows(data)[data.active_users]
         rank = min(self.rank, *rows.shape)
         require_memory(16 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
         self.singular_values_, self.components_ = randomized_svd(
@@ -43,7 +42,7 @@ class Rsvd:
         vectors = times_dense(self._rows(queries), self.components_)
         return vectors / self.singular_values_ if self.whiten else vectors
 
-    def _rows(self, queries: Queries) -> Sparse:
+    def _rows(self, queries: Events) -> Sparse:
         rows = queries.matrix
         if self.biases_:
             rows = (

@@ -1,11 +1,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
-from recfw import Array, Context, Dataset, Pairs, Queries, RecfwError, Sparse, option
+from recfw import Array, Context, Dataset, Pairs, Product, Queries, RecfwError, Sparse, option
 from recfw.toolkit import (
-    dense,
+    gpu_for,
     in_parallel,
     kernel,
     preferences,
@@ -13,7 +12,6 @@ from recfw.toolkit import (
     scaled_rows,
     shares,
     times_dense,
-    times_sparse,
 )
 from recfw_itemwise.history import Weighing
 
@@ -50,14 +48,10 @@ class Ease(Weighing):
             )
         rows = preferences(data, self.half_life_)
         rows = scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -self.discount)[:, self.items_]
-        gram = dense(times_sparse(rows.T.tocsr(), rows))
+        gram = Product(rows.T.tocsr(), rows).toarray()
         own = gram.diagonal()
         np.fill_diagonal(gram, own * (1 + self.dropout) + self.regularization * own.mean())
-        # The transpose is the same matrix in LAPACK's order, so both steps work in place.
-        factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
-        if failed:
-            raise RecfwError("EASE's system cannot be solved; raise ease.regularization.")
-        self.weights_ = lapack.spotri(factor, overwrite_c=True)[0].T
+        self.weights_ = _inverse(gram)
         scales = -1 / self.weights_.diagonal()
         in_parallel(_finish, -(-count // TILE), self.weights_, scales)
 
@@ -76,6 +70,24 @@ class Ease(Weighing):
             pairs,
             lambda j, i: self.weights_[place[j], place[i]] * (place[j] >= 0),
         )
+
+
+def _inverse(gram: Array) -> Array:
+    """At least its lower triangle, in the place of `gram`."""
+    if device := gpu_for(len(gram) ** 3):
+        import torch
+
+        factor, failed = torch.linalg.cholesky_ex(torch.from_numpy(gram).to(device))
+        if not failed:
+            return torch.from_numpy(gram).copy_(torch.cholesky_inverse(factor)).numpy()
+    else:
+        from scipy.linalg import lapack
+
+        # The transpose is the same matrix in LAPACK's order, so both steps work in place.
+        factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+        if not failed:
+            return lapack.spotri(factor, overwrite_c=True)[0].T
+    raise RecfwError("EASE's system cannot be solved; raise ease.regularization.")
 
 
 @kernel

@@ -1,12 +1,11 @@
 from dataclasses import dataclass
 
-from recfw import Context, Dataset, Pairs, Queries, Scores, Sparse, option
+from recfw import Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     preferences,
     scaled_rows,
     shares,
     strongest_links,
-    times_sparse,
     with_values,
 )
 from recfw_itemwise.history import Weighing
@@ -33,14 +32,14 @@ class Rp3Beta(Weighing):
             to_items, to_items.data**self.alpha * popularity[users.indices] ** -self.beta
         )
         self.weights_ = strongest_links(
-            lambda rows: times_sparse(to_users[rows], to_items),
+            lambda rows: Product(to_users[rows], to_items),
             data.n_items,
             self.neighbors,
             context.repeats,
         )
 
     def score(self, queries: Queries) -> Scores:
-        return times_sparse(self.histories(queries), self.weights_)
+        return Product(self.histories(queries), self.weights_)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         return shares(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import eye_array
 
-from recfw import Context, Dataset, Pairs, Queries, Scores, Sparse, option
+from recfw import Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     as_sparse,
     blocks,
@@ -11,7 +11,6 @@ from recfw.toolkit import (
     pair_matrix,
     scaled_rows,
     shares,
-    times_sparse,
     top_k,
     with_values,
 )
@@ -53,7 +52,7 @@ class Transitions(Weighing):
         kept = as_sparse(
             (top_k(counts[rows], self.neighbors) for rows in blocks(data.n_items, self.neighbors)),
             data.n_items,
-        )
+        ).sorted_indices()
         # An item seen only once or twice is weak evidence, so it passes on less.
         totals = counts.sum(axis=1)
         self.weights_ = Sparse(
@@ -63,7 +62,7 @@ class Transitions(Weighing):
             self.weights_ = self.weights_ + self.bonus * eye_array(data.n_items, dtype=np.float32)
 
     def score(self, queries: Queries) -> Scores:
-        return times_sparse(self.histories(queries), self.weights_)
+        return Product(self.histories(queries), self.weights_)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         return shares(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])

@@ -5,7 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from recfw import Array, Pairs, Sparse
-from recfw.toolkit import NO_TIE, blocks, in_parallel, kernel, offer, parts_of
+from recfw.toolkit import (
+    NO_TIE,
+    blocks,
+    in_parallel,
+    kernel,
+    offer,
+    pair_matrix,
+    parts_of,
+    with_values,
+)
 
 
 def weighted_means(
@@ -64,6 +73,49 @@ def means_over_items(
             damping=damping,
         )
     return means
+
+
+def means_over_users(
+    weights: Sparse, values: Sparse, pairs: Pairs, neighbors: int | None, damping: float
+) -> Array:
+    """The same rule where a query has only some `weights`, best first, on the rows of `values`."""
+    asked = pair_matrix(
+        pairs.query, pairs.item, np.ones(len(pairs)), (weights.shape[0], values.shape[1])
+    )
+    means = np.empty(asked.nnz, np.float32)
+    parts = map(parts_of, (weights, values, asked))
+    most = neighbors or values.shape[0]
+    in_parallel(_average_over_users, weights.shape[0], *parts, most, float(damping), means)
+    return with_values(asked, means)[pairs.query, pairs.item] if len(pairs) else means
+
+
+@kernel
+def _average_over_users(
+    start: int,
+    stop: int,
+    weights: tuple[Array, ...],
+    values: tuple[Array, ...],
+    asked: tuple[Array, ...],
+    neighbors: int,
+    damping: float,
+    means: Array,
+) -> None:
+    (offsets, users, similarities), (value_offsets, items, numbers) = weights, values
+    for row in range(start, stop):
+        first, wanted = asked[0][row], asked[1][asked[0][row] : asked[0][row + 1]]
+        total, weight, count = np.zeros((3, len(wanted)))
+        for entry in range(offsets[row], offsets[row + 1]):
+            at, other = 0, value_offsets[users[entry]]
+            while at < len(wanted) and other < value_offsets[users[entry] + 1]:  # both are sorted
+                own, theirs = wanted[at], items[other]
+                if own == theirs and count[at] < neighbors:
+                    total[at] += similarities[entry] * numbers[other]
+                    weight[at] += similarities[entry]
+                    count[at] += 1
+                at += own <= theirs
+                other += theirs <= own
+        for at in range(len(wanted)):
+            means[first + at] = total[at] / (weight[at] + damping) if weight[at] > 0 else np.nan
 
 
 @kernel

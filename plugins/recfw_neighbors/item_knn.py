@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Queries, Scores, Sparse, option
+from recfw import Array, Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     dense,
     half_life_option,
@@ -13,7 +13,6 @@ from recfw.toolkit import (
     shares,
     strengths,
     strongest_links,
-    times_sparse,
 )
 from recfw_neighbors.averaging import means_over_items
 from recfw_neighbors.similarities import similarity_of
@@ -74,7 +73,7 @@ class ItemKnn:
         vars(self).pop("_by_taste", None)
 
     def score(self, queries: Queries) -> Scores:
-        return times_sparse(strengths(queries, self.half_life_), self.weights_)
+        return Product(strengths(queries, self.half_life_), self.weights_)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         return shares(strengths(queries, self.half_life_), pairs, lambda j, i: self.weights_[j, i])

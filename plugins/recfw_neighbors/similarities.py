@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfw import Context, Dataset, Rows, Similarity, Sparse, option
-from recfw.toolkit import with_values
+from recfw import Array, Context, Dataset, Rows, Similarity, Sparse, option
+from recfw.toolkit import unit_rows, with_values
 from recfw_neighbors import corated, whole_rows
 from recfw_neighbors.whole_rows import Compare
 
@@ -59,6 +59,9 @@ class Cosine(_Similarity):
     def _whole(self, right: Rows) -> Compare:
         return whole_rows.cosines(right)
 
+    def directions(self, vectors: Array) -> Array:
+        return unit_rows(vectors)
+
     def _corated(self, right: Sparse, shrinkage: float) -> Compare:
         return corated.against(right, corated.COSINE, shrinkage)
 
@@ -69,6 +72,9 @@ class Pearson(_Similarity):
 
     def _whole(self, right: Rows) -> Compare:
         return whole_rows.correlations(right)
+
+    def directions(self, vectors: Array) -> Array:
+        return unit_rows(whole_rows.centered(vectors))
 
     def _corated(self, right: Sparse, shrinkage: float) -> Compare:
         return corated.against(right, corated.PEARSON, shrinkage)

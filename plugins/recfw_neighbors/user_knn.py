@@ -1,26 +1,31 @@
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Queries, Scores, Sparse, option
+from recfw import Array, Context, Dataset, Events, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     as_sparse,
+    batches,
     blocks,
     dense,
+    growing_blocks,
     half_life_option,
     pair_matrix,
+    require_memory,
     rows_of,
     settled_half_life,
     strengths,
-    times_sparse,
     top_k,
     with_values,
 )
-from recfw_neighbors.averaging import weighted_means
+from recfw_neighbors.averaging import means_over_users, weighted_means
+from recfw_neighbors.index import build_index, nearest, open_index
 from recfw_neighbors.similarities import similarity_of
 from recfw_neighbors.whole_rows import Compare
+
+NEAREST_FOR_RATINGS = 200
 
 
 @dataclass
@@ -32,6 +37,9 @@ class UserKnn:
     b_ui + sum(s_uv * (r_vi - b_vi)) / (sum(s_uv) + damping) over the nearest users who rated i.
     Users are compared by a reducer's vectors if there is one. Otherwise lists compare their
     ratings, which tell what they choose, and estimates their deviations r - b, which tell taste.
+
+    Exact search takes time with the square of the users. Beyond `exact` of them, vectors under
+    cosine or pearson go into an approximate index, and estimates draw on the nearest 200 users.
     """
 
     neighbors: int = option(
@@ -57,6 +65,8 @@ class UserKnn:
         0.5, "A neighbor with n items counts n ** -discount", least=0, tune=(0.05, 1), when="lists"
     )
     half_life: float | None = half_life_option()
+    exact: int = option(30_000, "Most users whose vectors are searched without an index", least=1)
+    probes: int = option(32, "Cells of the index that a search visits", least=1)
 
     uses: ClassVar = ("reducer", "similarity")
 
@@ -64,38 +74,53 @@ class UserKnn:
         self.reducer_, self.similarity_ = context.reducer, similarity_of(data, context)
         self.biases_ = context.whole.biases if self.baseline == "biases" else None
         self.users_ = data.active_users
-        members = data.queries()
-        self.vectors_ = self.reducer_.reduce(members) if self.reducer_ else None
-        self.repeats_, self.half_life_ = (
-            context.repeats,
-            settled_half_life(self.half_life, context.whole),
-        )
-        self.liked_ = strengths(members, self.half_life_)
-        self.deviations_ = self._deviations(members).T.tocsr()
-        for cached in ("_by_choice", "_by_taste"):
+        self.repeats_ = context.repeats
+        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.liked_ = strengths(data, self.half_life_)[self.users_]
+        self.deviations_ = self._deviations(data)[self.users_].T.tocsr()
+        self.vectors_ = self.index_ = None
+        if self.reducer_:
+            width = self.reducer_.reduce(data.queries(self.users_[:1])).shape[1]
+            require_memory(10 * width * len(self.users_), "The users' vectors", "lower the rank")
+            if len(self.users_) > self.exact and width and hasattr(self.similarity_, "directions"):
+                self.index_ = build_index(data.map_users(self._directions), context.seed)
+            else:
+                self.vectors_ = data.map_users(self.reducer_.reduce)
+        for cached in ("_by_choice", "_by_taste", "_index"):
             vars(self).pop(cached, None)
 
-    def score(self, queries: Queries) -> Scores:
-        batches = (queries.take(rows) for rows in blocks(len(queries), len(self.users_)))
-        tops = (
-            # With repeats, users are their own nearest neighbors, and so may buy things again.
-            top_k(
-                self._similarities(batch, False),
-                self.neighbors,
-                hidden=None if self.repeats_ else self._themselves(batch),
-            )
-            for batch in batches
-        )
-        weights = as_sparse(tops, len(self.users_), self.threshold)
+    def score(self, queries: Queries) -> Product:
+        # With repeats, users are their own nearest neighbors, and so may buy things again.
+        weights = self.nearest(queries, self.neighbors, self.repeats_)
         weights.data *= np.diff(self.liked_.indptr)[weights.indices] ** -self.discount
-        return times_sparse(weights, self.liked_)
+        return Product(weights, self.liked_)
+
+    def nearest(self, queries: Queries, count: int, themselves: bool = False) -> Sparse:
+        """Queries by members: the similarities of the nearest, best first."""
+        own = np.full(len(queries), -1) if themselves else self._places(queries)
+        if self.index_ is not None:
+            tops = [nearest(self._index, self._directions(queries), count, own)]
+        else:
+            hidden, width = self._marking(own), len(self.users_)
+            found = growing_blocks(
+                lambda rows: self._similarities(queries.take(rows), False), len(queries), width
+            )
+            tops = [top_k(block, count, hidden=hidden[rows]) for rows, block in found]
+        return as_sparse(tops, len(self.users_), self.threshold)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
-        offsets = np.empty(len(pairs))
-        for rows in blocks(len(queries), len(self.users_)):
-            positions, own = pairs.within(rows)
-            block = dense(self._similarities(batch := queries.take(rows), True))
-            block[self._themselves(batch).nonzero()] = 0
+        offsets, indexed = np.empty(len(pairs)), self.index_ is not None
+        by_user = self.deviations_.T.tocsr() if indexed else None
+        for rows in batches(len(queries)) if indexed else blocks(len(queries), len(self.users_)):
+            (positions, own), batch = pairs.within(rows), queries.take(rows)
+            if indexed:
+                weights = self.nearest(batch, NEAREST_FOR_RATINGS)
+                offsets[positions] = means_over_users(
+                    weights, by_user, own, self.raters, self.damping
+                )
+                continue
+            block = dense(self._similarities(batch, True))
+            block[self._marking(self._places(batch)).nonzero()] = 0
             offsets[positions] = weighted_means(
                 block,
                 own.query,
@@ -108,6 +133,15 @@ class UserKnn:
         if self.biases_ is None:
             return _means(queries.ratings)[pairs.query] + offsets
         return self.biases_.predict(queries.ratings, pairs) + offsets
+
+    @cached_property
+    def _index(self) -> Any:
+        assert self.index_ is not None
+        return open_index(self.index_, self.probes)
+
+    def _directions(self, queries: Queries) -> Array:
+        assert self.reducer_ and hasattr(self.similarity_, "directions")
+        return self.similarity_.directions(self.reducer_.reduce(queries))
 
     @cached_property
     def _by_choice(self) -> Compare:
@@ -124,13 +158,17 @@ class UserKnn:
             return self._by_taste(self._deviations(queries))
         return self._by_choice(strengths(queries, self.half_life_))
 
-    def _themselves(self, queries: Queries) -> Sparse:
+    def _places(self, queries: Queries) -> Array:
+        """Where each query's user is among the members, or -1."""
         place = np.searchsorted(self.users_, queries.user).clip(max=len(self.users_) - 1)
-        rows = np.flatnonzero(self.users_[place] == queries.user)
-        return pair_matrix(rows, place[rows], np.ones(len(rows)), (len(queries), len(self.users_)))
+        return np.where(self.users_[place] == queries.user, place, -1)
 
-    def _deviations(self, queries: Queries) -> Sparse:
-        ratings = queries.ratings
+    def _marking(self, places: Array) -> Sparse:
+        rows = np.flatnonzero(places >= 0)
+        return pair_matrix(rows, places[rows], np.ones(len(rows)), (len(places), len(self.users_)))
+
+    def _deviations(self, events: Events) -> Sparse:
+        ratings = events.ratings
         if self.biases_:
             return self.biases_.residuals(ratings)
         return with_values(ratings, ratings.data - _means(ratings)[rows_of(ratings.indptr)])

@@ -16,11 +16,15 @@ def cosines(right: Rows) -> Compare:
     return lambda left: multiply(unit_rows(left))
 
 
+def centered(vectors: Array) -> Array:
+    return vectors - vectors.sum(axis=1, keepdims=True) / max(vectors.shape[1], 1)
+
+
 def correlations(right: Rows) -> Compare:
     """The cosines of rows less their own means."""
     if isinstance(right, np.ndarray):
-        compare = cosines(right - right.mean(axis=1, keepdims=True))
-        return lambda left: compare(left - left.mean(axis=1, keepdims=True))
+        compare = cosines(centered(right))
+        return lambda left: compare(centered(left))
 
     def standardized(rows: Rows) -> tuple[Rows, Array]:
         along_mean = rows.sum(axis=1) / np.sqrt(rows.shape[1])

@@ -50,5 +50,5 @@ def test_svd_projects_onto_the_leading_components():
     data = synthetic(users=60, items=30)
     rows = data.matrix.toarray()
     leading = np.linalg.svd(rows)[2][:3]
-    scores = Pipeline("svd", {"svd.rank": 3}).fit(data).ranker.score(data.queries())
+    scores = Pipeline("svd", {"svd.rank": 3}).fit(data).ranker.score(data.queries()).toarray()
     assert scores == pytest.approx(rows @ leading.T @ leading, abs=0.02)

@@ -84,7 +84,7 @@ def test_ramf_gives_vectors_to_items_and_users_without_events():
     )
     items = pl.concat([data.items.table, frame("new,Kitchen,kitchen", "item,title,category")])
     model = Pipeline("ramf").fit(recfw.load(data.frame(), items=items, users=users))
-    scores = model.ranker.score(model.data.queries())[:, -1]
+    scores = model.ranker.score(model.data.queries()).toarray()[:, -1]
     assert scores[tastes == 1].min() > np.median(scores[tastes != 1])
     lists = model.recommend("visitor", k=5)
     assert lists["title"].str.starts_with("Kitchen").all() and set(lists["source"]) == {"model"}

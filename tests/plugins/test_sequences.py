@@ -73,7 +73,7 @@ def test_every_switch_of_scsba_changes_the_network():
             f"scsba.{k}": v for k, v in ({"rank": 8, "epochs": 1, "patience": 0} | switches).items()
         }
         data = synthetic("purchases", users=30)
-        return Pipeline("scsba", options).fit(data).ranker.score(data.queries())
+        return Pipeline("scsba", options).fit(data).ranker.score(data.queries()).toarray()
 
     whole = scores()
     for switch in recfw.declared(Parts):

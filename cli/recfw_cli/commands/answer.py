@@ -21,13 +21,14 @@ history = click.option(
 )
 @history
 @click.option("--reasons", is_flag=True, help="Add the history item behind each one.")
-@flags.choice
+@flags.together(flags.choice, flags.hardware)
 def recommend(
     model: str, users: tuple[str, ...], out: Path | None, as_json: bool, **given: Any
 ) -> None:
     """List the best items for users of the saved MODEL."""
     settings = flags.chosen(given, ("history", "reasons", *flags.CHOICE))
-    output.deliver(_opened(model, out).recommend(users or None, **settings), out, as_json, "lists")
+    lists = _opened(model, out, given["device"]).recommend_in_batches(users or None, **settings)
+    output.deliver(lists, out, as_json, "lists")
 
 
 @click.command(cls=Command)
@@ -61,7 +62,7 @@ def predict(model: str, pairs: str, out: Path | None, as_json: bool, **given: An
     output.deliver(_opened(model, out).predict(pairs, **settings), out, as_json, "predictions")
 
 
-def _opened(model: str, out: Path | None) -> recfw.Model:
+def _opened(model: str, out: Path | None, device: Any = "auto") -> recfw.Model:
     if out:
         output.check_output(out)
-    return recfw.load_model(model)
+    return recfw.load_model(model, device)

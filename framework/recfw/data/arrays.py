@@ -8,19 +8,29 @@ from scipy.sparse import csr_array
 
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = csr_array
-# Queries by items, float32. NaN is "no opinion"; an entry that a sparse block lacks is zero.
-Scores: TypeAlias = Array | Sparse
-# A dense block that stands in for a sparse one starts from this. It is equal to zero, and yet an
-# entry that nothing was added to can still be told apart, and left to the fallback.
-ABSENT = np.float32(-0.0)
+BATCH_USERS = 10_000
 
 
 def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Sparse:
     """A float32 matrix that adds up repeated pairs. A zero value stays a stored entry."""
     order = stable_order(rows * np.int64(shape[1]) + columns)  # far faster than SciPy's own sort
-    rows, columns, values = rows[order], columns[order], values[order]
-    indices = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
-    return csr_array((values.astype(np.float32, copy=False), indices), shape=shape)
+    offsets = offsets_of(np.bincount(rows, minlength=shape[0])).astype(np.int32)
+    parts = (
+        values.astype(np.float32, copy=False)[order],
+        columns.astype(np.int32, copy=False)[order],
+    )
+    matrix = csr_array((*parts, offsets), shape=shape)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def parts_of(matrix: Sparse) -> tuple[Array, Array, Array]:
+    """Offsets, columns and values in fixed types, so that a kernel is compiled only once."""
+    return (
+        np.require(matrix.indptr, np.int64, "W"),
+        np.require(matrix.indices, np.int32, "W"),
+        np.require(matrix.data, np.float32, "W"),
+    )
 
 
 def with_values(matrix: Sparse, values: Array) -> Sparse:
@@ -39,30 +49,36 @@ def rows_of(offsets: Array) -> Array:
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
 
 
-def is_absent(scores: Array) -> Array:
-    return (scores == 0) & np.signbit(scores)
+def batches(n_users: int) -> list[Array]:
+    """Consecutive row numbers, for work whose memory follows the events. There is at least one."""
+    return np.split(np.arange(n_users), range(BATCH_USERS, n_users, BATCH_USERS))
 
 
-def dense(block: Scores) -> Array:
-    return block if isinstance(block, np.ndarray) else block.toarray()
+def spans(starts: Array, lengths: Array) -> Array:
+    """The positions in several runs, one run after another."""
+    offsets = offsets_of(lengths)
+    positions = np.repeat(starts - offsets[:-1], lengths)
+    positions += np.arange(offsets[-1])
+    return positions
 
 
 def stable_order(keys: Array) -> Array:
     """A stable argsort of integers.
 
     Where a key and its position fit in 64 bits together, one plain sort of those does it, and
-    NumPy's vectorized sort is several times faster than any argsort.
+    NumPy's vectorized sort is several times faster than any argsort. Longer keys take two.
     """
     if not len(keys):
         return np.empty(0, np.int64)
-    packed = keys.astype(np.int64) - int(keys.min())
+    packed = np.subtract(keys, keys.min(), dtype=np.int64).view(np.uint64)
     bits = len(keys).bit_length()
-    if int(packed.max()).bit_length() + bits > 63:
-        packed //= max(np.gcd.reduce(packed), 1)  # times in microseconds are often whole seconds
-    if int(packed.max()).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
+    if int(packed.max()).bit_length() + bits > 64:
+        packed //= np.gcd.reduce(packed)  # times in microseconds are often whole seconds
+    if int(packed.max()).bit_length() + bits > 64:
+        order = stable_order(packed.astype(np.uint32))
+        return order[stable_order((packed >> 32).astype(np.uint32)[order])]
     packed <<= bits
-    packed |= np.arange(len(keys))
+    packed |= np.arange(len(keys), dtype=np.uint32)
     packed.sort()
     packed &= (1 << bits) - 1
-    return packed
+    return packed.view(np.int64)

@@ -1,21 +1,23 @@
 """The training value: events in time order, with their vocabularies."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, offsets_of, stable_order
+from recfw.data.arrays import Array, batches, offsets_of, spans, stable_order
 from recfw.data.biases import Biases
 from recfw.data.events import DAY, Events, spend_of
 from recfw.data.ledger import Ledger
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
+
+T = TypeVar("T", Array, pl.DataFrame)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +93,7 @@ class Dataset(Events):
 
     @cached_property
     def mean_rating(self) -> float:
-        rated = self.rating[~np.isnan(self.rating)]
+        rated = self.rating[~np.isnan(self.rating)] if self.has_ratings else np.empty(0)
         return float(rated.mean(dtype=np.float64)) if len(rated) else 0.0
 
     @cached_property
@@ -165,7 +167,7 @@ class Dataset(Events):
         return replace(self, events=events, ledger=Ledger(len(events)))
 
     def of_users(self, users: Array) -> Self:
-        return self.take(np.isin(self.user, users))
+        return self.take(np.isin(np.arange(self.n_users), users)[self.user])
 
     def compact(self) -> Self:
         """Renumbered without the ids that have neither an event nor a row in a table."""
@@ -184,26 +186,51 @@ class Dataset(Events):
     def before(self, moment: np.datetime64) -> Self:
         """The data as it stood just before a moment, returns included."""
         returns = self.returns.filter(self.returns["timestamp"].to_numpy() < moment)
-        return replace(self.take(self.timestamp < moment), returns=returns)
+        events = self.events.head(int(np.searchsorted(self.timestamp, moment)))
+        return replace(self, events=events, returns=returns, ledger=Ledger(len(events)))
 
     def queries(self, users: Array | None = None) -> Queries:
         """The histories of these users, or of all who have events. -1 gives an empty one."""
         users = self.active_users if users is None else users
-        return self._histories.take(np.where(users < 0, self.n_users, users))
-
-    @cached_property
-    def _histories(self) -> Queries:
-        """Every user's history, then one for nobody."""
-        count = self.n_users + 1
+        order, offsets = self._by_user
+        rows = np.where(users < 0, self.n_users, users)
+        lengths = offsets[rows + 1] - offsets[rows]
+        positions = order[spans(offsets[rows], lengths)]
         return Queries(
-            events=self.events.drop("user")[stable_order(self.user)],
-            offsets=offsets_of(np.bincount(self.user, minlength=count)),
-            user=np.append(np.arange(self.n_users), -1).astype(np.int32),
-            attributes=pl.concat([self.users.table, self.users.table.clear(1)]),
-            as_of=np.full(count, self.end),
+            events=self._without_user[positions],
+            offsets=offsets_of(lengths),
+            user=np.maximum(users, -1).astype(np.int32),
+            attributes=self._attributes[rows],
+            as_of=np.full(len(users), self.end),
             catalog_size=self.n_items,
             training_mean=self.mean_rating,
         )
+
+    def map_users(self, answer: Callable[[Queries], T], users: Array | None = None) -> T:
+        """`answer(self.queries(users))`, an array or frame with a row for each, but worked out in
+        batches, so that the histories are never all copied at once."""
+        users = self.active_users if users is None else users
+        parts: list[Any] = [answer(self.queries(users[rows])) for rows in batches(len(users))]
+        join: Any = pl.concat if isinstance(parts[0], pl.DataFrame) else np.concatenate
+        return join(parts)
+
+    @cached_property
+    def _by_user(self) -> tuple[Array, Array]:
+        """The events' positions by user, and where each user's start. The last is for nobody."""
+        counts = np.bincount(self.user, minlength=self.n_users + 1)
+        return stable_order(self.user).astype(np.uint32), offsets_of(counts)
+
+    @cached_property
+    def _without_user(self) -> pl.DataFrame:
+        return self.events.drop("user")
+
+    @cached_property
+    def _attributes(self) -> pl.DataFrame:
+        return pl.concat([self.users.table, self.users.table.clear(1)], rechunk=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Cached views are quicker to rebuild on a worker than to send there."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def _present(indices: Array, count: int) -> Array:

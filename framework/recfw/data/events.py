@@ -92,7 +92,9 @@ class Events(ABC):
     @cached_property
     def ratings(self) -> Sparse:
         """The rated pairs alone. A rating of zero is a stored entry."""
-        rated = ~np.isnan(self.rating)
+        if not self.has_ratings:
+            return Sparse(self.shape, dtype=np.float32)
+        rated = ~np.isnan(self.rating) if self.events["rating"].has_nulls() else slice(None)
         return pair_matrix(self.row[rated], self.item[rated], self.rating[rated], self.shape)
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, offsets_of, rows_of
+from recfw.data.arrays import Array, Sparse, offsets_of, rows_of, spans
 from recfw.data.events import DAY, Events
 
 
@@ -65,16 +65,28 @@ class Queries(Events):
     def lengths(self) -> Array:
         return np.diff(self.offsets)
 
+    def held(self, rows: Array) -> Sparse:
+        """An entry for each event of these consecutive queries. It is quicker to get than `seen`,
+        since it is neither sorted nor free of repeats."""
+        offsets = self.offsets[rows[0] : rows[-1] + 2]
+        items = self.item[offsets[0] : offsets[-1]]
+        parts = np.ones(len(items), np.float32), items, (offsets - offsets[0]).astype(np.int32)
+        return Sparse(parts, shape=(len(rows), self.n_items))
+
     def take(self, rows: Array) -> Self:
         """The queries at these positions, in that order."""
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
-        offsets = offsets_of(lengths)
-        positions = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        if len(rows) and (np.diff(rows) == 1).all():
+            if len(rows) == len(self):
+                return self  # with the matrices that it has built
+            events = self.events.slice(starts[0], lengths.sum())
+        else:
+            events = self.events[spans(starts, lengths)]
         return replace(
             self,
-            events=self.events[positions],
-            offsets=offsets,
+            events=events,
+            offsets=offsets_of(lengths),
             user=self.user[rows],
             attributes=self.attributes[rows],
             as_of=self.as_of[rows],

@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
+from recfw.data.dataset import Dataset
 from recfw.data.loading import load
+from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
-from recfw.evaluation.evaluate import Evaluation, Figures, evaluate, folds_of
+from recfw.evaluation.evaluate import Evaluation, Figures, evaluate, folds_of, mean_figures
 from recfw.evaluation.splits import Split
 from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Context, Progress, silent
+from recfw.pipeline.roles import Context
 from recfw.pipeline.stages import fit_segmenter
-from recfw.toolkit import blocks
 
 RESAMPLES = 2_000
 ACTIVITY_GROUPS = 4
@@ -55,80 +57,82 @@ def compare(
     """
     data, first = load(data), pipelines[0]
     folds = folds_of(data, split, test, first)
-    runs = [
-        evaluate(
-            [p.with_options({}, seed=p.seed + offset) for p in pipelines],
-            data,
-            split=folds,
-            progress=progress,
-            **settings,
-        )
-        for offset in range(seeds)
-    ]
-    metrics = {
-        name: {m: float(np.mean([run.metrics[name][m] for run in runs])) for m in own}
-        for name, own in runs[0].metrics.items()
-    }
+    work = partial(_evaluate, data, folds, settings)
+    reseeded = [[p.with_options({}, seed=p.seed + n) for p in pipelines] for n in range(seeds)]
+    runs = list(spread(work, reseeded, progress))
+    metrics = {name: mean_figures(run.metrics[name] for run in runs) for name in runs[0].metrics}
     values = pl.concat(run.per_user for run in runs).filter(
         pl.col("value").is_not_nan(), group="warm"
     )
-    own = [figures for name, figures in metrics.items() if name not in runs[0].baselines]
+    metric = _headline(values, metrics, runs[0], first)
+    sample, users = _Sample.of(values.filter(metric=metric), 2 if metric == "rmse" else 1)
+
+    train = runs[0].models[sample.names[0]].data
+    known = train.users.index(users)
+    lengths = np.append(np.bincount(train.user, minlength=train.n_users), 0)[known]
+    shares = np.linspace(0, 1, ACTIVITY_GROUPS + 1)[1:]
+    edges = np.unique(np.quantile(lengths, shares, method="higher"))
+    segments = segments or ("rfm,kmeans" if "timestamp" in train.events else "svd,kmeans")
+    segmenter = fit_segmenter(segments, {}, train, Context(train, first.seed))
+    tables = {
+        "Results": _results(sample, metric, metrics, runs, first.seed),
+        "Paired tests": sample.tests(),
+        "By activity": sample.by("events, up to", edges[np.searchsorted(edges, lengths)]),
+        "By segment": sample.by(f"segment of {segments}", train.map_users(segmenter.assign, known)),
+    }
+    return Comparison(metrics, tables, runs)
+
+
+def _evaluate(
+    data: Dataset,
+    folds: Sequence[Split],
+    settings: dict[str, Any],
+    pipelines: list[Pipeline],
+    progress: Progress,
+) -> Evaluation:
+    return evaluate(pipelines, data, split=folds, progress=progress, **settings)
+
+
+def _headline(values: pl.DataFrame, metrics: Figures, run: Evaluation, first: Pipeline) -> str:
+    """The goal's metric, or else the first that every pipeline has for each user."""
+    own = [figures for name, figures in metrics.items() if name not in run.baselines]
     measured = [
         m
         for m in values["metric"].unique(maintain_order=True)
         if all(m in figures for figures in own)
     ]
-    wanted = "rmse" if first.goal == "rating" else f"ndcg@{runs[0].protocol['k']}"
+    wanted = "rmse" if first.goal == "rating" else f"ndcg@{run.protocol['k']}"
     if not measured or values["user"].n_unique() < 2:
         raise RecfwError(
             "No metric has values for several users under every pipeline; check that each "
             "estimates ratings, or add a metric such as ndcg."
         )
-    metric = wanted if wanted in measured else measured[0]
-    # RMSE pools squared errors, so that is the scale on which users' values add up.
-    power = 2 if metric == "rmse" else 1
-    users = (
-        values.filter(metric=metric)
-        .group_by("pipeline", "user")
-        .agg(
-            value=(pl.col("value") ** power * pl.col("weight")).sum() / pl.col("weight").sum(),
-            weight=pl.col("weight").sum(),
-        )
-    )
-    names = [name for name in metrics if name in users["pipeline"]]
-    wide = users.pivot("pipeline", index="user", values="value").drop_nulls().sort("user")
-    weight = wide.join(users.filter(pipeline=names[0]), "user", maintain_order="left")[
-        "weight"
-    ].to_numpy()
-    sample = _Sample(wide.select(names).to_numpy(), weight, power, names)
-
-    train = runs[0].models[names[0]].data
-    known = train.users.index(wide["user"])
-    lengths = np.append(np.bincount(train.user, minlength=train.n_users), 0)[known]
-    edges = np.unique(
-        np.quantile(lengths, np.linspace(0, 1, ACTIVITY_GROUPS + 1)[1:], method="higher")
-    )
-    segments = segments or ("rfm,kmeans" if "timestamp" in train.events else "svd,kmeans")
-    labels = fit_segmenter(segments, {}, train, Context(train, first.seed)).assign(
-        train.queries(known)
-    )
-    tables = {
-        "Results": _results(sample, metric, metrics, runs, first.seed),
-        "Paired tests": sample.tests(),
-        "By activity": sample.by("events, up to", edges[np.searchsorted(edges, lengths)]),
-        "By segment": sample.by(f"segment of {segments}", labels),
-    }
-    return Comparison(metrics, tables, runs)
+    return wanted if wanted in measured else measured[0]
 
 
 @dataclass(frozen=True)
 class _Sample:
-    """Users by pipelines."""
+    """Users by pipelines. RMSE pools squared errors, so its values are kept to the `power` 2."""
 
     values: Array
     weight: Array
     power: int
     names: list[str]
+
+    @classmethod
+    def of(cls, values: pl.DataFrame, power: int) -> tuple[Self, pl.Series]:
+        """One metric's values, averaged for each user whom all pipelines have; and those users."""
+        weight = pl.col("weight")
+        users = values.group_by("pipeline", "user").agg(
+            value=(pl.col("value") ** power * weight).sum() / weight.sum(), weight=weight.sum()
+        )
+        names = values["pipeline"].unique(maintain_order=True).to_list()
+        wide = users.pivot("pipeline", index="user", values="value").drop_nulls().sort("user")
+        first = wide.select("user").join(
+            users.filter(pipeline=names[0]), "user", maintain_order="left"
+        )
+        sample = cls(wide.select(names).to_numpy(), first["weight"].to_numpy(), power, names)
+        return sample, wide["user"]
 
     def pooled(self, counts: Array) -> Array:
         weights = counts * self.weight
@@ -136,13 +140,10 @@ class _Sample:
 
     def intervals(self, seed: int) -> Array:
         random, size = np.random.default_rng(seed), len(self.values)
-        counts = (
-            random.multinomial(size, np.full(size, 1 / size), len(rows))
-            for rows in blocks(RESAMPLES, 4 * size)
+        draws = (
+            np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
         )
-        return np.quantile(
-            np.vstack([self.pooled(part) for part in counts]), [0.025, 0.975], axis=0
-        ).T
+        return np.quantile([self.pooled(counts) for counts in draws], [0.025, 0.975], axis=0).T
 
     def tests(self) -> pl.DataFrame:
         from scipy.stats import t

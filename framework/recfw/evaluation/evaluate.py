@@ -1,9 +1,11 @@
 """Fits pipelines beside the baselines, and measures them all on the same users and pairs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from time import perf_counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,17 +13,14 @@ import polars as pl
 
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
+from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
-from recfw.evaluation.exam import Exam, Group
-from recfw.evaluation.results import Predictions
+from recfw.evaluation.exam import Exam, relevance_threshold
+from recfw.evaluation.sitting import Sitting, evaluators_of, labelled, sit
 from recfw.evaluation.splits import Split
 from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Progress, silent
-from recfw.plugins.options import create
-from recfw.plugins.registry import registry
-from recfw.toolkit.memory import watching_memory
 
 Figures = dict[str, dict[str, float]]
 
@@ -88,56 +87,66 @@ def evaluate(
     first, data = given[0], load(data)
     if any(pipeline.repeats != first.repeats for pipeline in given):
         raise RecfwError("Pipelines that differ in `repeats` have different truths; match them.")
-    if k < 1:
-        raise RecfwError(f"k is {k}; ask for at least one item.")
+    if not isinstance(k, Integral) or k < 1:
+        raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
     for pipeline in given:
         pipeline.check(data)
     entrants = _by_name(given)
     baselines = [b for b in ("popular", "bias")[: 1 + data.has_ratings] if b not in entrants]
     entrants |= {name: Pipeline(name, seed=first.seed, repeats=first.repeats) for name in baselines}
-    evaluators = _evaluators(metrics)
-
-    figures: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
-    per_user, models, exams, memory = [], {}, [], dict.fromkeys(entrants, 0.0)
     folds = folds_of(data, split, test, first)
-    for fold, part in enumerate(folds):
-        exam = Exam(part, relevant, first.repeats)
-        exams.append(_facts(part, exam))
-        for name, pipeline in entrants.items():
-            started = perf_counter()
-            with watching_memory() as added:
-                models[name] = pipeline.fit(exam.train, progress)
-            memory[name] = max(memory[name], *added)
-            fitted = perf_counter()
-            progress(f"evaluating {name}")
-            for kind, group in exam.groups.items():
-                for metric, value, users in _measure(models[name], group, k, evaluators):
-                    figures[kind].append((name, metric, value))
-                    labels = {"pipeline": name, "fold": fold, "group": kind, "metric": metric}
-                    per_user.append(
-                        users.select(*(pl.lit(v).alias(c) for c, v in labels.items()), pl.all())
-                    )
-            figures["seconds"] += [
-                (name, "fit", fitted - started),
-                (name, "evaluate", perf_counter() - fitted),
-            ]
-    totals = {key: sum(facts[key] for facts in exams) for key in exams[0]}
-    protocol = {
-        "split": folds[0].description,
-        "folds": len(folds),
-        "k": k,
-        "relevant": exam.relevant,
+    paper = _Paper(list(entrants.values()), len(given), k, relevant, evaluators_of(metrics))
+    jobs = [(part, part is folds[-1]) for part in folds]
+    facts, by_fold = zip(*spread(paper.sit_all, jobs, progress), strict=True)
+    sittings = dict(zip(entrants, zip(*by_fold, strict=True), strict=True))
+
+    def means(kind: str) -> Figures:
+        return {name: mean_figures(s.figures[kind] for s in own) for name, own in sittings.items()}
+
+    protocol = {"split": folds[0].description, "folds": len(folds), "k": k}
+    protocol |= {
+        "relevant": relevance_threshold(folds[-1].train, relevant),
+        "repeats": first.repeats,
     }
+    per_user = [
+        labelled(sitting.per_user, pipeline=name, fold=fold)
+        for name, own in sittings.items()
+        for fold, sitting in enumerate(own)
+    ]
     return Evaluation(
-        metrics=_means(figures["warm"], entrants),
-        cold=_means(figures["cold"], entrants if figures["cold"] else ()),
-        seconds=_means(figures["seconds"], entrants),
-        memory=memory,
+        metrics=means("warm"),
+        cold=cold if any((cold := means("cold")).values()) else {},
+        seconds=means("seconds"),
+        memory={name: max(s.memory for s in own) for name, own in sittings.items()},
         per_user=pl.concat(per_user),
-        protocol=protocol | {"repeats": first.repeats} | totals,
-        models=models,
+        protocol=protocol | {key: sum(fold[key] for fold in facts) for key in facts[0]},
+        models={name: own[-1].model for name, own in sittings.items()},
         baselines=tuple(baselines),
     )
+
+
+@dataclass(frozen=True)
+class _Paper:
+    """What every fold asks. The first `n_given` pipelines are the user's, the rest baselines."""
+
+    pipelines: list[Pipeline]
+    n_given: int
+    k: int
+    relevant: float | None
+    evaluators: dict[str, Any]
+
+    def sit_all(
+        self, job: tuple[Split, bool], progress: Progress
+    ) -> tuple[dict[str, int], list[Sitting]]:
+        part, keep_models = job
+        exam = Exam(part, self.relevant, self.pipelines[0].repeats)
+        facts, work = _facts(part, exam), partial(sit, exam, self.k, self.evaluators)
+        # Apart, so that a lone pipeline stays here and leaves the cluster to its own loops.
+        sittings = chain(
+            spread(work, self.pipelines[: self.n_given], progress),
+            (work(baseline, progress) for baseline in self.pipelines[self.n_given :]),
+        )
+        return facts, [s if keep_models else replace(s, model=None) for s in sittings]
 
 
 def _by_name(pipelines: list[Pipeline]) -> dict[str, Pipeline]:
@@ -179,64 +188,9 @@ def _facts(part: Split, exam: Exam) -> dict[str, int]:
     }
 
 
-def default_metrics() -> list[str]:
-    """Every installed evaluator that needs no more than lists and predictions."""
-    installed = registry().usable("evaluator")
-    return [name for name, kind in installed.items() if _judges(kind) != "scores"]
-
-
-def _evaluators(metrics: Sequence[Any] | None) -> dict[str, Any]:
-    chosen = {}
-    for entry in default_metrics() if metrics is None else metrics:
-        evaluator = create(entry) if isinstance(entry, str) else entry
-        if not hasattr(evaluator, "measure"):
-            raise RecfwError(f"{entry} is not an evaluator; `recfw plugins` lists them.")
-        known = registry().of(evaluator)
-        chosen[known.name if known else type(evaluator).__name__.lower()] = evaluator
-    return chosen
-
-
-def _judges(evaluator: Any) -> str:
-    return getattr(evaluator, "judges", "lists")
-
-
-def _measure(
-    model: Model, group: Group, k: int, evaluators: dict[str, Any]
-) -> Iterator[tuple[str, float, pl.DataFrame]]:
-    """Each metric's name, its figure, and its values by user."""
-    nobody = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64, "weight": pl.Int64})
-    for on_ratings in (False, True):
-        chosen = {
-            n: e for n, e in evaluators.items() if (_judges(e) == "predictions") == on_ratings
-        }
-        answered = chosen and (group.predictions(model) if on_ratings else group.lists(model, k))
-        if not answered:
-            continue
-        ids, results, fallback_share = answered
-        weight = (
-            np.bincount(results.user)
-            if isinstance(results, Predictions)
-            else np.ones(len(ids), np.int64)
-        )
-        for name, evaluator in chosen.items():
-            values = np.asarray(evaluator.measure(results), np.float64)
-            if np.isnan(values).all():
-                continue
-            value = (
-                evaluator.overall(results) if hasattr(evaluator, "overall") else np.nanmean(values)
-            )
-            users = (
-                pl.DataFrame({"user": ids, "value": values, "weight": weight})
-                if values.ndim
-                else nobody
-            )
-            label = name.replace("-", "_") + (f"@{k}" if _judges(evaluator) == "lists" else "")
-            yield label, float(value), users
-        yield "rating_fallback" if on_ratings else f"fallback@{k}", float(fallback_share), nobody
-
-
-def _means(figures: list[tuple[str, str, float]], pipelines: Any) -> Figures:
-    values: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in pipelines}
-    for name, metric, value in figures:
-        values[name][metric].append(value)
-    return {name: {m: float(np.mean(v)) for m, v in own.items()} for name, own in values.items()}
+def mean_figures(runs: Iterable[dict[str, float]]) -> dict[str, float]:
+    values = defaultdict(list)
+    for run in runs:
+        for name, value in run.items():
+            values[name].append(value)
+    return {name: float(np.mean(own)) for name, own in values.items()}

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, dense, pair_matrix, rows_of
+from recfw.data.arrays import Array, Sparse, pair_matrix, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.evaluation.results import Lists, Predictions
 from recfw.evaluation.splits import Split
-from recfw.pipeline.answers import estimate, rank, scored_blocks
+from recfw.pipeline.answers import dense_blocks, estimate
 from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.model import Model
 
@@ -35,7 +35,7 @@ class Group:
         if not len(rows):
             return None
         queries = self.queries.take(rows)
-        top = rank(model.ranker, queries, k, model.data.popular_first, model.about["repeats"])
+        top = model.rank(queries, k, model.data.popular_first)
         lists = Lists(k, top.column, self.truth[rows], model.data, partial(_scores, model, queries))
         return self.ids[rows], lists, 1 - top.scored.sum() / max((top.column >= 0).sum(), 1)
 
@@ -93,8 +93,8 @@ def relevance_threshold(train: Dataset, relevant: float | None) -> float | None:
 
 
 def _scores(model: Model, queries: Queries) -> Iterator[tuple[Array, Array]]:
-    for rows, batch, block in scored_blocks(model.ranker, queries):
-        scores = np.where(np.isnan(full := dense(block)), -np.inf, full)
+    for rows, batch, block in dense_blocks(model.ranker, queries):
+        scores = np.where(np.isnan(block), -np.inf, block)
         if not model.about["repeats"]:
             scores[rows_of(batch.matrix.indptr), batch.matrix.indices] = np.nan
         yield rows, scores

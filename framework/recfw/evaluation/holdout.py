@@ -7,18 +7,19 @@ from typing import Self, cast
 
 import numpy as np
 
-from recfw.data.arrays import Array, Scores, Sparse, dense, pair_matrix
+from recfw.data.arrays import Array, Sparse, pair_matrix
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.errors import RecfwError
 from recfw.evaluation.exam import relevance_threshold
 from recfw.evaluation.results import Lists
 from recfw.evaluation.splits import split
-from recfw.pipeline.answers import estimate, rank, scored_blocks
+from recfw.pipeline.answers import dense_blocks, estimate, rank
 from recfw.pipeline.blend import standardize
 from recfw.pipeline.lookup import times_of
 from recfw.pipeline.roles import Context, Part, Predictor, Ranker
 from recfw.toolkit import Top, top_k
+from recfw.toolkit.scores import Scores
 
 SHARE, K = 0.12, 10
 LEAST_USERS, MOST_USERS = 20, 8_000
@@ -84,8 +85,8 @@ class Holdout:
         if self.context.goal == "rating":
             return estimate(cast(Predictor, ranker), self.train, self.queries, self.pairs)[0]
         answers = np.empty(self.judged.shape, np.float32)
-        for rows, _, scores in scored_blocks(ranker, self.judged):
-            answers[rows] = standardize(dense(scores))[0]
+        for rows, _, scores in dense_blocks(ranker, self.judged):
+            answers[rows] = standardize(scores)[0]
         return answers
 
     @property
@@ -99,9 +100,8 @@ class Holdout:
         """Like `merits`, but on more users, since no scores are kept."""
         if self.context.goal == "rating":
             return self.merits(self.answers(ranker))
-        return self.ndcg(
-            rank(ranker, self._sampled, K, self.train.popular_first, self.context.repeats)
-        )
+        order, context = self.train.popular_first, self.context
+        return self.ndcg(rank(ranker, self._sampled, K, order, context.repeats, context.device))
 
     def merits(self, answers: Scores) -> Array:
         """Higher is better: each user's NDCG@10, or each rating's negative squared error."""

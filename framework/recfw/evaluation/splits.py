@@ -81,13 +81,17 @@ def given_split(train: Dataset, test: Any, **reading: Any) -> Split:
 def _by_time(data: Dataset, settings: _Settings) -> list[Split]:
     if "timestamp" not in data.events:
         raise RecfwError("The data has no timestamps to split by; choose --split random.")
-    time = pl.col("timestamp")
-    if "order" in data.events:  # an order stays whole, on the side of its last line
-        whole_order = time.max().over("user", "order")
-        time = pl.when(pl.col("order").is_null()).then(time).otherwise(whole_order)
-    times = data.events.select(time).to_series()
-    cutoff = settings.cutoff or times.sort()[int(len(data) * (1 - settings.share))]
+    times = data.events["timestamp"]
+    cutoff = settings.cutoff or times[int(len(data) * (1 - settings.share))]
     held_out = (times >= cutoff).to_numpy()
+    if "order" in data.events:  # an order stays whole, on the side of its last line
+        late = data.events.filter(held_out).drop_nulls("order")
+        # An order number may be any user's, but few early events have even the number.
+        early = data.events.with_row_index().filter(
+            ~held_out, pl.col("order").is_in(late["order"].implode())
+        )
+        held_out = held_out.copy()
+        held_out[early.join(late, ["user", "order"], "semi")["index"]] = True
     return [
         _held(data, held_out, f"events from {cutoff:%Y-%m-%d %H:%M:%S} UTC on held out", cutoff)
     ]

@@ -3,19 +3,22 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any, get_args, get_type_hints
 
+import numpy as np
 import polars as pl
 
 from recfw.data.loading import load
+from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
 from recfw.evaluation.holdout import Holdout
 from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Context, Progress, predicts, silent
+from recfw.pipeline.roles import Context, predicts
 from recfw.plugins.options import declared
 
-RANDOM_TRIALS = 5
+FIRST_ROUND, ROUND = 6, 4  # the defaults and five random trials; then guided ones
 LOG_SCALE_FROM = 8  # the ratio of a range's ends
 
 
@@ -77,39 +80,55 @@ def search(
         direction="maximize",
         load_if_exists=True,
     )
-    while len(done := study.get_trials(False, [optuna.trial.TrialState.COMPLETE])) < (
-        trials if ranges else 1
-    ):
+    trials = trials if ranges else 1
+    work = partial(_try, pipeline, holdout)
+    while len(done := study.get_trials(False, [optuna.trial.TrialState.COMPLETE])) < trials:
+        known, end = _round_of(len(done))
+        numbers = range(len(done), min(end, trials))
+        asked = [_suggest(ranges, done[:known], context.seed, number) for number in numbers]
         progress(f"trial {len(done) + 1} of {trials}")
-        # Seeded by position, so that a resumed search goes on as an unbroken one would.
-        study.sampler = optuna.samplers.TPESampler(
-            seed=(context.seed + len(done)) % 2**32,
-            n_startup_trials=RANDOM_TRIALS + 1,
-            constant_liar=False,
-        )
-        trial = study.ask(ranges if done else {})
-        options = {
-            key: float(f"{value:.3g}") if isinstance(value, float) else value
-            for key, value in trial.params.items()
-        }
-        ranker = holdout.fit(pipeline.with_options(options).plan)
-        if context.goal == "rating" and not predicts(ranker):
-            raise RecfwError(f"{pipeline.name} estimates no ratings; choose another goal.")
-        merits = holdout.merits_of(ranker)
-        trial.set_user_attr("result", {"figure": holdout.figure(merits), "options": options})
-        study.tell(trial, float(merits.mean()))
-    results = [trial.user_attrs["result"] for trial in done]
-    best = study.best_trial.user_attrs["result"]
+        for options, merit in zip(asked, spread(work, asked), strict=True):
+            tried = {key: ranges[key] for key in options}
+            study.add_trial(optuna.create_trial(params=options, distributions=tried, value=merit))
+    done = done[:trials]
+    figures = [holdout.figure(np.array(trial.value)) for trial in done]
     rows = [
-        {"trial": n, holdout.metric: result["figure"], **result["options"]}
-        for n, result in enumerate(results, 1)
+        {"trial": number, holdout.metric: figure, **dict(sorted(trial.params.items()))}
+        for number, (trial, figure) in enumerate(zip(done, figures, strict=True), 1)
     ]
-    return Tuning(
-        best["options"],
-        holdout.metric,
-        best["figure"],
-        pl.DataFrame(rows, infer_schema_length=None),
-    )
+    best = max(range(len(done)), key=lambda number: done[number].value or 0)
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return Tuning(done[best].params, holdout.metric, figures[best], table)
+
+
+def _round_of(number: int) -> tuple[int, int]:
+    """The first trial of this one's round, and of the next. A round's trials can run side by side,
+    and have the same settings if they do not, or if the search is resumed halfway."""
+    if number < FIRST_ROUND:
+        return 0, FIRST_ROUND
+    start = number - (number - FIRST_ROUND) % ROUND
+    return start, start + ROUND
+
+
+def _suggest(ranges: dict[str, Any], known: list[Any], seed: int, number: int) -> dict[str, Any]:
+    import optuna
+
+    sampler = optuna.samplers.TPESampler(seed=(seed + number) % 2**32, n_startup_trials=FIRST_ROUND)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.add_trials(known)
+    return {
+        key: min(max(float(f"{value:.3g}"), ranges[key].low), ranges[key].high)
+        if isinstance(value, float)
+        else value
+        for key, value in study.ask(ranges if number else {}).params.items()
+    }
+
+
+def _try(pipeline: Pipeline, holdout: Holdout, options: dict[str, Any], _: Progress) -> float:
+    ranker = holdout.fit(pipeline.with_options(options).plan)
+    if holdout.context.goal == "rating" and not predicts(ranker):
+        raise RecfwError(f"{pipeline.name} estimates no ratings; choose another goal.")
+    return float(holdout.merits_of(ranker).mean())
 
 
 def _ranges(pipeline: Pipeline, context: Context) -> Iterator[tuple[str, Any]]:

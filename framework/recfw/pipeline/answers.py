@@ -1,48 +1,42 @@
 """Asks a fitted ranker in blocks, and applies the filters, the tie order and the fallback."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import cast
 
 import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 
-from recfw.data.arrays import Array, Scores, Sparse
+from recfw.data.arrays import Array, Sparse, batches
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
+from recfw.distributing import Progress, spread
 from recfw.errors import RecfwError
+from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.roles import Predictor, Ranker
-from recfw.toolkit import Top, blocks, require_memory, top_k
-
-BYTES_PER_LIST_ENTRY = 100  # with its ids and title, in the frame that the caller builds
-
-
-def scored_blocks(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Queries, Scores]]:
-    """Positions, queries and scores, a block at a time. A blank query gets no opinions."""
-    blank = _blank(queries)
-    for is_blank in (False, True):
-        group = np.flatnonzero(blank == is_blank)
-        for block in blocks(len(group), queries.n_items):
-            batch = queries.take(group[block])
-            scores = Sparse(batch.shape, dtype=np.float32) if is_blank else ranker.score(batch)
-            yield group[block], batch, _checked(scores, batch, ranker)
+from recfw.toolkit.devices import Device, on_device
+from recfw.toolkit.memory import blocks, require_memory
+from recfw.toolkit.scores import Product, Scores, dense, growing_blocks
+from recfw.toolkit.selection import Top, top_k
 
 
-def rank(ranker: Ranker, queries: Queries, k: int, order: Array, repeats: bool) -> Top:
+def dense_blocks(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Queries, Array]]:
+    """Positions, queries and every score, a block at a time."""
+    for own, positions in _routes(ranker, queries):
+        for block in blocks(len(positions), queries.n_items):
+            batch = queries.take(positions[block])
+            yield positions[block], batch, dense(_scores(own, batch))
+
+
+def rank(
+    ranker: Ranker, queries: Queries, k: int, order: Array, repeats: bool, device: Device
+) -> Top:
     """Each query's best k among the items in `order`. Where the ranker is silent, `order` leads."""
-    shape = len(queries), min(k, len(order))
-    require_memory(
-        shape[0] * shape[1] * BYTES_PER_LIST_ENTRY,
-        f"{shape[0]:,} lists of {shape[1]:,} items",
-        "lower k, or ask for fewer users at a time",
-    )
-    lists = Top(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, bool))
-    for rows, batch, scores in scored_blocks(ranker, queries):
-        top = top_k(scores, k, order, None if repeats else batch.matrix)
-        lists.column[rows], lists.scored[rows] = top.column, top.scored
-        # A fallback item scores 0, or less where that would lift it over the item before it.
-        lists.score[rows] = np.minimum.accumulate(np.where(top.scored, top.score, 0), axis=1)
-    return lists
+    k = min(k, len(order))
+    require_memory(20 * len(queries) * k, f"{len(queries):,} lists of {k:,} items", "lower k")
+    work = partial(_rank_batch, ranker, queries, k, order, repeats, device)
+    return Top(*map(np.concatenate, zip(*spread(work, batches(len(queries))), strict=True)))
 
 
 def estimate(ranker: Ranker, data: Dataset, queries: Queries, pairs: Pairs) -> tuple[Array, Array]:
@@ -50,13 +44,49 @@ def estimate(ranker: Ranker, data: Dataset, queries: Queries, pairs: Pairs) -> t
     ratings = np.full(len(pairs), np.nan)
     asked = np.flatnonzero((pairs.item >= 0) & ~_blank(queries)[pairs.query])
     if len(asked):
-        rows = np.unique(pairs.query[asked])
+        rows = np.flatnonzero(np.bincount(pairs.query[asked]))
         _, own = pairs.take(asked).within(rows)
         ratings[asked] = cast(Predictor, ranker).predict(queries.take(rows), own)
     scored = np.isfinite(ratings)
     if not scored.all():
         ratings = np.where(scored, ratings, data.biases.predict(queries.ratings, pairs))
     return np.clip(ratings, *data.scale), scored
+
+
+def _rank_batch(
+    ranker: Ranker,
+    queries: Queries,
+    k: int,
+    order: Array,
+    repeats: bool,
+    device: Device,
+    rows: Array,
+    progress: Progress,
+) -> Top:
+    queries, shape = queries.take(rows), (len(rows), k)
+    lists = Top(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, bool))
+    with on_device(device):
+        for own, positions in _routes(ranker, queries):
+            group = queries.take(positions)
+            answer = partial(_scores_of_rows, own, group)
+            for block, scores in growing_blocks(answer, len(group), group.n_items):
+                top = top_k(scores, k, order, None if repeats else group.held(block))
+                for whole, part in zip(lists, top, strict=True):
+                    whole[positions[block]] = part
+    # A fallback item scores 0, or less where that would lift it over the item before it.
+    return lists._replace(score=np.minimum.accumulate(np.where(lists.scored, lists.score, 0), 1))
+
+
+def _routes(ranker: Ranker, queries: Queries) -> Iterator[tuple[Ranker | None, Array]]:
+    """Who answers which queries. Nobody answers a blank one, and each segment answers its own."""
+    blank = _blank(queries)
+    if blank.any():
+        yield None, np.flatnonzero(blank)
+    known = np.flatnonzero(~blank)
+    if isinstance(ranker, PerSegment):
+        yield from ((own, known[rows]) for own, rows in ranker.routes(queries.take(known)))
+    else:
+        yield ranker, known
 
 
 def _blank(queries: Queries) -> Array:
@@ -68,11 +98,20 @@ def _blank(queries: Queries) -> Array:
     return blank
 
 
-def _checked(scores: Scores, queries: Queries, ranker: Ranker) -> Scores:
+def _scores_of_rows(ranker: Ranker | None, queries: Queries, rows: Array) -> Scores:
+    return _scores(ranker, queries.take(rows))
+
+
+def _scores(ranker: Ranker | None, queries: Queries) -> Scores:
+    if ranker is None:
+        return Sparse(queries.shape, dtype=np.float32)
+    scores = ranker.score(queries)
     shape = getattr(scores, "shape", None)
     if shape != queries.shape:
         raise RecfwError(
             f"{type(ranker).__name__}.score returned the shape {shape} for {queries.shape}; "
             "it must return an array of queries by items."
         )
+    if isinstance(scores, Product):
+        return scores
     return Sparse(scores) if issparse(scores) else np.asarray(scores, np.float32)

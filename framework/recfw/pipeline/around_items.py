@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, dense, pair_matrix
+from recfw.data.arrays import Array, Sparse, pair_matrix
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
-from recfw.pipeline.answers import scored_blocks
+from recfw.pipeline.answers import dense_blocks
 from recfw.pipeline.blend import standardize
 from recfw.pipeline.roles import Ranker
 from recfw.toolkit import Top, top_k
@@ -43,8 +43,8 @@ def together(data: Dataset, item: int) -> Sparse:
 def audience(ranker: Ranker, data: Dataset, item: int, k: int, repeats: bool) -> Top:
     """The users for whom the item stands out most among their own scores."""
     queries, appeal = data.queries(), np.full((1, data.n_users), np.nan, np.float32)
-    for rows, batch, scores in scored_blocks(ranker, queries):
-        standard, has_opinion = standardize(dense(scores))
+    for rows, batch, scores in dense_blocks(ranker, queries):
+        standard, has_opinion = standardize(scores)
         wanted: Array = has_opinion[:, item] & (
             repeats | (batch.seen[:, [item]].toarray()[:, 0] == 0)
         )

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from recfw.data.arrays import Array, Scores, dense, is_absent, rows_of
+from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.pipeline.roles import Change, Context, Predictor, Ranker, predicts
+from recfw.toolkit.kernels import in_parallel, kernel, vector_kernel
+from recfw.toolkit.scores import ABSENT_BITS, marked_dense
+
+FLAT = 1e-12  # a deviation this small, relative to the mean, is rounding
 
 
 @dataclass
@@ -38,12 +42,10 @@ class Blend:
         total, weights = np.zeros(queries.shape, np.float32), np.zeros(queries.shape, np.float32)
         proposed = np.zeros(queries.shape, bool)
         for ranker, weight in zip(self.rankers_, self.weights_, strict=True):
-            scores = ranker.score(queries)
-            standard, has_opinion = standardize(dense(scores))
-            total += np.float32(weight) * standard
-            weights += np.float32(weight) * has_opinion
-            proposed |= has_opinion & _stored(scores)
-        return np.divide(total, weights, out=np.full_like(total, np.nan), where=proposed)
+            scores = marked_dense(ranker.score(queries))
+            in_parallel(_add, len(scores), scores, np.float32(weight), total, weights, proposed)
+        in_parallel(_divide, len(total), total, weights, proposed)
+        return total
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         total, weights = np.zeros(len(pairs)), np.zeros(len(pairs))
@@ -63,21 +65,49 @@ def blend(rankers: Sequence[Ranker], weights: Sequence[float]) -> Blend:
 
 
 def standardize(scores: Array) -> tuple[Array, Array]:
-    """Mean 0 and deviation 1 over each row's opinions. A row of equal scores holds none."""
-    known = np.isfinite(scores)
-    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    centered = np.where(known, scores, 0).astype(np.float32, copy=False)
-    centered -= centered.sum(axis=1, keepdims=True, dtype=np.float64) / count
-    centered *= known
-    deviation = np.sqrt(np.einsum("ij,ij->i", centered, centered)[:, None] / count)
-    centered /= np.where(deviation > 0, deviation, 1).astype(np.float32)
-    return centered, known & (deviation > 0)
+    """Mean 0 and deviation 1 over each row's opinions, and where those are. Elsewhere it is 0."""
+    total, weights = np.zeros(scores.shape, np.float32), np.zeros(scores.shape, np.float32)
+    sums = total, weights, np.zeros(scores.shape, bool)
+    in_parallel(_add, len(scores), marked_dense(scores), np.float32(1), *sums)
+    return total, weights > 0
 
 
-def _stored(scores: Scores) -> Array:
-    """Where a block has an entry, so that an item nobody proposed is left to the fallback."""
-    if isinstance(scores, np.ndarray):
-        return ~is_absent(scores)
-    stored = np.zeros(scores.shape, bool)
-    stored[rows_of(scores.indptr), scores.indices] = True
-    return stored
+@vector_kernel
+def _moments(scores: Array) -> tuple[float, float]:
+    """The mean and deviation of the finite scores."""
+    count = total = squares = 0.0
+    for at in range(len(scores)):
+        known = abs(scores[at]) < np.inf
+        count += known
+        total += scores[at] if known else 0.0
+    mean = total / max(count, 1.0)
+    for at in range(len(scores)):
+        distance = scores[at] - mean if abs(scores[at]) < np.inf else 0.0
+        squares += distance * distance
+    return mean, np.sqrt(squares / max(count, 1.0))
+
+
+@kernel
+def _add(
+    start: int, stop: int, block: Array, weight: Any, total: Array, weights: Array, proposed: Array
+) -> None:
+    """An absent entry counts as zero, but an item that nobody proposed is left to the fallback."""
+    for row in range(start, stop):
+        scores, bits = block[row], block[row].view(np.int32)
+        mean, deviation = _moments(scores)
+        if deviation <= FLAT * abs(mean):  # a row of equal scores holds no opinion
+            continue
+        center, scale, zero = np.float32(mean), np.float32(weight / deviation), np.float32(0)
+        for at in range(len(scores)):
+            known = abs(scores[at]) < np.inf
+            total[row, at] += (scores[at] - center) * scale if known else zero
+            weights[row, at] += weight if known else zero
+            proposed[row, at] |= known & (bits[at] != ABSENT_BITS)
+
+
+@kernel
+def _divide(start: int, stop: int, total: Array, weights: Array, proposed: Array) -> None:
+    for row in range(start, stop):
+        for at in range(total.shape[1]):
+            mean = total[row, at] / weights[row, at]
+            total[row, at] = mean if proposed[row, at] else np.float32(np.nan)

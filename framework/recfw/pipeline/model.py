@@ -1,6 +1,6 @@
 """A fitted pipeline. Everything that goes in or comes out is in the user's own ids."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -16,6 +16,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.ledger import Ledger
 from recfw.data.loading import load_like, load_pairs
 from recfw.data.queries import Pairs, Queries
+from recfw.distributing import Progress, spread
 from recfw.errors import RecfwError, some, warn
 from recfw.pipeline import around_items
 from recfw.pipeline.answers import estimate, rank
@@ -24,9 +25,10 @@ from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.reasons import explain
 from recfw.pipeline.roles import Ranker, predicts
-from recfw.pipeline.shaping import shaped
+from recfw.pipeline.shaping import Shape
 from recfw.saving.folder import read_model, write_model
-from recfw.toolkit import Top, top_k, unit_rows
+from recfw.toolkit import Top, batches, require_memory, top_k, unit_rows
+from recfw.toolkit.devices import Device
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +38,7 @@ class Model:
     ranker: Ranker
     data: Dataset
     about: dict[str, Any]
+    device: Device = "auto"
 
     def __repr__(self) -> str:
         return f"Model({self.about['plugins']} on {self.data})"
@@ -58,22 +61,43 @@ class Model:
         Without `users`, serves those in `history`, or else every known user. `history` is an event
         log that replaces its users' stored events. Keywords are those of `Choice` and `Reading`.
         """
+        parts = self.recommend_in_batches(users, k, history=history, reasons=reasons, **keywords)
+        first = next(parts)
+        if users is None and history is None:
+            size = first.estimated_size() * len(batches(self.data.n_users))
+            require_memory(2 * size, "A frame of all lists", "use recommend_in_batches")
+        return pl.concat([first, *parts])
+
+    def recommend_in_batches(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        reasons: bool = False,
+        **keywords: Any,
+    ) -> Iterator[pl.DataFrame]:
+        """The same lists, for some thousands of users at a time, so that they need not all fit."""
         choice = Choice.of(keywords)
         given = self._history(history, choice.reading)
         ids = self._users(users, given)
-        queries = self._queries(ids, given)
-        lists = self._lists(
-            queries, k, choice, partial(rank, self.ranker, repeats=self.about["repeats"])
-        )
-        lengths = np.count_nonzero(lists.column >= 0, axis=1)
-        if not lengths.all():
+        if users is not None or given is not None:
+            self._warn_of_unknown(ids, given)
+        work = partial(self._list_batch, given, self._resolve(k, choice), reasons)
+        empty = []
+        for lists, left_out in spread(work, [ids[rows] for rows in batches(len(ids))]):
+            empty += left_out
+            yield lists
+        if empty:
             warn(
-                f"{np.sum(lengths == 0):,} of {len(ids):,} users get an empty list "
-                f"({some(ids.filter(lengths == 0))}): every item is filtered out or already seen."
+                f"{len(empty):,} of {len(ids):,} users get an empty list ({some(empty)}): "
+                "every item is filtered out or already seen."
             )
-        explained = explain(self.ranker, self.data, queries, lists) if reasons else []
-        user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
-        return pl.DataFrame([user, *self._columns(lists), *explained])
+
+    def rank(self, queries: Queries, k: int, order: Array, repeats: bool | None = None) -> Top:
+        """Lists in terms of indices, for evaluation."""
+        repeats = self.about["repeats"] if repeats is None else repeats
+        return rank(self.ranker, queries, k, order, repeats, self.device)
 
     def similar(
         self, item: Any, k: int = 10, *, together: bool = False, **keywords: Any
@@ -85,11 +109,10 @@ class Model:
             top = top_k(around_items.together(self.data, index), k, order, queries.matrix)
             return top._replace(column=np.where(top.scored, top.column, -1))
 
-        ranking = in_baskets if together else partial(rank, self.ranker, repeats=False)
+        ranking = in_baskets if together else partial(self.rank, repeats=False)
+        shape = self._resolve(k, Choice.of(keywords))
         return pl.DataFrame(
-            self._columns(
-                self._lists(around_items.fan_of(self.data, index), k, Choice.of(keywords), ranking)
-            )
+            self._columns(shape.lists(ranking, around_items.fan_of(self.data, index)))
         )
 
     def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
@@ -114,7 +137,9 @@ class Model:
         asked = Pairs(query, self.data.items.index(item), times_of(frame))
         if len(asked) and (asked.item < 0).all():
             warn(f"None of the items is known ({some(item)}); the ids may not match the model's.")
-        queries = self._queries(ids, self._history(history, reading))
+        given = self._history(history, reading)
+        self._warn_of_unknown(ids, given)
+        queries = queries_for(self.data, ids, given)
         ratings, scored = estimate(self.ranker, self.data, queries, asked)
         return pl.DataFrame([user, item, pl.Series("prediction", ratings), _sources(scored)])
 
@@ -133,7 +158,9 @@ class Model:
         """Write a folder that serves on its own. `files` are texts to keep beside the manifest."""
         data = replace(self.data, ledger=Ledger(len(self.data)))
         about = {**self.about, "data_hash": self.data.hash}
-        write_model(Path(folder), about, {"ranker": self.ranker, "data": data}, files or {})
+        # Worked out from every event, which would be most of the time that one list takes.
+        state = {"ranker": self.ranker, "data": data, "popularity": self.data.popularity}
+        write_model(Path(folder), about, state, files or {})
 
     def _history(self, source: Any, reading: Mapping[str, Any]) -> Dataset | None:
         if source is None:
@@ -154,36 +181,39 @@ class Model:
         several = isinstance(users, Iterable) and not isinstance(users, str)
         return self.data.users.spell(users if several else [users]).unique(maintain_order=True)
 
-    def _queries(self, ids: pl.Series, history: Dataset | None) -> Queries:
-        queries = queries_for(self.data, ids, history)
-        if len(unknown := ids.filter((queries.user < 0) & (queries.lengths == 0))):
+    def _warn_of_unknown(self, ids: pl.Series, history: Dataset | None) -> None:
+        unknown = ids.filter(self.data.users.index(ids) < 0)
+        if history is not None:
+            unknown = unknown.filter(queries_for(self.data, unknown, history).lengths == 0)
+        if len(unknown):
             doubt = " The ids may not match the model's." if len(unknown) == len(ids) else ""
             warn(
                 f"{len(unknown):,} of {len(ids):,} users are unknown ({some(unknown)}) "
                 f"and get the fallback.{doubt}"
             )
-        return queries
 
     def _item(self, item: Any) -> int:
         if (index := int(self.data.items.index([item])[0])) < 0:
             raise RecfwError(f"The model has no item {item!r}; check the id.")
         return index
 
-    def _lists(self, queries: Queries, k: int, choice: Choice, ranking: Callable[..., Top]) -> Top:
+    def _resolve(self, k: int, choice: Choice) -> Shape:
         if not isinstance(k, Integral) or k < 1:
             raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
         order, caps = choice.resolve(self.data.items, self.data.popular_first)
-        if not caps and not choice.diversity:
-            return ranking(queries, k, order)
-        likeness = self._likeness if choice.diversity else None
-        return shaped(
-            lambda batch, size: ranking(batch, size, order),
-            queries,
-            k,
-            caps,
-            choice.diversity,
-            likeness,
-        )
+        return Shape(k, order, caps, choice.diversity, self._likeness if choice.diversity else None)
+
+    def _list_batch(
+        self, history: Dataset | None, shape: Shape, reasons: bool, ids: pl.Series, _: Progress
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """The lists, and the users who get none."""
+        queries = queries_for(self.data, ids, history)
+        lists = shape.lists(self.rank, queries)
+        lengths = np.count_nonzero(lists.column >= 0, axis=1)
+        explained = explain(self.ranker, self.data, queries, lists) if reasons else []
+        user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
+        left_out = [] if lengths.all() else ids.filter(lengths == 0).to_list()
+        return pl.DataFrame([user, *self._columns(lists), *explained]), left_out
 
     @cached_property
     def _likeness(self) -> Sparse:
@@ -202,10 +232,11 @@ class Model:
         ]
 
 
-def load_model(folder: str | PathLike[str]) -> Model:
+def load_model(folder: str | PathLike[str], device: Device = "auto") -> Model:
     """Open a saved model. Its plugins are found by name among the installed ones."""
     about, state = read_model(Path(folder))
-    return Model(state["ranker"], state["data"], about)
+    vars(state["data"])["popularity"] = state["popularity"]
+    return Model(state["ranker"], state["data"], about, device)
 
 
 def _sources(scored: Array) -> pl.Series:

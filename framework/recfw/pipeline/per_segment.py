@@ -6,13 +6,14 @@ from functools import partial
 from typing import ClassVar, cast
 
 import numpy as np
-from scipy.sparse import vstack
 
-from recfw.data.arrays import Array, Scores, dense
+from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
+from recfw.distributing import Progress, silent, spread
 from recfw.pipeline.roles import Context, Predictor, Ranker, predicts
 from recfw.plugins.options import option
+from recfw.toolkit.scores import marked_dense
 
 POOL = -1
 
@@ -33,34 +34,47 @@ class PerSegment:
         assert context.segmenter is not None
         self.segmenter_ = context.segmenter
         self.segments_ = np.full(data.n_users, POOL, np.int32)
-        self.segments_[data.active_users] = self.segmenter_.assign(data.queries())
+        self.segments_[data.active_users] = data.map_users(self.segmenter_.assign)
         segments, sizes = np.unique(self.segments_[data.active_users], return_counts=True)
         self.fitted_ = [POOL, *segments[(sizes >= self.min_users) & (segments != POOL)].tolist()]
         groups = self._groups(self.segments_[data.active_users])
-        self.rankers_ = []
-        for number, group in enumerate(self.fitted_, 1):
-            members = data.active_users[groups == group]
-            share = data if len(members) < self.min_users else data.of_users(members)
-            report = partial(_report, context, f"group {number} of {len(self.fitted_)}")
-            self.rankers_.append(context.parts[0].fit(share, replace(context, progress=report)))
+        members = [data.active_users[groups == group] for group in self.fitted_]
+        work = partial(self._fit_group, data, members, replace(context, progress=silent))
+        fits = list(spread(work, range(len(members)), context.progress))
+        self.rankers_ = [ranker for ranker, _, _ in fits]
+        for _, notes, curves in fits:
+            context.notes.extend(notes)
+            context.curves.update(curves)
+
+    def _fit_group(
+        self, data: Dataset, members: list[Array], context: Context, group: int, progress: Progress
+    ) -> tuple[Ranker, list[str], dict[str, list[float]]]:
+        """With its notes and curves, since a worker cannot add to the caller's."""
+        share = data if len(members[group]) < self.min_users else data.of_users(members[group])
+        where = f"group {group + 1} of {len(members)}"
+        own = replace(
+            context,
+            progress=lambda message: progress(f"{message}, {where}"),
+            notes=[],
+            curves={},
+            choices={},
+        )
+        return context.parts[0].fit(share, own), own.notes, own.curves
 
     @property
     def can_predict(self) -> bool:
         return predicts(self.rankers_[0])
 
-    def score(self, queries: Queries) -> Scores:
-        routes = list(self._routes(queries))
-        parts = [ranker.score(queries.take(rows)) for ranker, rows in routes]
-        if len(parts) == 1:
-            return parts[0]
-        restored = np.argsort(np.concatenate([rows for _, rows in routes]))
-        if any(isinstance(part, np.ndarray) for part in parts):
-            return np.vstack([dense(part) for part in parts])[restored]
-        return vstack(parts, format="csr")[restored]
+    def score(self, queries: Queries) -> Array:
+        """For a ranker that holds this one. The framework itself follows the `routes`."""
+        scores = np.empty(queries.shape, np.float32)
+        for ranker, rows in self.routes(queries):
+            scores[rows] = marked_dense(ranker.score(queries.take(rows)))
+        return scores
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         ratings = np.full(len(pairs), np.nan)
-        for ranker, rows in self._routes(queries):
+        for ranker, rows in self.routes(queries):
             positions, own = pairs.within(rows)
             ratings[positions] = cast(Predictor, ranker).predict(queries.take(rows), own)
         return ratings
@@ -68,7 +82,7 @@ class PerSegment:
     def _groups(self, segments: Array) -> Array:
         return np.where(np.isin(segments, self.fitted_), segments, POOL)
 
-    def _routes(self, queries: Queries) -> Iterator[tuple[Ranker, Array]]:
+    def routes(self, queries: Queries) -> Iterator[tuple[Ranker, Array]]:
         segments = self.segments_[queries.user]
         if len(new := np.flatnonzero(queries.user < 0)):
             segments[new] = self.segmenter_.assign(queries.take(new))
@@ -76,7 +90,3 @@ class PerSegment:
         for group, ranker in zip(self.fitted_, self.rankers_, strict=True):
             if len(rows := np.flatnonzero(groups == group)):
                 yield ranker, rows
-
-
-def _report(context: Context, where: str, message: str) -> None:
-    context.progress(f"{message}, {where}")

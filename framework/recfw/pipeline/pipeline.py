@@ -6,13 +6,15 @@ from typing import Any, get_args
 
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
+from recfw.distributing import Progress, silent
 from recfw.errors import RecfwError, suggest
 from recfw.pipeline.model import Model
 from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.plan import compose
-from recfw.pipeline.roles import Context, Device, Goal, Progress, Ranker, silent
+from recfw.pipeline.roles import Context, Goal, Ranker
 from recfw.pipeline.stages import configure, parse
 from recfw.plugins.options import by_plugin, checked, options_of
+from recfw.toolkit.devices import Device
 
 IMPLIED_RANKER = "user-knn"
 
@@ -97,4 +99,4 @@ class Pipeline:
             "choices": context.choices,
             "curves": context.curves,
         }
-        return Model(ranker, context.whole, about)
+        return Model(ranker, context.whole, about, self.device)

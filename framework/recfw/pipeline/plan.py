@@ -11,6 +11,7 @@ from recfw.pipeline.blend import Blend
 from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.roles import Change, Context, Ranker
 from recfw.plugins.options import options_of
+from recfw.toolkit.devices import on_device
 
 REMEMBERED = 40
 
@@ -33,7 +34,8 @@ class Stage:
         plugin: Any = self.plugin
         plugin = replace(plugin) if is_dataclass(type(plugin)) else deepcopy(plugin)
         if self.role != "similarity" or hasattr(plugin, "fit"):
-            plugin.fit(data, context)
+            with on_device(context.device):
+                plugin.fit(data, context)
         return plugin
 
     def fit_once(self, data: Dataset, context: Context) -> Any:

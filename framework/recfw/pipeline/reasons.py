@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, dense, offsets_of
+from recfw.data.arrays import Array, offsets_of
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.toolkit import Top, blocks, titles_of, top_k
+from recfw.toolkit.scores import dense
 
 LATEST = 40  # of a history's items are tried, where the ranker cannot explain itself
 
@@ -74,7 +75,7 @@ def _by_removal(ranker: Any, queries: Queries, pairs: Pairs) -> Array:
             offsets=offsets_of(lengths),
             user=np.full(len(copies), -1, np.int32),
         )
-        scores = dense(ranker.score(copies)[:, pairs.item[asked]])
+        scores = dense(ranker.score(copies))[:, pairs.item[asked]]
         falls = np.nan_to_num(scores[-1] - scores[:-1], nan=np.inf) * np.isfinite(scores[-1])
         noticed = falls.max(axis=0) > 1e-6 * np.abs(np.nan_to_num(scores[-1]))
         causes[asked] = np.where(noticed, tried[falls.argmax(axis=0)], -1)

@@ -12,18 +12,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
-from recfw.data.arrays import Array, Scores, Sparse
+from recfw.data.arrays import Array, Sparse
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
+from recfw.distributing import Progress, silent
+from recfw.toolkit.devices import Device
+from recfw.toolkit.scores import Scores
 
 Goal: TypeAlias = Literal["top", "next", "rating"]
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 Rows: TypeAlias = Array | Sparse
-Progress: TypeAlias = Callable[[str], None]
-
-
-def silent(message: str) -> None:
-    """The progress report for when nobody is watching."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,8 @@ class Reducer(Protocol):
 
 
 class Similarity(Protocol):
-    """May also have `fit(data, context)`."""
+    """May also have `fit(data, context)`, and `directions(vectors)`: vectors whose dot products
+    are the similarities, which lets `user-knn` put them in an index."""
 
     def against(self, right: Rows) -> Callable[[Rows], Scores]:
         """A function from other rows to their similarities to `right`; 0 where undefined."""

@@ -1,6 +1,7 @@
 """Varies lists: a cap on items of one kind, and a pull away from items like those above."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -19,57 +20,51 @@ def kinds_of(column: pl.Series) -> Array:
     return first.fill_null(len(first) + 1 + pl.int_range(len(first), eager=True)).to_numpy()
 
 
-def shaped(
-    rank: Callable[[Queries, int], Top],
-    queries: Queries,
-    k: int,
-    caps: Sequence[Cap],
-    diversity: float,
-    likeness: Sparse | None,
-) -> Top:
-    """Draws on longer and longer lists, until the caps are met or the catalog runs out."""
-    shape = len(queries), min(k, queries.n_items)
-    lists = Top(np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, bool))
-    waiting, size = np.arange(len(queries)), max(POOL, k)
-    while len(waiting):
-        short = []
-        for block in blocks(len(waiting), 16 * size):
-            pools = rank(queries.take(waiting[block]), size)
-            for row, items, scores, scored in zip(waiting[block], *pools, strict=True):
-                places = _choose(items[items >= 0], scores, shape[1], caps, diversity, likeness)
-                for whole, own in zip(lists, (items, scores, scored), strict=True):
-                    whole[row, : len(places)] = own[places]
-                if len(places) < shape[1] and np.count_nonzero(items >= 0) == size:
-                    short.append(row)
-        waiting, size = np.array(short, int), 8 * size
-    return lists
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Lists of `k` from the items in `order`. `likeness` has a vector for each item."""
 
+    k: int
+    order: Array
+    caps: Sequence[Cap]
+    diversity: float
+    likeness: Sparse | None
 
-def _choose(
-    items: Array,
-    scores: Array,
-    k: int,
-    caps: Sequence[Cap],
-    diversity: float,
-    likeness: Sparse | None,
-) -> list[int]:
-    """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps."""
-    scores = scores[: len(items)].astype(np.float64)
-    merit = (
-        (scores - scores.min(initial=np.inf)) / (np.ptp(scores) + 1e-30) if len(items) else scores
-    )
-    vectors = likeness[items] if diversity and likeness is not None else None
-    closest, free, places = np.zeros(len(items)), np.ones(len(items), bool), list[int]()
-    while len(places) < k and free.any():
-        places.append(
-            place := int(
-                np.argmax(np.where(free, (1 - diversity) * merit - diversity * closest, -np.inf))
-            )
-        )
-        free[place] = False
-        for kinds, most in caps:
-            same = kinds[items] == kinds[items[place]]
-            free &= ~same | (np.count_nonzero(same[places]) < most)
-        if vectors is not None:
-            closest = np.maximum(closest, vectors @ vectors[[place]].toarray()[0])
-    return places
+    def lists(self, rank: Callable[[Queries, int, Array], Top], queries: Queries) -> Top:
+        """Draws on longer and longer lists, until the caps are met or the catalog runs out."""
+        if not self.caps and not self.diversity:
+            return rank(queries, self.k, self.order)
+        size = len(queries), min(self.k, queries.n_items)
+        lists = Top(np.full(size, -1, np.int32), np.zeros(size, np.float32), np.zeros(size, bool))
+        waiting, length = np.arange(len(queries)), max(POOL, self.k)
+        while len(waiting):
+            short = []
+            for block in blocks(len(waiting), 16 * length):
+                pools = rank(queries.take(waiting[block]), length, self.order)
+                for row, items, scores, scored in zip(waiting[block], *pools, strict=True):
+                    listed = items >= 0
+                    places = self._choose(items[listed], scores[listed].astype(np.float64))
+                    for whole, own in zip(lists, (items, scores, scored), strict=True):
+                        whole[row, : len(places)] = own[places]
+                    if len(places) < size[1] and np.count_nonzero(listed) == length:
+                        short.append(row)
+            waiting, length = np.array(short, int), 8 * length
+        return lists
+
+    def _choose(self, items: Array, scores: Array) -> list[int]:
+        """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps."""
+        if not len(items):
+            return []
+        merit = (1 - self.diversity) * (scores - scores.min()) / (np.ptp(scores) + 1e-30)
+        vectors = None if self.likeness is None else self.likeness[items]
+        closest, free, places = np.zeros(len(items)), np.ones(len(items), bool), list[int]()
+        while len(places) < self.k and free.any():
+            place = int(np.argmax(np.where(free, merit - self.diversity * closest, -np.inf)))
+            places.append(place)
+            free[place] = False
+            for kinds, most in self.caps:
+                same = kinds[items] == kinds[items[place]]
+                free &= ~same | (np.count_nonzero(same[places]) < most)
+            if vectors is not None:
+                closest = np.maximum(closest, vectors @ vectors[[place]].toarray()[0])
+        return places

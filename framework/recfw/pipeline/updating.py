@@ -9,9 +9,10 @@ import polars as pl
 from recfw.data.appending import append
 from recfw.data.arrays import pair_matrix
 from recfw.data.dataset import Dataset
+from recfw.distributing import Progress, silent
 from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Change, Progress, silent
+from recfw.pipeline.roles import Change
 
 
 def update(model: Model, source: Any, progress: Progress = silent, **reading: Any) -> Model:
@@ -21,7 +22,7 @@ def update(model: Model, source: Any, progress: Progress = silent, **reading: An
     """
     about, old = model.about, model.data
     settings = {name: about[name] for name in ("seed", "goal", "repeats")}
-    pipeline = Pipeline(about["plugins"], about["options"], **settings)
+    pipeline = Pipeline(about["plugins"], about["options"], device=model.device, **settings)
     data = append(old, source, **reading)
     if _same(old, data):  # so that a job that is run twice gives the same lists
         return replace(model, data=replace(old, ledger=data.ledger))

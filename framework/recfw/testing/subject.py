@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, dense
+from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.loading import load
 from recfw.data.queries import Queries
@@ -16,6 +16,7 @@ from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
 from recfw.pipeline.roles import Context
 from recfw.plugins.options import create
+from recfw.toolkit.scores import dense
 
 AROUND = {"segmenter": "{},popular", "reducer": "{},cosine", "similarity": "{}", "ranker": "{}"}
 

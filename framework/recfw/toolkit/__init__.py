@@ -1,23 +1,32 @@
 """Kernels and array tools that plugins share. `recfw.toolkit.neural` adds the training loop."""
 
-from recfw.data.arrays import dense, offsets_of, pair_matrix, rows_of, stable_order, with_values
+from recfw.data.arrays import (
+    batches,
+    offsets_of,
+    pair_matrix,
+    parts_of,
+    rows_of,
+    stable_order,
+    with_values,
+)
 from recfw.data.biases import Biases
 from recfw.toolkit.behavior import visit_starts
 from recfw.toolkit.describing import titles_of, typical_items
+from recfw.toolkit.devices import gpu_for
 from recfw.toolkit.features import Features, embed, embed_rows, words
+from recfw.toolkit.heap import NO_TIE, offer
 from recfw.toolkit.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import (
     dot_products,
-    parts_of,
     scaled_rows,
     shares,
     squared_norms,
     times_dense,
-    times_sparse,
     unit_rows,
 )
-from recfw.toolkit.selection import NO_TIE, Top, as_sparse, offer, strongest_links, top_k
+from recfw.toolkit.scores import alike_for_all, dense, growing_blocks
+from recfw.toolkit.selection import Top, as_sparse, strongest_links, top_k
 from recfw.toolkit.signals import decay, half_life_option, preferences, settled_half_life, strengths
 from recfw.toolkit.svd import randomized_svd
 
@@ -26,13 +35,17 @@ __all__ = [
     "Biases",
     "Features",
     "Top",
+    "alike_for_all",
     "as_sparse",
+    "batches",
     "blocks",
     "decay",
     "dense",
     "dot_products",
     "embed",
     "embed_rows",
+    "gpu_for",
+    "growing_blocks",
     "half_life_option",
     "in_parallel",
     "kernel",
@@ -54,7 +67,6 @@ __all__ = [
     "strongest_links",
     "thread_count",
     "times_dense",
-    "times_sparse",
     "titles_of",
     "top_k",
     "typical_items",

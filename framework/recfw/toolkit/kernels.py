@@ -14,7 +14,6 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as they come free
-LEAST_CHUNK = 32
 
 
 class Kernel:
@@ -22,6 +21,11 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], **flags: Any) -> None:
         self.function, self._flags = function, flags
+        self.__module__ = function.__module__
+
+    def __reduce__(self) -> str:
+        """A worker on a cluster finds its own compiled copy by name."""
+        return self.function.__qualname__
 
     @cached_property
     def compiled(self) -> Any:
@@ -57,9 +61,9 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
-def in_parallel(work: Callable[..., None], n_rows: int, *arguments: Any) -> None:
+def in_parallel(work: Callable[..., None], n_rows: int, *arguments: Any, least: int = 32) -> None:
     """Call `work(start, stop, *arguments)` on ranges that cover `n_rows` between them."""
-    step = max(LEAST_CHUNK, -(-n_rows // (thread_count() * CHUNKS_PER_THREAD)))
+    step = max(least, -(-n_rows // (thread_count() * CHUNKS_PER_THREAD)))
     if n_rows <= step:
         work(0, n_rows, *arguments)
         return

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,22 +12,35 @@ from recfw.data.arrays import Array
 from recfw.errors import RecfwError
 
 BLOCK_CELLS = 2**24  # 64 MiB of float32
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def block_rows(width: int) -> int:
+    return max(1, BLOCK_CELLS // max(width, 1))
 
 
 def blocks(n_rows: int, width: int) -> Iterator[Array]:
     """Consecutive row numbers, as many at a time as fit the budget at this width."""
-    step = max(1, BLOCK_CELLS // max(width, 1))
+    step = block_rows(width)
     for start in range(0, n_rows, step):
         yield np.arange(start, min(start + step, n_rows))
 
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:
     """Refuse a job that cannot fit, before it allocates."""
-    free = psutil.virtual_memory().available
-    if n_bytes > free:
+    if n_bytes > BLOCK_CELLS and n_bytes > (free := free_memory()):
         raise RecfwError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB and {free / 1e9:,.1f} GB is free; {remedy}."
         )
+
+
+def free_memory() -> int:
+    """The machine's, or less in a container: psutil does not see its limit."""
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+        limit = int((CGROUP / "memory.max").read_text())
+        free = min(free, limit - psutil.Process().memory_info().rss)
+    return free
 
 
 @contextmanager

@@ -12,7 +12,7 @@ with needs_extra("neural"):
     from recfw.toolkit.neural.sequence_ranker import SequenceRanker
     from recfw.toolkit.neural.training import (
         Schedule,
-        device_of,
+        device_for,
         hold_out_entries,
         load_weights,
         low_precision,
@@ -31,7 +31,7 @@ __all__ = [
     "SequenceNetwork",
     "SequenceRanker",
     "Tensor",
-    "device_of",
+    "device_for",
     "hold_out_entries",
     "load_weights",
     "low_precision",

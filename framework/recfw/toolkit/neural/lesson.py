@@ -12,7 +12,7 @@ from recfw.data.dataset import Dataset
 from recfw.pipeline.roles import Context
 from recfw.toolkit.neural import losses
 from recfw.toolkit.neural.layers import SequenceNetwork
-from recfw.toolkit.neural.training import device_of, low_precision
+from recfw.toolkit.neural.training import device_for, low_precision
 from recfw.toolkit.neural.windows import Batch, Windows, by_length
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ AHEAD_FOR_TOP = 40  # events; for the coming period, any of them may be the targ
 class Lesson:
     def __init__(self, model: "SequenceRanker", data: Dataset, context: Context) -> None:
         self.model, self.queries = model, data.queries()
-        self.windows = Windows(self.queries, device_of(context.device))
+        self.windows = Windows(self.queries, device_for())
         self.ahead = AHEAD_FOR_TOP if context.goal == "top" else 1
         self.items = data.active_items
         self.loss = model.loss or (

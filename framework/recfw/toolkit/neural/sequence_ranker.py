@@ -18,8 +18,9 @@ from recfw.toolkit.features import embed
 from recfw.toolkit.memory import require_memory
 from recfw.toolkit.neural.layers import ItemVectors, SequenceNetwork
 from recfw.toolkit.neural.lesson import Lesson
-from recfw.toolkit.neural.training import load_weights, train
-from recfw.toolkit.neural.windows import Windows, by_length
+from recfw.toolkit.neural.training import device_for, load_weights, train
+from recfw.toolkit.neural.windows import Batch, Windows, by_length
+from recfw.toolkit.scores import Product, Scores
 
 FEATURE_RANK = 64
 SCORING_STEPS = 16_384
@@ -76,45 +77,67 @@ class SequenceRanker:
         self.weights_ = train(
             type(self).__name__.lower(), self._build, lesson.losses, validate, self, context
         )
-        vars(self).pop("_network", None)
+        vars(self).pop("_networks", None)
 
-    def score(self, queries: Queries) -> Array:
-        scores = np.full(queries.shape, np.nan, np.float32)
+    def score(self, queries: Queries) -> Scores:
+        device = device_for(30.0 * self.rank**2 * np.minimum(queries.lengths, self.length).sum())
+        if device not in self._networks:
+            self._networks[device] = load_weights(self._build(), self.weights_).to(device)
+        network, windows = self._networks[device], Windows(queries, device)
         asked = np.flatnonzero(queries.lengths)
-        windows = Windows(queries, torch.device("cpu"))
+        silent = np.flatnonzero(~(self.known_ | self.features_.any(axis=1)))
+        # Without repeats, a query's last state stands for all of its scores.
+        found = np.full(
+            (len(queries), queries.n_items if self.repeats_ else self.rank), np.nan, np.float32
+        )
+        answers = self.scores_at if self.repeats_ else self._last_states
         with torch.no_grad():
-            for rows, block in self.scores_at(
-                self._network, windows, asked, queries.offsets[asked + 1]
-            ):
-                scores[asked[rows]] = block.numpy()
-        scores[:, ~(self.known_ | self.features_.any(axis=1))] = np.nan
-        return scores
+            for rows, block in answers(network, windows, asked, queries.offsets[asked + 1]):
+                found[asked[rows]] = block.cpu().numpy()
+            if not self.repeats_:
+                return Product(found, self._vectors(network, device).cpu().numpy().T, silent)
+        found[:, silent] = np.nan
+        return found
 
     def scores_at(
         self, network: SequenceNetwork, windows: Windows, users: Array, ends: Array
     ) -> Iterator[tuple[Array, Tensor]]:
         """Blocks of scores for what follows the histories of these queries up to `ends`."""
-        starts = np.maximum(windows.queries.offsets[users], ends - self.length)
-        vectors = network.items(torch.arange(len(self.known_), device=windows.device))
-        # A short window still costs a whole row of scores.
-        for rows in by_length(np.maximum(ends - starts, len(self.known_) // 1000), SCORING_STEPS):
-            batch, _ = windows.batch(starts[rows], ends[rows])
-            states, last = network(batch), (torch.arange(len(rows)), batch.real.sum(1) - 1)
+        vectors = self._vectors(network, windows.device)
+        for rows, batch, last in self._batches(windows, users, ends):
+            states = network(batch)
             scores = states[last] @ vectors.T
             if self.repeats_:
                 odds, chances = network.repeater(states)
                 again = odds[last].sigmoid()[:, None]
+                scores = scores.softmax(1).mul_(1 - again)
                 scores = (
-                    scores.softmax(1)
-                    .mul_(1 - again)
-                    .scatter_add_(1, batch.item, again * chances[last])
+                    scores.scatter_add_(1, batch.item, again * chances[last]).clamp_(1e-12).log_()
                 )
-                scores = scores.clamp_(1e-12).log_()
             yield rows, scores
+
+    def _last_states(
+        self, network: SequenceNetwork, windows: Windows, users: Array, ends: Array
+    ) -> Iterator[tuple[Array, Tensor]]:
+        for rows, batch, last in self._batches(windows, users, ends):
+            yield rows, network(batch)[last]
+
+    def _batches(
+        self, windows: Windows, users: Array, ends: Array
+    ) -> Iterator[tuple[Array, Batch, tuple[Tensor, Tensor]]]:
+        """Positions among `users`, their latest events, and where each one's last step is."""
+        starts = np.maximum(windows.queries.offsets[users], ends - self.length)
+        # A short window still costs a whole row of scores.
+        for rows in by_length(np.maximum(ends - starts, len(self.known_) // 1000), SCORING_STEPS):
+            batch, _ = windows.batch(starts[rows], ends[rows])
+            yield rows, batch, (windows.tensor(np.arange(len(rows))), batch.real.sum(1) - 1)
+
+    def _vectors(self, network: SequenceNetwork, device: torch.device) -> Tensor:
+        return network.items(torch.arange(len(self.known_), device=device))
 
     def _build(self) -> SequenceNetwork:
         return self.network(ItemVectors(self.features_, self.known_, self.rank))
 
     @cached_property
-    def _network(self) -> SequenceNetwork:
-        return load_weights(self._build(), self.weights_)
+    def _networks(self) -> dict[torch.device, SequenceNetwork]:
+        return {}

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from recfw.data.arrays import Array, Sparse, rows_of, with_values
 from recfw.errors import RecfwError
-from recfw.pipeline.roles import Context, Device
+from recfw.pipeline.roles import Context
+from recfw.toolkit.devices import gpu_for
 
 Network = TypeVar("Network", bound=nn.Module)
 Weights = dict[str, Array]
@@ -26,10 +27,9 @@ class Schedule(Protocol):
     weight_decay: float
 
 
-def device_of(choice: Device) -> torch.device:
-    if choice == "cuda" and not torch.cuda.is_available():
-        raise RecfwError("torch finds no CUDA device; use --device cpu or auto.")
-    return torch.device("cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu")
+def device_for(operations: float = np.inf) -> torch.device:
+    """A GPU if there is one, the user allows it, and the work is worth the trip."""
+    return gpu_for(operations) or torch.device("cpu")
 
 
 def low_precision(device: torch.device) -> torch.autocast:
@@ -58,7 +58,7 @@ def train(
     cuts the learning rate and the second ends training. A `final` epoch then takes in the
     validation events, which are often the newest, at that lower rate.
     """
-    device, random = device_of(context.device), np.random.default_rng(context.seed)
+    device, random = device_for(), np.random.default_rng(context.seed)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(context.seed)
         network = build().to(device)
