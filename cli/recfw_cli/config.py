@@ -11,7 +11,7 @@ import tomli_w
 
 from recfw import RecfwError, suggest
 from recfw_cli.terminal import printable
-from recfw_loaders.text import decode
+from recfw_loaders.text import as_utf8
 
 PATHS = ("data", "items", "users", "test")
 NOT_REPEATED = ("out", "rejects", "as_json", "no_track", "log_model", "debug", "scheduler")
@@ -22,8 +22,7 @@ def read_config(context: click.Context, _: click.Parameter, path: Path | None) -
     if path is None:
         return
     try:
-        text = decode(str(path), path.read_bytes(), None)
-        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        values = tomllib.loads(as_utf8(str(path), path.read_bytes(), None).decode())
     except (RecfwError, tomllib.TOMLDecodeError) as error:
         raise click.BadParameter(printable(f"{path} is not valid TOML: {error}.")) from error
     parameters, context.default_map = _by_key(context.command), {}

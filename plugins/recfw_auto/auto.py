@@ -18,12 +18,11 @@ from recfw import (
     Scores,
     option,
 )
-from recfw_auto.roster import Entry, roster
+from recfw_auto.roster import Entry, roster, stand_in
 
 LEAST_TRIALS = 6
 SURE = 2.5  # standard errors by which the best must beat the baseline
 RERANK_FROM_USERS = 300
-LISTER = "user-knn"  # makes the lists when the goal is ratings
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Auto:
     def fit(self, data: Dataset, context: Context) -> None:
         self.ranker_ = self._choose(data, context)
         # Lists and ratings are different jobs; a quick model does the one that is not the goal.
-        other = Pipeline(LISTER).plan.fit(data, context) if data.has_ratings else None
+        other = Pipeline(stand_in(data)).plan.fit(data, context) if data.has_ratings else None
         self.rater_ = self.ranker_ if context.goal == "rating" else other
         self.lister_ = other if context.goal == "rating" else None
 

@@ -14,6 +14,7 @@ import recfw
 from recfw import Context, Dataset, RecfwError, registry
 
 LEAST_EPOCHS = 4
+MOST_USERS_TO_COMPARE = 50_000
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,16 @@ def roster(data: Dataset, context: Context, budget: float) -> Iterator[Entry]:
             yield entry if entry.work else Entry(entry.name, max(own, 0.1))
 
 
+def stand_in(data: Dataset) -> str:
+    """The ranker for the job that is not the goal. `user-knn` is quadratic in the users."""
+    return "user-knn" if len(data.active_users) <= MOST_USERS_TO_COMPARE else "item-knn"
+
+
 def _ratings(data: Dataset, budget: float) -> list[Entry]:
     events, by_user, by_item = _sizes(data)
     sweep = 0.012 + events / 6e6 + sum(data.shape) / 4e5
     return [
-        *_scaled("bayes-fm", sweep, 0.4 * budget, int(3 * budget), {}, least=20),
+        *_scaled("bayes-fm", sweep, 0.4 * budget, int(3 * budget), least=20),
         Entry("item-knn", 0.1 + by_user / 1e9 + events / 2e6),
         Entry("user-knn", 0.1 + by_item / 1e9 + events / 2e6),
         Entry("content-knn", 0.2 + events / 1e6),
@@ -66,8 +72,8 @@ def _lists(data: Dataset, context: Context, budget: float) -> list[Entry]:
         Entry("trending", base) if not in_order else None,
         Entry("user-knn", base + by_item / 2e9 + min(users, 8000) * users / 4e8),
         Entry("item-knn", base + by_user / 2e9 + items / 3e4),
-        *(_scaled("lstm", epoch, 0.35 * budget, 20, {}, LEAST_EPOCHS) if in_order else []),
-        *(_scaled("sasrec", epoch, 0.12 * budget, 20, {}, 3 * LEAST_EPOCHS) if in_order else []),
+        *(_scaled("lstm", epoch, 0.35 * budget, 20, LEAST_EPOCHS) if in_order else []),
+        *(_scaled("sasrec", epoch, 0.12 * budget, 20, 3 * LEAST_EPOCHS) if in_order else []),
         Entry("ials", base + events / 1.5e6 + (users + items) / 5e4),
         Entry("ramf", base + events / 2.5e5) if not in_order else None,
         Entry("content-knn", 2 * base),
@@ -75,12 +81,10 @@ def _lists(data: Dataset, context: Context, budget: float) -> list[Entry]:
     return [entry for entry in entries if entry]
 
 
-def _scaled(
-    name: str, epoch: float, work: float, most: int, options: dict[str, Any], least: int
-) -> list[Entry]:
+def _scaled(name: str, epoch: float, work: float, most: int, least: int) -> list[Entry]:
     """With as many epochs as the work allows, or not at all if those are too few."""
     epochs = min(int(work / epoch), most)
-    return [Entry(name, epoch * epochs, options | {"epochs": epochs})] if epochs >= least else []
+    return [Entry(name, epoch * epochs, {"epochs": epochs})] if epochs >= least else []
 
 
 def _sizes(data: Dataset) -> tuple[float, float, float]:

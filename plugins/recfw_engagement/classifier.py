@@ -13,6 +13,7 @@ from recfw import Array, RecfwError, option
 from recfw_engagement.examples import CHURN, CLASSES, Examples
 
 FOLDS = 3
+EXPLAINING_TREES = 60  # the later ones only add detail
 LEAST_PER_OUTCOME = 10
 State = dict[str, Any]
 
@@ -76,8 +77,10 @@ class Classifier:
         matrix = xgboost.DMatrix((_inputs(features) - state["mean"]) / state["spread"])
         total = np.zeros(features.shape)
         for models in state["folds"]:
-            parts = _booster(models["trees"]).predict(
-                matrix, pred_contribs=True, approx_contribs=True
+            trees = _booster(models["trees"])
+            first = 0, min(EXPLAINING_TREES, trees.num_boosted_rounds())
+            parts = trees.predict(
+                matrix, pred_contribs=True, approx_contribs=True, iteration_range=first
             )[:, :, :-1]
             total += parts[:, CHURN] - parts[:, 1:].mean(axis=1)
         return total

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -85,7 +86,9 @@ class Engagement(Classifier):
 
     def _customers(self, data: Dataset) -> pl.DataFrame:
         buyers = buyers_of(data, self.known_["paying"])
-        features = features_of(data.queries(buyers), self.known_, self.horizon)
+        features = data.map_users(
+            partial(features_of, known=self.known_, horizon=self.horizon), buyers
+        )
         chances = self.chances(self.state_, features)
         churn = chances[:, CHURN]
         # A steady spend of s per horizon, halved with each horizon of age, adds up to s / ln 2.

@@ -13,7 +13,7 @@ from recfw_retail.customers import buyers_of
 CLASSES = ("likely to churn", "likely to return", "highly engaged")
 CHURN = 0
 CUTOFFS_PER_HORIZON, MOST_CUTOFFS = 6, 14
-MOST_PER_CUTOFF = 15_000
+MOST_PER_CUTOFF = 8_000
 HELD_OUT_CUSTOMERS = 0.3
 
 
@@ -42,25 +42,28 @@ def examples_of(
             f"{2 * horizon:g} to describe customers and then see who returns; lower --horizon."
         )
     step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MOST_CUTOFFS))
-    counted = data.bought if known["paying"] else np.ones(len(data), bool)
     parts, random = [], np.random.default_rng(seed)
     for ago in np.arange(horizon, data.days - horizon / 2, step)[:MOST_CUTOFFS]:
         cutoff = data.end - np.timedelta64(int(ago * 86_400e6), "us")
-        past = data.before(cutoff)
-        users = np.sort(random.permutation(buyers_of(past, known["paying"]))[:MOST_PER_CUTOFF])
-        queries = replace(past.queries(users), as_of=np.full(len(users), cutoff))
-        ahead = counted & (data.timestamp >= cutoff) & (data.age >= ago - horizon)
-        visits = np.unique(
-            data.user[ahead] * np.int64(2**20)
-            + data.timestamp[ahead].astype("datetime64[D]").astype(int) % 2**20
-        )
-        days = np.bincount(visits >> 20, minlength=data.n_users)[users]
+        buyers = buyers_of(data.before(cutoff), known["paying"])
+        users = np.sort(random.permutation(buyers)[:MOST_PER_CUTOFF])
+        theirs = data.of_users(users)
+        queries = replace(theirs.before(cutoff).queries(users), as_of=np.full(len(users), cutoff))
+        days = _purchase_days(theirs, known["paying"], cutoff, horizon)[users]
         label = (days > 0).astype(int) + (days >= engaged)
         parts.append((features_of(queries, known, horizon), label, users, np.full(len(users), ago)))
     features, labels, owners, agos = zip(*parts, strict=True)
     return Examples(
         pl.concat(features), np.concatenate(labels), np.concatenate(owners), np.concatenate(agos)
     )
+
+
+def _purchase_days(data: Dataset, paying: bool, cutoff: np.datetime64, horizon: float) -> Array:
+    """On how many days each user buys, from the cutoff through the end of the horizon."""
+    end = cutoff + np.timedelta64(int(horizon * 86_400e6), "us")
+    ahead = (data.timestamp >= cutoff) & (data.timestamp <= end) & (data.bought | (not paying))
+    days = data.events.filter(ahead).select("user", pl.col("timestamp").dt.date()).unique()
+    return np.bincount(days["user"], minlength=data.n_users)
 
 
 def train_and_test(examples: Examples, horizon: float, seed: int) -> tuple[Examples, Examples, str]:

@@ -25,7 +25,7 @@ EVENT_KINDS = ("view", "favorite", "cart")
 
 def vocabulary_of(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
     """What `features_of` needs from the training data. None of it depends on the test labels."""
-    past = data.take(data.age > horizon)
+    past = data.before(data.end - np.timedelta64(int(horizon * 86_400e6), "us"))
     groups = {"": categories_of(data)}
     if "brand" in data.items.table:
         groups["brand "] = data.items.table["brand"].cast(pl.String).fill_null("unknown")

@@ -26,7 +26,7 @@ def solve_rows(
         np.require(part, np.float32, ["C", "W"])
         for part in (targets, weights, other, precision, noise)
     )
-    in_parallel(_solve, len(vectors), offsets, columns, *floats, vectors, fitted)
+    in_parallel(_solve, len(vectors), offsets, columns, *floats, vectors, fitted, offsets=offsets)
     return vectors, fitted
 
 

@@ -16,6 +16,7 @@ from recfw.toolkit import (
 
 FOLD_IN_STEPS = 25
 UPDATE_EPOCHS = 4
+TURNED_ROWS = 2_048
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Ials:
         """Turns both sides so that this one's Gram matrix is diagonal, and returns that."""
         spectrum, basis = np.linalg.eigh(side.T @ side)
         for factors in (self.users_, self.items_):
-            factors[:] = factors @ basis
+            in_parallel(_turn, len(factors), factors, basis, least=TURNED_ROWS)
         return spectrum.clip(0)
 
     def _improve(self, rows: Sparse, own: Array, other: Array, spectrum: Array, steps: int) -> None:
@@ -105,7 +106,14 @@ class Ials:
             diagonal,
             penalties.astype(np.float32),
             steps,
+            offsets=rows.indptr,
         )
+
+
+def _turn(start: int, stop: int, factors: Array, basis: Array) -> None:
+    for first in range(start, stop, TURNED_ROWS):
+        part = factors[first : min(first + TURNED_ROWS, stop)]
+        part[:] = part @ basis
 
 
 @vector_kernel

@@ -23,17 +23,20 @@ class Rsvd:
     values: Literal["residuals", "raw"] = option("residuals", "residuals, or raw ratings")
     whiten: bool = option(False, "Give every component the same weight: U instead of U S")
     iterations: int = option(1, "Power iterations; more sharpen the last components", least=0)
+    items: int = option(
+        30_000, "Most items to use; the rarest say least about who is alike", least=1
+    )
 
     def fit(self, data: Dataset, context: Context) -> None:
         whole = context.whole
         self.biases_ = whole.biases if whole.has_ratings and self.values == "residuals" else None
-        self.items_ = data.active_items
+        self.items_ = np.sort(data.popular_first[: min(self.items, len(data.active_items))])
         self.spread_ = 1.0
         if self.biases_ and data.ratings.nnz:
             self.spread_ = float(self.biases_.residuals(data.ratings).data.std()) or 1.0
         rows = self._rows(data)[data.active_users]
         rank = min(self.rank, *rows.shape)
-        require_memory(16 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
+        require_memory(10 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
         self.singular_values_, self.components_ = randomized_svd(
             rows, rank, self.iterations, context.seed
         )

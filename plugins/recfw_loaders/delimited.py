@@ -16,7 +16,6 @@ from recfw import Reading, RecfwError
 from recfw_loaders.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from recfw_loaders.names import KNOWN
 from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width, key_of
-from recfw_loaders.text import decode
 
 SEPARATORS = (",", ";", "\t", "|", "::")
 SAMPLE_BYTES = 2**18
@@ -24,18 +23,14 @@ BATCH_ROWS = 100_000
 UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several characters, such as "::"
 
 
-def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
-    text = decode(name, content, reading.encoding)
-    del content
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    sample = text[: text.find("\n", SAMPLE_BYTES) + 1 or None]
+def read_delimited(name: str, text: bytes, reading: Reading) -> Sheet:
+    sample = text[: text.find(b"\n", SAMPLE_BYTES) + 1 or None].decode()
     if not sample.strip():
         return Sheet(name, pl.DataFrame(), pl.Series(dtype=pl.UInt32), named=False)
     separator = (reading.separator or _separator(name, sample)).replace("\\t", "\t")
     if len(separator.encode()) > 1:
-        text, sample = (part.replace(separator, UNIT_SEPARATOR) for part in (text, sample))
-        separator = UNIT_SEPARATOR
+        text = text.replace(separator.encode(), UNIT_SEPARATOR.encode())
+        sample, separator = sample.replace(separator, UNIT_SEPARATOR), UNIT_SEPARATOR
     widths = tuple(
         len(row) for _, row in islice(_rows(name, sample, separator, whole=False), HEAD_ROWS)
     )
@@ -44,7 +39,15 @@ def read_delimited(name: str, content: bytes, reading: Reading) -> Sheet:
     schema = dict.fromkeys(map(str, range(1, max(widths) + 2)), pl.String)
     read = _read_standard if _is_standard(text, separator) else _read_lenient
     cells, lines = read(name, text, separator, schema)
+    del text
+    # Each later step would copy the whole frame to line up its chunks. This frees as it copies.
+    cells = pl.DataFrame([_in_one_piece(cells.drop_in_place(column)) for column in schema])
     return Sheet(name, cells, lines, named=False, separator=separator, widths=widths)
+
+
+def _in_one_piece(column: pl.Series) -> pl.Series:
+    """An empty column, as the spare one mostly is, then takes no memory."""
+    return column.rechunk() if column.count() else column.new_from_index(0, len(column))
 
 
 def _separator(name: str, sample: str) -> str:
@@ -67,20 +70,20 @@ def _separator(name: str, sample: str) -> str:
             raise RecfwError(f"{name} does not look like a table; name its --separator.") from error
 
 
-def _is_standard(text: str, separator: str) -> bool:
+def _is_standard(text: bytes, separator: str) -> bool:
     """Whether quotes stand only around whole cells, which Polars' fast reader relies on."""
-    if '"' not in text:
+    if b'"' not in text:
         return True
     end = rf"\x{ord(separator):02x}\n"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{end}]*)'
-    return pl.Series([text]).str.contains(rf"\A{cell}(?:[{end}]{cell})*\z")[0]
+    return pl.Series([text]).cast(pl.String).str.contains(rf"\A{cell}(?:[{end}]{cell})*\z")[0]
 
 
 def _read_standard(
-    name: str, text: str, separator: str, schema: dict[str, type[pl.String]]
+    name: str, text: bytes, separator: str, schema: dict[str, type[pl.String]]
 ) -> tuple[pl.DataFrame, pl.Series]:
     cells = pl.read_csv(
-        text.encode(),
+        text,
         has_header=False,
         separator=separator,
         schema=schema,
@@ -89,17 +92,17 @@ def _read_standard(
         extra_columns="ignore",
     )
     line = pl.int_range(1, pl.len() + 1, dtype=pl.UInt32)
-    if '"' in text and text.count("\n") >= len(cells) + text.endswith("\n"):
+    if b'"' in text and text.count(b"\n") >= len(cells) + text.endswith(b"\n"):
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         line += breaks.cum_sum() - breaks
     return cells, cells.select(line).to_series()
 
 
 def _read_lenient(
-    name: str, text: str, separator: str, schema: dict[str, type[pl.String]]
+    name: str, text: bytes, separator: str, schema: dict[str, type[pl.String]]
 ) -> tuple[pl.DataFrame, pl.Series]:
     """For hand-written and old exports: inch marks, `\\"`, a space before an opening quote."""
-    rows, parts, padding = _rows(name, text, separator, whole=True), [], [""] * len(schema)
+    rows, parts, padding = _rows(name, text.decode(), separator, whole=True), [], [""] * len(schema)
     while batch := [
         [line, *(row + padding)[: len(schema)]] for line, row in islice(rows, BATCH_ROWS)
     ]:

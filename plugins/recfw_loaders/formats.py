@@ -15,7 +15,7 @@ from recfw_loaders.delimited import read_delimited
 from recfw_loaders.limits import MAX_SHEET_CELLS
 from recfw_loaders.members import JSON_LINES, Member, open_zip
 from recfw_loaders.sheet import Sheet, check_width, named_sheet
-from recfw_loaders.text import decode
+from recfw_loaders.text import as_utf8
 
 
 def read_sheets(member: Member, reading: Reading) -> list[Sheet]:
@@ -31,22 +31,25 @@ def read_sheets(member: Member, reading: Reading) -> list[Sheet]:
             }
             return [named_sheet(name, frame.with_columns(**keys))]
         if suffix in JSON_LINES | {".json"}:
-            return [_json(name, decode(name, member.read(), reading.encoding))]
+            return [_json(name, as_utf8(name, member.read(), reading.encoding))]
         if suffix in (".xls", ".ods", ".xlsb"):
             raise RecfwError(f"{name} is not a format that recfw reads; save it as xlsx or CSV.")
-        return [read_delimited(name, member.read(), reading)]
+        return [read_delimited(name, as_utf8(name, member.read(), reading.encoding), reading)]
     except (pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise RecfwError(f"{name} cannot be read ({cause}); export it again.") from error
 
 
-def _json(name: str, text: str) -> Sheet:
+def _json(name: str, text: bytes) -> Sheet:
     if not text.strip():
         return named_sheet(name, pl.DataFrame())
-    if text.lstrip().startswith("["):
-        return named_sheet(name, pl.read_json(text.encode(), infer_schema_length=None))
-    sheet = named_sheet(name, pl.read_ndjson(text.encode(), infer_schema_length=None))
-    filled = pl.Series([text]).str.split("\n").explode().str.contains(r"\S").arg_true() + 1
+    if text.lstrip().startswith(b"["):
+        return named_sheet(name, pl.read_json(text, infer_schema_length=None))
+    sheet = named_sheet(name, pl.read_ndjson(text, infer_schema_length=None))
+    filled = (
+        pl.Series([text]).cast(pl.String).str.split("\n").explode().str.contains(r"\S").arg_true()
+        + 1
+    )
     return replace(sheet, lines=filled.gather(sheet.lines - 1))
 
 

@@ -28,13 +28,7 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     notes += [f"Parts: {some((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
     notes.append(_describe(sheets[0], choice))
 
-    numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
-    if reading.decimal != "," and sheets[0].separator != ";":
-        with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
-            rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
-    mark = reading.decimal or decimal_mark(rows.select(numeric), sheets[0].separator, place)
-    for column in numeric:
-        rows = _with_parsed(rows, parse_numbers(rows[column], mark))
+    rows = _with_numbers(rows, reading.decimal, sheets[0].separator, place)
     if "timestamp" in rows and _is_empty(rows["timestamp"]):
         rows = rows.drop("timestamp")
     if "timestamp" in rows:
@@ -46,6 +40,17 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     if preset.paid_only and "price" in rows:
         rows = marked(rows, rows["price"] == 0, "zero price")
     return Log(rows, notes=notes, caseless=preset.caseless, settled=settled)
+
+
+def _with_numbers(rows: pl.DataFrame, mark: str | None, separator: str, place: str) -> pl.DataFrame:
+    numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
+    if mark != "," and separator != ";" and numeric:
+        with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
+            rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
+    mark = mark or decimal_mark(rows.select(numeric), separator, place)
+    for column in numeric:
+        rows = _with_parsed(rows, parse_numbers(rows[column], mark))
+    return rows
 
 
 def _joined(
@@ -66,8 +71,10 @@ def _joined(
                 f"{sheet.name} seems to hold returns, which would count as purchases; give the "
                 "orders alone (see --sheet), or put returns among them with negative quantities."
             )
-        parts.append(pick(sheet, choice, preset).with_columns(file=pl.lit(sheet.name, files)))
-    return pl.concat(parts, how="diagonal_relaxed"), choices[0]
+        rows = pick(sheet, choice, preset)
+        file = pl.Series("file", [sheet.name], files).new_from_index(0, len(rows))
+        parts.append(rows.with_columns(file))
+    return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], choices[0]
 
 
 def _with_defaults(reading: Reading, preset: Preset) -> Reading:
@@ -83,7 +90,7 @@ def _is_empty(column: pl.Series) -> bool:
 
 def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
     """Puts a parsed column in place. A row whose cell cannot be read is dropped, and named."""
-    column = parsed.name
+    column, parsed = parsed.name, parsed.rechunk()
     if not parsed.has_nulls():
         return rows.with_columns(parsed)
     failed = parsed.is_null() & (rows["reason"].is_null() if "reason" in rows else True)

@@ -1,22 +1,25 @@
 """Bytes to text."""
 
+import io
+from shutil import copyfileobj
+
 import chardet
 
 from recfw import RecfwError
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
-def decode(name: str, content: bytes, encoding: str | None) -> str:
-    encoding = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS)[
-            "encoding"
-        ]
-    )
+def as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
+    """With plain line ends. A large file as one `str` could take four times the memory."""
+    if not encoding:
+        found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS)
+        encoding = found["encoding"] or "utf-8"
+    target = io.TextIOWrapper(plain := io.BytesIO(), "utf-8", newline="", write_through=True)
     try:
-        return content.decode(encoding or "utf-8").removeprefix("\ufeff")
+        copyfileobj(io.TextIOWrapper(io.BytesIO(content), encoding), target, 2**18)
     except (UnicodeError, LookupError) as error:
         raise RecfwError(
             f"{name} cannot be read as text ({error}); name its --encoding."
         ) from error
+    return plain.getvalue().removeprefix("\ufeff".encode())

@@ -99,7 +99,9 @@ def _from_counts(numbers: pl.Series, reading: Reading, place: str) -> Times:
         micro = (numbers * factor).round().cast(pl.Int64, strict=False)
     else:
         bound = int(9e18 / max(factor, 1))  # beyond it the product would wrap around
-        micro = numbers.clip(-bound, bound) * int(factor) if factor >= 1 else numbers // 1000
+        if not numbers.is_between(-bound, bound).all():
+            numbers = numbers.clip(-bound, bound)
+        micro = numbers * int(factor) if factor >= 1 else numbers // 1000
     return Times(micro.cast(pl.Datetime("us")), f"{UNIT_NAMES[unit]} since 1970")
 
 

@@ -65,7 +65,7 @@ class UserKnn:
         0.5, "A neighbor with n items counts n ** -discount", least=0, tune=(0.05, 1), when="lists"
     )
     half_life: float | None = half_life_option()
-    exact: int = option(30_000, "Most users whose vectors are searched without an index", least=1)
+    exact: int = option(20_000, "Most users whose vectors are searched without an index", least=1)
     probes: int = option(32, "Cells of the index that a search visits", least=1)
 
     uses: ClassVar = ("reducer", "similarity")

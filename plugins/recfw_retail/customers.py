@@ -10,11 +10,14 @@ NEVER_BOUGHT = "never bought"
 
 def buyers_of(data: Dataset, paying: bool) -> Array:
     """The users with a purchase. Visitors are not customers, and cannot be lost as such."""
-    return np.unique(data.user[data.bought]) if paying else data.active_users
+    return np.flatnonzero(np.bincount(data.user[data.bought])) if paying else data.active_users
 
 
 def purchases(queries: Queries, paying: bool) -> pl.DataFrame:
-    """One row per purchase. In a log where nobody is `paying`, every event counts as one."""
+    """One row per purchase. In a log where nobody is `paying`, every event counts as one.
+
+    `opens_order` and `opens_day` mark the first line of each of a customer's orders and days.
+    """
     events = queries.events.with_columns(row=queries.row, age=queries.age, spend=queries.spend)
     if "order" not in events:
         events = events.with_columns(order=pl.lit(None, pl.String))
@@ -27,24 +30,34 @@ def purchases(queries: Queries, paying: bool) -> pl.DataFrame:
         .then(pl.col("timestamp").hash())
         .otherwise(pl.col("order").hash())
     )
+    row, day = pl.col("row"), pl.col("timestamp").dt.date()
     return events.select(
-        "row", "item", "timestamp", "age", "spend", pl.col("quantity").fill_null(1), order=order
+        *("row", "item", "timestamp", "age", "spend"),
+        pl.col("quantity").fill_null(1),
+        opens_order=(order ^ row.cast(pl.UInt64)).is_first_distinct(),
+        opens_day=day.ne_missing(day.shift()) | row.ne_missing(row.shift()),
     )
 
 
 def describe(queries: Queries, lines: pl.DataFrame, refunds: pl.DataFrame) -> pl.DataFrame:
     """A row for each query. Someone who never bought has the recency of their first visit."""
     time = pl.col("timestamp")
-    facts = lines.group_by("row").agg(
-        recency=pl.col("age").min(),
-        tenure=pl.col("age").max(),
-        orders=pl.col("order").n_unique(),
-        days=time.dt.date().n_unique(),
-        spend=pl.col("spend").sum(),
-        basket=pl.len() / pl.col("order").n_unique(),
-        peak_hour=time.dt.hour().mode().min(),
-        weekend=(time.dt.weekday() > 5).mean(),
+    facts = (
+        lines.with_columns(weekend=time.dt.weekday() > 5)
+        .group_by("row")
+        .agg(
+            recency=pl.col("age").min(),
+            tenure=pl.col("age").max(),
+            orders=pl.col("opens_order").sum(),
+            days=pl.col("opens_day").sum(),
+            spend=pl.col("spend").sum(),
+            basket=pl.len() / pl.col("opens_order").sum(),
+            weekend=pl.col("weekend").mean(),
+        )
     )
+    hours = 24 * lines["row"].to_numpy() + lines["timestamp"].dt.hour().to_numpy()
+    peaks = np.bincount(hours, minlength=24 * len(queries)).reshape(-1, 24).argmax(axis=1)
+    facts.insert_column(-1, pl.Series("peak_hour", peaks, pl.Int8).gather(facts["row"]))
     first_visit = np.zeros(len(queries))
     np.maximum.at(first_visit, queries.row, queries.age)
     asked = pl.DataFrame(

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,15 +27,16 @@ class KMeans:
     def fit(self, data: Dataset, context: Context) -> None:
         self.reducer_ = context.reducer
         users = np.sort(np.random.default_rng(context.seed).permutation(data.active_users)[:SAMPLE])
-        anchors = self.reducer_.anchors() if hasattr(self.reducer_, "anchors") else None  # type: ignore[union-attr]
-        self.centers_ = _centers(
-            self._rows(data.queries(users)), self.segments, context.seed, anchors
+        anchors = getattr(self.reducer_, "anchors", lambda: None)()
+        rows = (
+            data.map_users(self._rows, users) if self.reducer_ else self._rows(data.queries(users))
         )
+        self.centers_ = _centers(rows, self.segments, context.seed, anchors)
 
     def assign(self, queries: Queries) -> Array:
         return np.where(queries.lengths > 0, _nearest(self._rows(queries), self.centers_), -1)
 
-    def _rows(self, queries: Queries) -> Rows:
+    def _rows(self, queries: Queries) -> Any:
         return self.reducer_.reduce(queries) if self.reducer_ else unit_rows(strengths(queries))
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from recfw import Array, Dataset, Segmenter
+from recfw import Array, Dataset, Queries, Segmenter
 from recfw_retail.customers import buyers_of
 
 PERIODS = {"month": "1mo", "quarter": "1q"}
@@ -19,15 +19,16 @@ def snapshot(
     """Every user's segment just before a moment, by the one fitted segmenter, so labels line up."""
     past = data.before(moment)
     labels = np.full(data.n_users, NOT_YET)
-    past = past.of_users(buyers_of(past, data.has_purchases))
-    labels[past.active_users] = -1
+    buyers = buyers_of(past, data.has_purchases)
+    labels[buyers] = -1
     past = remembered(past, moment, memory)
-    if len(past):
-        queries = past.queries()
-        queries = replace(
-            queries, user=np.full_like(queries.user, -1), as_of=np.full(len(queries), moment)
-        )
-        labels[past.active_users] = segmenter.assign(queries)
+
+    def assign(queries: Queries) -> Array:
+        then = np.full(len(queries), moment)
+        return segmenter.assign(replace(queries, user=np.full_like(queries.user, -1), as_of=then))
+
+    if len(users := np.intersect1d(buyers, past.active_users, assume_unique=True)):
+        labels[users] = past.map_users(assign, users)
     return labels
 
 

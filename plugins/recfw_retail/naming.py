@@ -63,3 +63,9 @@ def names_of(customers: pl.DataFrame, labels: Array, seasonal: Array) -> dict[in
         if distances[row, column] < FARTHEST:
             names[rest[row]] = ARCHETYPES[column].name, ARCHETYPES[column].advice
     return names
+
+
+def in_order(names: dict[int, tuple[str, str]]) -> list[int]:
+    """The labels, from the best kind of customer down, with the unassigned last."""
+    places = {kind.name: place for place, kind in enumerate(ARCHETYPES)}
+    return sorted(names, key=lambda label: (label < 0, places.get(names[label][0], len(places))))

@@ -12,6 +12,7 @@ from recfw_retail.naming import ARCHETYPES, MAIN, main_features
 
 MOST_CATEGORIES = 20
 ANCHORED = 6
+SAMPLE = 50_000  # customers who set the scale
 
 
 @dataclass
@@ -34,7 +35,8 @@ class Rfm:
         self.categories_ = (
             names.replace_strict(largest, range(len(largest))).clip(0, MOST_CATEGORIES).to_numpy()
         )
-        features = self._features(data.queries())
+        sample = np.random.default_rng(context.seed).permutation(data.active_users)[:SAMPLE]
+        features = data.map_users(self._features, np.sort(sample))
         self.mean_, spread = features.mean(axis=0), features.std(axis=0)
         weights = np.where(np.arange(len(spread)) < len(MAIN), 1, self.habits)
         self.scale_ = weights / np.where(spread > 1e-9, spread, np.inf)

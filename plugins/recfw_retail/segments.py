@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 import recfw
-from recfw import Array, Context, Dataset, Findings, option
-from recfw.toolkit import titles_of, typical_items
+from recfw import Array, Context, Dataset, Findings, Segmenter, option
+from recfw.toolkit import batches, titles_of, typical_items
 from recfw_retail import migration
 from recfw_retail.categories import OTHER, categories_of
 from recfw_retail.customers import NEVER_BOUGHT, buyers_of, describe, purchases
-from recfw_retail.naming import ARCHETYPES, names_of
-from recfw_retail.trends import season, trend_tables
+from recfw_retail.naming import in_order, names_of
+from recfw_retail.trends import Tally, trend_tables
 
 QUARTERS_FROM_DAYS = 300
 
@@ -36,7 +36,7 @@ class Segments:
 
     def run(self, data: Dataset, context: Context) -> Findings:
         buyers = buyers_of(data, data.has_purchases)
-        visitors = data.users.ids[np.setdiff1d(data.active_users, buyers)]
+        visitors = data.users.ids[np.setdiff1d(data.active_users, buyers, assume_unique=True)]
         if visitors.is_empty():
             return self._findings(data, context)
         findings = self._findings(data.of_users(buyers), context)
@@ -55,41 +55,28 @@ class Segments:
         recent = migration.remembered(data, data.end, self.memory)
         context.progress(f"fitting {self.plugins}")
         segmenter = recfw.fit_segmenter(self.plugins, self.options, recent, context)
-        labels = segmenter.assign(recent.queries(data.active_users))
-        users = data.users.ids[data.active_users]
-        own_names = getattr(segmenter, "names", None)
+        labels = recent.map_users(segmenter.assign, data.active_users)
         if "timestamp" not in data.events:
-            names = {label: f"segment {label + 1}" for label in np.unique(labels).tolist()} | {
-                -1: "unassigned"
-            }
-            customers = pl.DataFrame({"user": users, "segment": [names[label] for label in labels]})
-            sizes = _sizes(customers, labels, data)
-            return Findings(
-                {"Customers": customers, "Segments": sizes},
-                notes=context.notes,
-                per_user="Customers",
-            )
+            names = {label: f"segment {label + 1}" for label in np.unique(labels).tolist()}
+            names[-1] = "unassigned"
+            customers = data.users.ids[data.active_users].to_frame()
+            customers = customers.with_columns(segment=pl.Series(labels).replace_strict(names))
+            frames = {"Customers": customers, "Segments": _sizes(data, labels, names)}
+            return Findings(frames, notes=context.notes, per_user="Customers")
 
-        queries = data.queries()
-        lines = purchases(queries, data.has_purchases)
-        lines = lines.with_columns(categories_of(data).gather(lines["item"]))
-        customers = describe(queries, lines, data.refunds())
-        named = names_of(customers, labels, _seasonal(lines, len(customers)))
-        if own_names:
-            named |= {label: (name, "") for label, name in enumerate(own_names)}
-        order = [kind.name for kind in ARCHETYPES]
-        ranked = sorted(
-            named, key=lambda label: (label < 0, [*order, named[label][0]].index(named[label][0]))
-        )
-        names = {label: named[label][0] for label in ranked}
-        customers = customers.select(
-            "user", pl.Series("segment", labels).replace_strict(names), pl.exclude("user")
-        )
-        profiles = _profiles(customers, lines, list(names.values()))
-        advice = pl.col("segment").replace_strict(dict(named.values())).alias("what to do")
+        context.progress("describing the customers")
+        categories = categories_of(data)
+        customers, tally = _described(data, labels, categories)
+        named = names_of(customers, labels, tally.customers["seasonal"].to_numpy())
+        named |= {label: (name, "") for label, name in enumerate(getattr(segmenter, "names", ()))}
+        names = {label: named[label][0] for label in in_order(named)}
+        customers.insert_column(1, pl.Series("segment", labels).replace_strict(names))
+        category_names = categories.unique().sort()
+        profiles = _profiles(customers, _favorites(tally, names, category_names), names)
         sizes = profiles.select("segment", "revenue share").join(
-            _sizes(customers, labels, data), "segment", maintain_order="left"
+            _sizes(data, labels, names), "segment", maintain_order="left"
         )
+        advice = pl.col("segment").replace_strict(dict(named.values())).alias("what to do")
         frames = {
             "Customers": customers.with_columns(pl.col(pl.Float64).round(2)),
             "Segments": sizes.select(
@@ -97,69 +84,82 @@ class Segments:
             ),
             "Profiles (medians; recency and tenure in days)": profiles.drop("revenue share"),
         }
-
         context.progress("following migration")
-        period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")
-        counts, notes, metrics = (
-            migration.moves(data, segmenter, period, self.memory),
-            context.notes,
-            {},
-        )
-        if len(counts):
-            frames[f"Migration by {period}"] = migration.matrix(counts, names)
-            spend = dict(profiles.select("segment", "spend").iter_rows())
-            metrics = migration.directions(
-                counts, {label: spend.get(name, 0.0) for label, name in names.items()}
-            )
-            notes.append(
-                f"From one {period} to the next, {metrics['stay']:.0%} of customers stay, "
-                f"{metrics['rise']:.0%} rise to a segment that spends more, "
-                f"and {metrics['slide']:.0%} slide."
-            )
-        else:
-            notes.append(f"Migration needs two whole {period}s, and the data is shorter.")
+        spend = dict(profiles.select("segment", "spend").iter_rows())
+        moved = self._migration(data, segmenter, names, spend)
+        notes = context.notes + moved.notes
         if "price" not in data.events:
             notes.append("The data has no prices, so spend and revenue count units.")
-        return Findings(frames | trend_tables(lines), metrics, notes, per_user="Customers")
+        frames |= moved.frames | trend_tables(tally, category_names)
+        return Findings(frames, moved.metrics, notes, per_user="Customers")
+
+    def _migration(
+        self, data: Dataset, segmenter: Segmenter, names: dict[int, str], spend: dict[str, float]
+    ) -> Findings:
+        period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")
+        counts = migration.moves(data, segmenter, period, self.memory)
+        if counts.is_empty():
+            return Findings(
+                {}, notes=[f"Migration needs two whole {period}s, and the data is shorter."]
+            )
+        worth = {label: spend.get(name, 0.0) for label, name in names.items()}
+        shares = migration.directions(counts, worth)
+        note = (
+            f"From one {period} to the next, {shares['stay']:.0%} of customers stay, "
+            f"{shares['rise']:.0%} rise to a segment that spends more, "
+            f"and {shares['slide']:.0%} slide."
+        )
+        return Findings({f"Migration by {period}": migration.matrix(counts, names)}, shares, [note])
 
 
-def _sizes(customers: pl.DataFrame, labels: Array, data: Dataset) -> pl.DataFrame:
+def _described(data: Dataset, labels: Array, categories: pl.Series) -> tuple[pl.DataFrame, Tally]:
+    codes, refunds, paying = categories.rank("dense") - 1, data.refunds(), data.has_purchases
+    customers, tally = [], None
+    for rows in batches(len(labels)):
+        queries = data.queries(data.active_users[rows])
+        lines = purchases(queries, paying)
+        customers.append(describe(queries, lines, refunds))
+        lines = lines.with_columns(
+            codes[lines["item"]], pl.Series("label", labels[rows])[lines["row"]]
+        )
+        own = Tally.of(lines, data.n_items)
+        tally = tally + own if tally else own
+    assert tally is not None
+    return pl.concat(customers), tally
+
+
+def _sizes(data: Dataset, labels: Array, names: dict[int, str]) -> pl.DataFrame:
     rows = []
     for label in np.unique(labels):
-        members = np.flatnonzero(labels == label)
-        typical = titles_of(data, typical_items(data, data.active_users[members]))
-        rows.append(
-            (
-                customers["segment"][int(members[0])],
-                len(members),
-                len(members) / len(labels),
-                "; ".join(typical),
-            )
-        )
+        members = data.active_users[labels == label]
+        typical = "; ".join(titles_of(data, typical_items(data, members)))
+        rows.append((names[label], len(members), len(members) / len(labels), typical))
     return pl.DataFrame(rows, ["segment", "customers", "share", "typical items"], orient="row")
 
 
-def _seasonal(lines: pl.DataFrame, count: int) -> Array:
-    span = pl.col("age").max() - pl.col("age").min()
-    marked = lines.group_by("row").agg(seasonal=(season.n_unique() == 1) & (span > 270))
-    return np.isin(np.arange(count), marked.filter("seasonal")["row"].to_numpy())
+def _favorites(tally: Tally, names: dict[int, str], category_names: pl.Series) -> pl.DataFrame:
+    """The category that stands out: the largest in every segment would be the same one."""
+    size, sums = pl.col("purchases"), tally.categories
+    sums = sums.with_columns(category_names.gather(sums["category"])).filter(
+        pl.col("category") != OTHER
+    )
+    counts = sums.group_by("category", segment=pl.col("label").replace_strict(names)).agg(
+        size.sum()
+    )
+    excess = size / size.sum().over("segment") - 0.9 * size.sum().over("category") / size.sum()
+    favorites = counts.sort(excess, "category").unique("segment", keep="last")
+    return favorites.select("segment", pl.col("category").alias("top category"))
 
 
-def _profiles(customers: pl.DataFrame, lines: pl.DataFrame, order: list[str]) -> pl.DataFrame:
+def _profiles(
+    customers: pl.DataFrame, favorites: pl.DataFrame, names: dict[int, str]
+) -> pl.DataFrame:
+    share = pl.col("spend").sum() / max(customers["spend"].sum(), 1e-9)
     profiles = customers.group_by("segment").agg(
         pl.col("recency", "tenure", "orders", "spend", "basket").median().round(1),
         pl.col("peak_hour").drop_nulls().mode().min().alias("peak hour"),
         pl.col("weekend").mean().round(2).alias("weekend share"),
-        (pl.col("spend").sum() / max(customers["spend"].sum(), 1e-9))
-        .round(4)
-        .alias("revenue share"),
+        share.round(4).alias("revenue share"),
     )
-    bought = lines.with_columns(customers["segment"].gather(lines["row"])).filter(
-        pl.col("category") != OTHER
-    )
-    # The category that stands out: the largest in every segment would be the same one.
-    counts, size = bought.group_by("segment", "category").len(), pl.col("len")
-    excess = size / size.sum().over("segment") - 0.9 * size.sum().over("category") / size.sum()
-    favorite = counts.sort(excess, "category").unique("segment", keep="last")
-    favorite = favorite.select("segment", pl.col("category").alias("top category"))
-    return profiles.join(favorite, "segment", "left").sort(pl.col("segment").cast(pl.Enum(order)))
+    order = pl.col("segment").cast(pl.Enum(names.values()))
+    return profiles.join(favorites, "segment", "left").sort(order)

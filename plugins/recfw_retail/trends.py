@@ -1,60 +1,117 @@
-"""The shop's trend tables, from purchases that have a `category`."""
+"""The shop's trend tables. Sums are taken for a batch of customers at a time, and then added."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from recfw import Array
+
 SEASONS = ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"]
 SHOWN_CATEGORIES = 20
 
-time = pl.col("timestamp")
-season = (time.dt.month() % 12 // 3).replace_strict(range(4), SEASONS)
-orders = pl.struct("row", "order").n_unique()
+time, revenue, purchases = pl.col("timestamp"), pl.col("revenue"), pl.col("purchases")
+season = time.dt.month() % 12 // 3
 BASKETS = {
-    "orders": orders,
-    "revenue": pl.col("spend").sum(),
-    "basket size": pl.len() / orders,
-    "order value": pl.col("spend").sum() / orders,
+    "orders": pl.col("orders").sum(),
+    "revenue": revenue.sum(),
+    "basket size": purchases.sum() / pl.col("orders").sum().clip(1),
+    "order value": revenue.sum() / pl.col("orders").sum().clip(1),
 }
 
 
-def trend_tables(lines: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    by_month = lines.with_columns(is_first=time == time.min().over("row")).group_by(
-        month=time.dt.strftime("%Y-%m")
+@dataclass(frozen=True)
+class Tally:
+    """Sums by hour; by segment, category and season; by item; and by customer."""
+
+    hours: pl.DataFrame
+    categories: pl.DataFrame
+    items: Array
+    customers: pl.DataFrame
+
+    @classmethod
+    def of(cls, lines: pl.DataFrame, n_items: int) -> Self:
+        """`lines` are purchases with their `category` and their customer's `label`."""
+        row, age = pl.col("row"), pl.col("age")
+        lines = lines.with_columns(
+            is_first=row.is_first_distinct(),
+            opens_category=(row.cast(pl.Int64) * 2**32 + pl.col("category")).is_first_distinct(),
+            again=time > time.first().over(row.cast(pl.Int64) * 2**32 + pl.col("item")),
+            season=season,
+        )
+        sums = {"purchases": pl.len(), "revenue": pl.col("spend").sum()}
+        hours = lines.group_by(time.dt.truncate("1h")).agg(
+            **sums, orders=pl.col("opens_order").sum(), newcomers=pl.col("is_first").sum()
+        )
+        categories = lines.group_by("label", "category", "season").agg(
+            pl.col("quantity").sum(), **sums, customers=pl.col("opens_category").sum()
+        )
+        customers = lines.group_by("row").agg(
+            pl.col("again").sum(),
+            **sums,
+            returned=pl.col("opens_day").sum() > 1,
+            seasonal=(pl.col("season").min() == pl.col("season").max())
+            & (age.max() - age.min() > 270),
+        )
+        items = np.bincount(lines["item"], lines["spend"], n_items)
+        return cls(hours, categories, items, customers.sort("row"))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        def added(first: pl.DataFrame, second: pl.DataFrame, n_keys: int) -> pl.DataFrame:
+            return pl.concat([first, second]).group_by(first.columns[:n_keys]).sum()
+
+        return Tally(
+            added(self.hours, other.hours, 1),
+            added(self.categories, other.categories, 3),
+            self.items + other.items,
+            pl.concat([self.customers, other.customers]),
+        )
+
+
+def trend_tables(tally: Tally, category_names: pl.Series) -> dict[str, pl.DataFrame]:
+    by_month = tally.hours.group_by(month=time.dt.strftime("%Y-%m"))
+    newcomers = {"new customers": pl.col("newcomers").sum()}
+    by_weekday = tally.hours.group_by(number=time.dt.weekday(), weekday=time.dt.strftime("%A"))
+    by_season = tally.categories.drop("label").group_by("category", "season").sum().sort("season")
+    by_category = (
+        by_season.with_columns(category_names.gather(by_season["category"]))
+        .group_by("category")
+        .agg(
+            purchases.sum(),
+            pl.col("customers").sum(),
+            (pl.col("quantity").sum() / purchases.sum()).alias("mean quantity"),
+            revenue.sum(),
+            pl.col("season")
+            .get(purchases.arg_max())
+            .replace_strict(range(4), SEASONS)
+            .alias("peak season"),
+        )
     )
-    newcomers = pl.col("row").filter("is_first").n_unique().alias("new customers")
-    by_weekday = lines.group_by(number=time.dt.weekday(), weekday=time.dt.strftime("%A"))
-    by_category = lines.group_by("category").agg(
-        pl.len().alias("purchases"),
-        pl.col("row").n_unique().alias("customers"),
-        pl.col("quantity").mean().alias("mean quantity"),
-        pl.col("spend").sum().alias("revenue"),
-        season.mode().min().alias("peak season"),
-    )
+    by_category = by_category.sort("purchases", "category", descending=True)
     tables = {
-        "By month": by_month.agg(**BASKETS, **{"new customers": newcomers}).sort("month"),
-        "By category": by_category.sort("purchases", "category", descending=True).head(
-            SHOWN_CATEGORIES
-        ),
+        "By month": by_month.agg(**BASKETS, **newcomers).sort("month"),
+        "By category": by_category.head(SHOWN_CATEGORIES),
         "By weekday": by_weekday.agg(**BASKETS).sort("number").drop("number"),
-        "By hour (UTC)": lines.group_by(hour=time.dt.hour()).agg(**BASKETS).sort("hour"),
-        "Long tail and repeat buying": _concentration(lines),
+        "By hour (UTC)": tally.hours.group_by(hour=time.dt.hour()).agg(**BASKETS).sort("hour"),
+        "Long tail and repeat buying": _concentration(tally),
     }
     return {
         title: table.with_columns(pl.col(pl.Float64).round(2)) for title, table in tables.items()
     }
 
 
-def _concentration(lines: pl.DataFrame) -> pl.DataFrame:
-    def top_fifth(key: str) -> float:
-        totals = np.sort(lines.group_by(key).agg(pl.col("spend").sum())["spend"].to_numpy())[::-1]
-        return float(totals[: -(-len(totals) // 5)].sum() / max(totals.sum(), 1e-9))
+def _concentration(tally: Tally) -> pl.DataFrame:
+    def top_fifth(totals: Array) -> float:
+        return float(np.sort(totals)[::-1][: -(-len(totals) // 5)].sum() / max(totals.sum(), 1e-9))
 
-    returning = lines.group_by("row").agg(time.dt.date().n_unique() > 1)["timestamp"]
-    again = lines.select(time > time.min().over("row", "item")).to_series()
+    customers = tally.customers
     shares = {
-        "revenue from the top fifth of items": top_fifth("item"),
-        "revenue from the top fifth of customers": top_fifth("row"),
-        "customers who bought on two days or more": returning.mean(),
-        "purchases of an item bought before": again.mean(),
+        "revenue from the top fifth of items": top_fifth(tally.items[tally.items > 0]),
+        "revenue from the top fifth of customers": top_fifth(customers["revenue"].to_numpy()),
+        "customers who bought on two days or more": customers["returned"].mean(),
+        "purchases of an item bought before": customers.select(
+            pl.sum("again") / purchases.sum()
+        ).item(),
     }
     return pl.DataFrame({"figure": list(shares), "share": list(shares.values())})

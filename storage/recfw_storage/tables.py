@@ -34,7 +34,7 @@ def write_tables(database: Database, schema: str, data: Dataset) -> str:
         frames[f"{key}s"] = side.table
     database.execute(f"CREATE SCHEMA {schema}")
     for name, frame in frames.items():
-        database.register("incoming", frame.to_arrow())
+        database.register("incoming", frame.to_arrow(compat_level=pl.CompatLevel.newest()))
         database.execute(f"CREATE TABLE {schema}.{name} AS FROM incoming")
     database.unregister("incoming")
     value = "sum(weight)" if "weight" in data.events else "count(*)::DOUBLE"
@@ -57,7 +57,13 @@ def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:
     about, schema = json.loads(entry["about"]), quoted(entry["schema"])
 
     def table(name: str) -> pl.DataFrame:
-        return select(database, f"FROM {schema}.{name}")
+        """A column at a time, since Arrow holds a second copy of what it hands over."""
+        columns = database.sql(f"FROM {schema}.{name}").columns
+        parts = (
+            select(database, f"SELECT #{n} FROM {schema}.{name}")
+            for n in range(1, len(columns) + 1)
+        )
+        return pl.concat(parts, how="horizontal")
 
     def side(key: str) -> Vocabulary:
         listed = table(f"{key}_codes")["listed"].to_numpy()

@@ -4,9 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from recfw import RecfwError
+from recfw import Product, RecfwError
 from recfw.data.arrays import stable_order
-from recfw.toolkit import dense, dot_products, randomized_svd, require_memory, top_k
+from recfw.toolkit import (
+    dense,
+    dot_products,
+    randomized_svd,
+    require_memory,
+    selection,
+    tiling,
+    top_k,
+)
 
 
 @given(st.integers(0, 10_000), st.integers(1, 14), st.booleans())
@@ -23,6 +31,33 @@ def test_top_k_agrees_with_a_plain_sort(seed, k, sparse):
         assert top.scored[row, : len(expected)].tolist() == [
             values[c] not in silent for c in expected
         ]
+
+
+@pytest.mark.parametrize("way", ["few rows", "tiles", "torch", "noting columns", "whole rows"])
+@given(seed=st.integers(0, 10_000), k=st.integers(1, 60))
+def test_the_best_of_a_product_are_those_of_its_block(way, seed, k):
+    """Small whole numbers multiply exactly, and tie often."""
+    random, n_rows = np.random.default_rng(seed), 5 if way == "few rows" else 300
+    left = random.integers(-1, 3, (n_rows, 4)).astype(np.float32)
+    right = (random.integers(-1, 3, (4, 50)) * random.integers(0, 4, 50) ** 2).astype(np.float32)
+    order, hidden = random.permutation(50)[:45], csr_array(random.random((n_rows, 50)) < 0.2)
+    if way in ("noting columns", "whole rows"):
+        left, right = csr_array(abs(left)), csr_array(abs(right) * (random.random((4, 50)) < 0.3))
+        if way == "noting columns":  # which is for rows that reach few of them
+            right.resize(4, 5000), hidden.resize(n_rows, 5000)
+        product, block = Product(left, right), left @ right
+    else:
+        left[0] = np.nan
+        product, block = Product(left, right, np.array([3, 7])), left @ right
+        block[:, [3, 7]] = np.nan
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiling, "TILE_COLUMNS", 8)
+        if way == "torch":
+            patch.setattr(selection, "gpu_for", lambda operations: "cpu")
+        found, expected = (top_k(scores, k, order, hidden) for scores in (product, block))
+    assert np.array_equal(found.column, expected.column)
+    assert np.array_equal(found.score, expected.score)
+    assert np.array_equal(found.score > 0, found.scored & (found.score > 0))
 
 
 @given(st.lists(st.integers(-(2**61), 2**61) | st.integers(0, 5), max_size=30), st.booleans())
@@ -44,6 +79,15 @@ def test_randomized_svd_recovers_a_low_rank_matrix():
     values, components = randomized_svd(csr_array(matrix), 20, 1, seed=0)
     assert values == pytest.approx(np.linalg.svd(matrix)[1][:5], rel=1e-3)
     assert matrix @ components @ components.T == pytest.approx(matrix, abs=1e-2)
+
+
+def test_a_containers_limit_counts(monkeypatch, tmp_path):
+    monkeypatch.setattr("recfw.toolkit.memory.CGROUP", tmp_path)
+    (tmp_path / "memory.max").write_text("max\n")
+    require_memory(1e8, "It", "ask for less")
+    (tmp_path / "memory.max").write_text("100000000\n")
+    with pytest.raises(RecfwError, match="ask for less"):
+        require_memory(1e8, "It", "ask for less")
 
 
 def test_a_job_that_cannot_fit_is_refused():

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import timedelta
 
-import numpy as np
 import polars as pl
 
 from recfw.data.arrays import stable_order
@@ -141,7 +140,8 @@ def _superseded(rows: pl.DataFrame) -> pl.Series:
     pair = pl.col("user").cast(pl.Int64) * 2**31 + pl.col("item")
     pairs = rows.select(pl.when(pl.col("rating").is_not_null()).then(pair)).to_series()
     # Few pairs repeat, and a plain sort finds them much faster than hashing every row would.
-    ordered = np.sort(pairs.drop_nulls().to_numpy())
+    ordered = pairs.drop_nulls().to_numpy(writable=True)
+    ordered.sort()
     twins = pairs.is_in(pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()).arg_true()
     earlier = twins.filter(~pairs.gather(twins).is_last_distinct())
     return pl.repeat(False, len(rows), eager=True).scatter(earlier, True)

@@ -17,6 +17,7 @@ from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 
+HASHED_ROWS = 2**16
 T = TypeVar("T", Array, pl.DataFrame)
 
 
@@ -127,8 +128,10 @@ class Dataset(Events):
                 digest.update(column.name.encode())
                 if column.dtype.is_numeric() or column.dtype.is_temporal():
                     digest.update(np.ascontiguousarray(column.to_physical().to_numpy()).data)
-                else:
-                    digest.update(column.cast(pl.String).fill_null("").str.join("\0")[0].encode())
+                    continue
+                for start in range(0, len(column), HASHED_ROWS):
+                    text = column.slice(start, HASHED_ROWS).cast(pl.String).fill_null("")
+                    digest.update(text.str.join("\0")[0].encode() + b"\0")
         return digest.hexdigest()[:16]
 
     def summary(self) -> dict[str, Any]:

@@ -9,7 +9,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -61,14 +65,26 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
-def in_parallel(work: Callable[..., None], n_rows: int, *arguments: Any, least: int = 32) -> None:
-    """Call `work(start, stop, *arguments)` on ranges that cover `n_rows` between them."""
-    step = max(least, -(-n_rows // (thread_count() * CHUNKS_PER_THREAD)))
-    if n_rows <= step:
+def in_parallel(
+    work: Callable[..., None],
+    n_rows: int,
+    *arguments: Any,
+    least: int = 32,
+    offsets: NDArray[Any] | None = None,
+) -> None:
+    """Call `work(start, stop, *arguments)` on ranges that cover `n_rows` between them.
+
+    With the `offsets` of a sparse matrix, the ranges hold equal numbers of entries, not of rows.
+    """
+    count = min(thread_count() * CHUNKS_PER_THREAD, n_rows // least)
+    if count < 2:
         work(0, n_rows, *arguments)
         return
-    pool, starts = _pool(os.getpid()), range(0, n_rows, step)
-    for job in [pool.submit(work, at, min(at + step, n_rows), *arguments) for at in starts]:
+    cuts = np.arange(1, count) * n_rows // count
+    if offsets is not None:
+        cuts = np.searchsorted(offsets, np.arange(1, count) * int(offsets[-1]) // count)
+    pool, ranges = _pool(os.getpid()), pairwise([0, *cuts.tolist(), n_rows])
+    for job in [pool.submit(work, start, stop, *arguments) for start, stop in ranges]:
         job.result()
 
 

@@ -40,7 +40,7 @@ def free_memory() -> int:
     with suppress(OSError, ValueError):  # there is no such file, or it says "max"
         limit = int((CGROUP / "memory.max").read_text())
         free = min(free, limit - psutil.Process().memory_info().rss)
-    return free
+    return max(free, 0)
 
 
 @contextmanager

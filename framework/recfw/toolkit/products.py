@@ -42,9 +42,8 @@ def dot_products(right: Array | Sparse) -> Callable[[Array | Sparse], Product]:
 def times_dense(left: Sparse, right: Array) -> Array:
     """`left @ right` on every core."""
     product = np.zeros((left.shape[0], right.shape[1]), np.float32)
-    in_parallel(
-        _add_rows, len(product), parts_of(left), np.require(right, np.float32, ["C", "W"]), product
-    )
+    right = np.require(right, np.float32, ["C", "W"])
+    in_parallel(_add_rows, len(product), parts_of(left), right, product, offsets=left.indptr)
     return product
 
 

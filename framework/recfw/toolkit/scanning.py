@@ -27,7 +27,7 @@ class Search(NamedTuple):
 def scan(scores: Scores, search: Search) -> None:
     if isinstance(scores, Product):
         factors = parts_of(scores.left), parts_of(scores.right)
-        in_parallel(_scan_products, scores.shape[0], *factors, search)
+        in_parallel(_scan_products, scores.shape[0], *factors, search, offsets=factors[0][0])
     elif isinstance(scores, np.ndarray):
         in_parallel(_scan_dense, len(scores), np.require(scores, np.float32, ["C", "W"]), search)
     else:

@@ -6,6 +6,7 @@ from recfw.data.arrays import Array, Sparse
 from recfw.toolkit.products import times_dense
 
 OVERSAMPLING = 10
+PRECISE_ROWS = 4_096
 NEGLIGIBLE = 1e-6  # of the largest eigenvalue: below it, float32 holds only rounding
 
 
@@ -19,7 +20,8 @@ def randomized_svd(matrix: Sparse, rank: int, iterations: int, seed: int) -> tup
     width = min(rank + OVERSAMPLING, matrix.shape[0])
     basis = np.random.default_rng(seed).standard_normal((matrix.shape[0], width), np.float32)
     for _ in range(iterations + 1):
-        basis = _orthonormal(times_dense(matrix, times_dense(transposed, basis)))
+        basis = times_dense(transposed, basis)  # in two steps, so that the old one is freed
+        basis = _orthonormal(times_dense(matrix, basis))
     projected = times_dense(transposed, basis)
     values, vectors = _eigen(projected.T @ projected)
     strengths = np.sqrt(values[:rank])
@@ -27,9 +29,16 @@ def randomized_svd(matrix: Sparse, rank: int, iterations: int, seed: int) -> tup
 
 
 def _orthonormal(columns: Array) -> Array:
-    precise = columns.astype(np.float64)  # a Gram matrix squares the condition number
-    values, vectors = _eigen(precise.T @ precise, NEGLIGIBLE**2)
-    return (precise @ (vectors / np.sqrt(values))).astype(np.float32)
+    """In place, with float64 blocks, since a Gram matrix squares the condition number."""
+    width = columns.shape[1]
+    parts = np.array_split(columns, 1 + len(columns) // PRECISE_ROWS)
+    precise = (part.astype(np.float64) for part in parts)
+    gram = sum((part.T @ part for part in precise), np.zeros((width, width)))
+    values, vectors = _eigen(gram, NEGLIGIBLE**2)
+    turn = vectors / np.sqrt(values)
+    for part in parts:
+        part[:, : len(values)] = part @ turn
+    return columns[:, : len(values)]
 
 
 def _eigen(gram: Array, floor: float = NEGLIGIBLE) -> tuple[Array, Array]:

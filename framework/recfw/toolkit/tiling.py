@@ -31,7 +31,9 @@ def search_tiles(product: Product, search: Search) -> None:
     def tile_at(first: int) -> Array:
         if first not in tiles:
             own = columns[first : first + TILE_COLUMNS]
-            tiles[first] = np.where(np.isnan(lengths[own, None]), np.nan, right[own]).T
+            tile = right[own]
+            tile[np.isnan(lengths[own])] = np.nan
+            tiles[first] = tile.T
         return tiles[first]
 
     def search_rows(start: int, stop: int) -> None:
@@ -50,7 +52,7 @@ def search_tiles(product: Product, search: Search) -> None:
         _sort_rows(start, stop, search)
 
     with serial_blas():
-        in_parallel(search_rows, len(left), least=TILE_ROWS)
+        in_parallel(search_rows, len(left), least=TILE_ROWS // 2)
 
 
 def search_on_gpu(product: Product, search: Search, device: Any) -> None:
