@@ -1,4 +1,4 @@
-"""What the benchmarks share: tasks, peers in their own environments, timing and the report.
+"""What the benchmarks share: tasks, peers in their own environments, data and timing.
 
 Set RECFW_SHARED to the folder that holds `yardstick.py` and its `data/` (default: ../shared).
 """
@@ -11,8 +11,11 @@ import time
 import venv
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
+
+import recfw
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("RECFW_SHARED", ROOT.parent / "shared"))
@@ -29,7 +32,7 @@ PEERS = {
         "uvicorn[standard]",
         "pyarrow",
     ],
-    "rectools": ["rectools[torch]", "pyarrow<18"],
+    "rectools": ["rectools[torch]", "ranx", "pyarrow<18"],
 }
 
 
@@ -71,45 +74,76 @@ def peer_python(environment: str) -> Path:
     python = home / "bin" / "python"
     if not (home / "ready").exists():
         venv.create(home, with_pip=True)
-        pins = ["--constraint", ROOT / "benchmarks" / "peers" / "constraints.txt"]
+        pins = ["--constraint", ROOT / "benchmarks" / "others" / "constraints.txt"]
         subprocess.check_call([python, "-m", "pip", "install", "-q", *pins, *PEERS[environment]])
         (home / "ready").touch()
     return python
 
 
 def run_peer(environment: str, job: str, name: str, /, **settings: object) -> tuple[float, Path]:
-    """Run a job of `peers/<environment>_jobs.py` on a task: its best seconds and its result."""
+    """Run a job of `others/<environment>_jobs.py` on a task: its best seconds and its result."""
     python = peer_python(environment)
-    script = ROOT / "benchmarks" / "peers" / f"{environment}_jobs.py"
+    script = ROOT / "benchmarks" / "others" / f"{environment}_jobs.py"
     result = task(name) / "peer.parquet"
     arguments = [python, script, job, task(name), result, json.dumps(settings)]
     output = subprocess.check_output(arguments, text=True)
     return float(output.split()[-1]), result
 
 
-def measured(command: list[object], folder: Path) -> tuple[float, float]:
-    """A command's seconds and peak gigabytes."""
+class Measured(NamedTuple):
+    seconds: float
+    memory: float  # the peak, in gigabytes
+    output: str
+
+
+def measured(command: list[object], folder: Path | str) -> Measured:
     # A child inherits its parent's peak memory, so a small process stands between.
     probe = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.check_call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "subprocess.check_call(sys.argv[1:]);"
         "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)[2])"
     )
-    output = subprocess.check_output([sys.executable, "-c", probe, *map(str, command)], cwd=folder)
-    seconds, peak = map(float, output.split())
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    arguments = [sys.executable, "-c", probe, *map(str, command)]
+    done = subprocess.run(arguments, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    seconds, peak = map(float, figures.split())
+    return Measured(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, output)
 
 
 def recfw_command(*arguments: object) -> list[object]:
     return [Path(sys.executable).with_name("recfw"), *arguments]
 
 
-def report(rows: list[dict[str, object]]) -> str:
-    """Print rows as a Markdown table, and return it."""
-    cells = [
-        [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row.values()]
-        for row in rows
-    ]
-    header, *lines = (f"| {' | '.join(row)} |" for row in [list(rows[0]), *cells])
-    print(table := "\n".join([header, "|---" * len(rows[0]) + "|", *lines]))
-    return table
+def synthetic_files(
+    kind: str, users: int, items: int, events: int, suffix: str, tastes: int = 6
+) -> tuple[Path, Path]:
+    """A log and its item table, written on first use."""
+    name = f"{kind}-{users}-{items}-{events}-{tastes}"
+    log, table = BUILD / f"{name}{suffix}", BUILD / f"{name}-items.parquet"
+    if not (log.exists() and table.exists()):
+        BUILD.mkdir(exist_ok=True)
+        sizes = {"users": users, "items": items, "events": events, "tastes": tastes, "kind": kind}
+        data = recfw.load("synthetic", options={f"synthetic.{k}": v for k, v in sizes.items()})
+        if suffix == ".csv":
+            data.frame().write_csv(log, datetime_format="%Y-%m-%d %H:%M:%S")
+        else:
+            data.frame().write_parquet(log)
+        data.items.table.write_parquet(table)
+    return log, table
+
+
+def beside(job: str, own: tuple, theirs: tuple, aim: float | None) -> dict[str, object]:
+    """A row of the peers' table, from our seconds and quality, and theirs with their name."""
+    ratio = theirs[0] / own[0]
+    return {
+        "Job": job,
+        "Seconds": float(f"{own[0]:.3g}"),
+        "Quality": own[1],
+        "Peer": theirs[2],
+        "Its seconds": float(f"{theirs[0]:.3g}"),
+        "Its quality": theirs[1],
+        "Ratio": float(f"{ratio:.3g}"),
+        "Aim": "" if aim is None else f"{aim:g}{'' if ratio >= aim else ', missed'}",
+    }

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import recfw
-from harness import BUILD, best_of, measured, recfw_command, report
+from harness import BUILD, beside, best_of, measured, recfw_command
 from recfw_storage.store import Store
 
 ROWS = 10_000_000
@@ -32,28 +32,18 @@ def export(kind):
     return path
 
 
-def row(kind, folder):
+def importing():
+    for kind in ("ratings", "purchases"):
+        with tempfile.TemporaryDirectory() as folder:
+            yield from rows(kind, Path(folder))
+
+
+def rows(kind, folder):
     path, store = export(kind), Store(str(folder / "python.duckdb"))
     bare = [sys.executable, "-c", f"import polars; polars.read_csv({str(path)!r})"]
-    floor = min(measured(bare, folder)[0] for _ in range(3))
-    commands = [recfw_command("data", "import", path, "--store", f"{n}.duckdb") for n in (1, 2, 2)]
-    *firsts, (again, _) = (measured(command, folder) for command in commands)
-    seconds, memory = min(firsts)
-    python_floor, _ = best_of(2, lambda: len(pl.read_csv(path)))
-    python, _ = best_of(1, lambda: store.add(kind, recfw.load(path), "", replace=True))
-    return {
-        "file": kind,
-        "command, s": seconds,
-        "bare process, s": floor,
-        "ratio": seconds / floor,
-        "peak GB": memory,
-        "second run, s": again,
-        "Python, s": python,
-        "bare call, s": python_floor,
-        "Python ratio": python / python_floor,
-    }
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        report([row(kind, Path(folder)) for kind in ("ratings", "purchases")])
+    commands = [recfw_command("data", "import", path, "--store", f"{n}.duckdb") for n in range(3)]
+    floor, own = (min(measured(c, folder).seconds for c in runs) for runs in ([bare] * 3, commands))
+    yield beside(f"Import of 10M {kind}, command", (own, ""), (floor, "", "`read_csv`"), 0.2)
+    floor, _ = best_of(2, lambda: len(pl.read_csv(path)))
+    own, _ = best_of(1, lambda: store.add(kind, recfw.load(path), "", replace=True))
+    yield beside(f"Import of 10M {kind}, Python", (own, ""), (floor, "", "`read_csv`"), 0.2)

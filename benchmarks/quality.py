@@ -1,17 +1,15 @@
 """Plugins on the yardstick's tasks, through the command line, with default options.
 
-Without arguments it runs everything, which takes most of an hour, and rewrites the table in the
-docs. Give PLUGINS=TASK pairs, or PLUGINS alone for all of auto's tasks, to print only those.
 `auto/quick` and `auto/thorough` set the effort.
 """
 
-import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import recfw
-from harness import ROOT, measured, recfw_command, report, score, task
+from harness import measured, recfw_command, score, task
 
 FLAGS = {"retail-all": ["--repeats"], "tmall-next": ["--repeats"]}
 SHOWN = ("rmse", "ndcg@10", "precision@10", "hit_rate@20", "mrr@20", "roc_auc", "brier")
@@ -87,22 +85,13 @@ def run(plugins, name):
             print(*recfw.load_model(Path(folder, "model")).about["notes"], file=sys.stderr)
         figures = score(name, Path(folder, "result.parquet"))
     shown = ", ".join(f"{metric} {value}" for metric, value in figures.items() if metric in SHOWN)
-    print(plugins, name, shown, round(seconds), file=sys.stderr)
-    return {"plugins": plugins, "task": name, "figures": shown, "seconds": round(seconds)}
+    yield {"Plugins and task": f"`{plugins}`, {name}", "Figures": shown, "Seconds": round(seconds)}
 
 
-if __name__ == "__main__":
-    everything = [f"{plugins}={name}" for plugins, names in RUNS.items() for name in names]
-    chosen = [argument.partition("=") for argument in sys.argv[1:] or ["auto", *everything]]
-    table = report(
-        [
-            run(plugins, one)
-            for plugins, _, name in chosen
-            for one in ([name] if name else AUTO_TASKS)
-        ]
-    )
-    if not sys.argv[1:]:
-        page = ROOT / "docs" / "performance.md"
-        page.write_text(
-            re.sub(r"(?s)(?<=<!-- quality -->\n).*(?=\n<!-- /quality -->)", table, page.read_text())
-        )
+def jobs():
+    runs = {"auto": AUTO_TASKS, **RUNS}
+    return {
+        f"{plugins}={name}": partial(run, plugins, name)
+        for plugins in runs
+        for name in runs[plugins]
+    }

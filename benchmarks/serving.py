@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import recfw
-from harness import ROOT, peer_python, recfw_command, report, task
+from harness import ROOT, peer_python, recfw_command, task
 
 PORT, SECONDS = 8931, 4
 SCRIPT = """
@@ -45,22 +45,26 @@ def row(name, script, path="/recommend"):
     load(4, 1)
     rate = float(re.search(r"Requests/sec:\s+(\S+)", load(64))[1])
     return {
-        "server": name,
-        "requests a second, 64 clients": round(rate),
+        "Server": name,
+        "Requests a second, 64 clients": round(rate),
         "p99, one client": re.search(r"99%\s+(\S+)", load(1))[1],
     }
 
 
-if __name__ == "__main__":
-    train, rows = task("ml-1m-top") / "train.parquet", []
+def servers():
+    train = task("ml-1m-top") / "train.parquet"
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder, "load.lua")).write_text(SCRIPT)
         with running(
-            [peer_python("classic"), ROOT / "benchmarks/peers/implicit_server.py", train, PORT]
+            [peer_python("classic"), ROOT / "benchmarks/others/implicit_server.py", train, PORT]
         ):
-            rows += [row("implicit", script), row("an empty endpoint", script, "/floor")]
+            yield row("An empty FastAPI endpoint", script, "/floor")
+            yield row("FastAPI around implicit's `recommend`", script)
         for name in ("ease", "ials"):
             recfw.Pipeline(name).fit(train).save(Path(folder, name))
             with running(recfw_command("serve", Path(folder, name), "--port", PORT)):
-                rows.append(row(name, script))
-    report(rows)
+                yield row(f"`recfw serve` with `{name}`", script)
+
+
+def jobs():
+    return {"servers": servers}

@@ -8,7 +8,7 @@ import polars as pl
 from sklearn.utils.extmath import randomized_svd
 
 import recfw
-from harness import best_of, report, run_peer, score, task
+from harness import beside, best_of, run_peer, score, task
 
 SIGNATURE = "hdbscan,rsvd,pearson"
 
@@ -55,17 +55,12 @@ def lenskit(name):
     return seconds, score(name, result)["rmse"]
 
 
-def row(name, plugins, peer, theirs):
-    seconds, rmse = ours(plugins, name)
-    figures = {"seconds": seconds, "RMSE": rmse, "peer": peer}
-    figures |= {"its seconds": theirs[0], "its RMSE": theirs[1], "ratio": theirs[0] / seconds}
-    return {"task": name, "plugins": plugins, **figures}
+def signature():
+    theirs = *plain_assembly("goodreads-rating"), "The plain assembly"
+    yield beside(f"`{SIGNATURE}`, Goodreads", ours(SIGNATURE, "goodreads-rating"), theirs, 20)
 
 
-if __name__ == "__main__":
-    rows = [
-        row("goodreads-rating", SIGNATURE, "plain assembly", plain_assembly("goodreads-rating"))
-    ]
-    theirs = lenskit("ml-1m-rating")
-    rows += [row("ml-1m-rating", name, "LensKit", theirs) for name in (SIGNATURE, "user-knn")]
-    report(rows)
+def user_knn():
+    theirs = *lenskit("ml-1m-rating"), "LensKit"
+    for plugins, aim in (("user-knn", 5), (SIGNATURE, None)):
+        yield beside(f"`{plugins}`, fit and predict", ours(plugins, "ml-1m-rating"), theirs, aim)

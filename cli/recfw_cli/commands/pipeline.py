@@ -62,19 +62,15 @@ def pipeline(**given: Any) -> None:
                 "choices": result.models[chosen.name].about["choices"],
             }
         )
+    job.seconds |= result.seconds[chosen.name]
+    figures = tracked_metrics(result, chosen.name), result.protocol
+    curves = result.models[chosen.name].about["curves"]
+    del result  # its models hold a second copy of the data
     if given["out"]:
         with terminal.progress() as progress:
             job.save(chosen.fit(data, progress))
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
-    job.seconds |= result.seconds[chosen.name]
-    job.track(
-        chosen.name,
-        data,
-        chosen.options,
-        tracked_metrics(result, chosen.name),
-        result.protocol,
-        curves=result.models[chosen.name].about["curves"],
-    )
+    job.track(chosen.name, data, chosen.options, *figures, curves=curves)
 
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse
+from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.ledger import Ledger
 from recfw.data.loading import load_like, load_pairs
@@ -27,7 +27,7 @@ from recfw.pipeline.reasons import explain
 from recfw.pipeline.roles import Ranker, predicts
 from recfw.pipeline.shaping import Shape
 from recfw.saving.folder import read_model, write_model
-from recfw.toolkit import Top, batches, require_memory, top_k, unit_rows
+from recfw.toolkit import Likeness, Top, batches, require_memory, top_k
 from recfw.toolkit.devices import Device
 
 
@@ -216,9 +216,8 @@ class Model:
         return pl.DataFrame([user, *self._columns(lists), *explained]), left_out
 
     @cached_property
-    def _likeness(self) -> Sparse:
-        """Items are alike if they have the same users, as the diversity metric has it."""
-        return unit_rows(self.data.seen.T.tocsr())
+    def _likeness(self) -> Likeness:
+        return Likeness(self.data)
 
     def _columns(self, lists: Top) -> list[pl.Series]:
         listed, table = lists.column >= 0, self.data.items.table

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse
+from recfw.data.arrays import Array
 from recfw.data.queries import Queries
-from recfw.toolkit import Top, blocks
+from recfw.toolkit import Likeness, Top, blocks
 
 POOL = 100  # items among which diversity chooses
 Cap = tuple[Array, int]  # each item's kind, and how many of a kind a list may hold
@@ -22,13 +22,13 @@ def kinds_of(column: pl.Series) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """Lists of `k` from the items in `order`. `likeness` has a vector for each item."""
+    """Lists of `k` from the items in `order`."""
 
     k: int
     order: Array
     caps: Sequence[Cap]
     diversity: float
-    likeness: Sparse | None
+    likeness: Likeness | None
 
     def lists(self, rank: Callable[[Queries, int, Array], Top], queries: Queries) -> Top:
         """Draws on longer and longer lists, until the caps are met or the catalog runs out."""
@@ -40,31 +40,39 @@ class Shape:
         while len(waiting):
             short = []
             for block in blocks(len(waiting), 16 * length):
-                pools = rank(queries.take(waiting[block]), length, self.order)
-                for row, items, scores, scored in zip(waiting[block], *pools, strict=True):
-                    listed = items >= 0
-                    places = self._choose(items[listed], scores[listed].astype(np.float64))
-                    for whole, own in zip(lists, (items, scores, scored), strict=True):
-                        whole[row, : len(places)] = own[places]
-                    if len(places) < size[1] and np.count_nonzero(listed) == length:
-                        short.append(row)
-            waiting, length = np.array(short, int), 8 * length
+                rows = waiting[block]
+                pools = rank(queries.take(rows), length, self.order)
+                places = self._choose(pools, size[1])
+                for whole, own in zip(lists, pools, strict=True):
+                    whole[rows] = np.take_along_axis(own, places, 1) if own.size else 0
+                lists.column[rows] = np.where(places >= 0, lists.column[rows], -1)
+                more_to_come = np.count_nonzero(pools.column >= 0, axis=1) == length
+                short.append(rows[(places[:, -1] < 0) & more_to_come])
+            waiting, length = np.concatenate(short), 8 * length
         return lists
 
-    def _choose(self, items: Array, scores: Array) -> list[int]:
-        """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps."""
-        if not len(items):
-            return []
-        merit = (1 - self.diversity) * (scores - scores.min()) / (np.ptp(scores) + 1e-30)
-        vectors = None if self.likeness is None else self.likeness[items]
-        closest, free, places = np.zeros(len(items)), np.ones(len(items), bool), list[int]()
-        while len(places) < self.k and free.any():
-            place = int(np.argmax(np.where(free, merit - self.diversity * closest, -np.inf)))
-            places.append(place)
-            free[place] = False
-            for kinds, most in self.caps:
-                same = kinds[items] == kinds[items[place]]
-                free &= ~same | (np.count_nonzero(same[places]) < most)
-            if vectors is not None:
-                closest = np.maximum(closest, vectors @ vectors[[place]].toarray()[0])
+    def _choose(self, pools: Top, k: int) -> Array:
+        """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps. Returns
+        places in the pools, and -1 once a pool has run out."""
+        items, rows = pools.column, np.arange(len(pools.column))
+        free, places = items >= 0, np.full((len(rows), k), -1)
+        merit = pools.score - pools.score.min(axis=1, keepdims=True, where=free, initial=np.inf)
+        merit = np.where(free, merit, 0).astype(np.float64)
+        merit *= (1 - self.diversity) / (merit.max(axis=1, keepdims=True, initial=0) + 1e-30)
+        caps = [(kinds[items], np.full(items.shape, most)) for kinds, most in self.caps]
+        closest = np.zeros(items.shape)
+        for step in range(k):
+            if not free.any():
+                break
+            place = np.where(free, merit - self.diversity * closest, -np.inf).argmax(axis=1)
+            places[:, step] = np.where(free[rows, place], place, -1)
+            free[rows, place] = False
+            for kinds, room in caps:
+                room -= kinds == kinds[rows, place][:, None]
+                free &= room > 0
+            if self.likeness and step < k - 1:
+                alike = self.likeness.between(
+                    items[rows, place][:, None], np.where(free, items, -1)
+                )
+                closest = np.maximum(closest, alike)
         return places

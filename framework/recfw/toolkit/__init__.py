@@ -16,6 +16,7 @@ from recfw.toolkit.devices import gpu_for
 from recfw.toolkit.features import Features, embed, embed_rows, words
 from recfw.toolkit.heap import NO_TIE, offer
 from recfw.toolkit.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
+from recfw.toolkit.likeness import Likeness
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.products import (
     dot_products,
@@ -34,6 +35,7 @@ __all__ = [
     "NO_TIE",
     "Biases",
     "Features",
+    "Likeness",
     "Top",
     "alike_for_all",
     "as_sparse",

@@ -1,5 +1,5 @@
 import pandas as pd
-from lenskit import batch
+from lenskit import batch, metrics
 from lenskit.data import ItemListCollection, from_interactions_df
 from lenskit.knn import UserKNNScorer
 from lenskit.pipeline import predict_pipeline
@@ -27,5 +27,28 @@ def user_knn(folder, jobs):
     return work
 
 
+def list_metrics(folder):
+    """Four of the five, since it has no average precision."""
+    lists, truth = (
+        pd.read_parquet(folder / f"{name}.parquet").rename(columns=NAMES)
+        for name in ("lists", "truth")
+    )
+    kinds = [
+        metrics.NDCG,
+        metrics.Precision,
+        metrics.Recall,
+        metrics.RecipRank,
+    ]
+
+    def work():
+        analysis = metrics.RunAnalysis(*(kind(10) for kind in kinds))
+        found = analysis.measure(
+            *(ItemListCollection.from_df(f, "user_id") for f in (lists, truth))
+        )
+        return pd.DataFrame({"ndcg": [found.list_summary()["mean"].filter(like="NDCG").item()]})
+
+    return work
+
+
 if __name__ == "__main__":
-    main({"user-knn": user_knn})
+    main({"user-knn": user_knn, "lenskit-metrics": list_metrics})

@@ -1,4 +1,4 @@
-"""Each model beside its fastest peer on ML-1M. Give job names to run only those."""
+"""Each model beside its fastest peer on ML-1M."""
 
 import sys
 from dataclasses import replace
@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 import recfw
-from harness import best_of, report, run_peer, score, task
-from recfw.toolkit import blocks
+from harness import beside, best_of, run_peer, score, task
+from importing import importing
+from recfw.toolkit import blocks, dense, pair_matrix
+from signature import signature, user_knn
 
 TOP = "ml-1m-top"
 
@@ -32,27 +34,14 @@ def ours(plugins, timed="both", **options):
 
 def peer(library, model, **settings):
     seconds, result = run_peer("classic", library, TOP, model=model, **settings)
-    found = seconds, score(TOP, result)["ndcg@10"], library
-    print(model, settings, found, file=sys.stderr)
-    return found
-
-
-def row(job, own, theirs):
-    figures = {"seconds": own[0], "quality": own[1], "peer": theirs[2]}
-    return {
-        "job": job,
-        **figures,
-        "its seconds": theirs[0],
-        "its quality": theirs[1],
-        "ratio": theirs[0] / own[0],
-    }
+    return seconds, score(TOP, result)["ndcg@10"], library
 
 
 def item_knn():
     theirs = min(
         peer("implicit", "knn", K=100), peer("irspack", "CosineKNN", top_k=100, normalize=True)
     )
-    yield row("item-knn, fit and lists", ours("item-knn"), theirs)
+    yield beside("`item-knn`, fit and lists", ours("item-knn"), theirs, 2)
 
 
 def bpr():
@@ -73,8 +62,8 @@ def bpr():
     for epochs in (2, 4, 8, 16, 32):
         if (own := ours("bpr", "fit", epochs=epochs))[1] >= theirs[1]:
             break
-    yield row(f"bpr, {epochs} epochs", own, theirs)
-    yield row("bpr, default", ours("bpr", "fit"), theirs)
+    yield beside("`bpr`, to the peer's best", own, theirs, 2)
+    yield beside("`bpr`, default", ours("bpr", "fit"), theirs, None)
 
 
 def similarities():
@@ -87,7 +76,7 @@ def similarities():
 
         def work(plugin=plugin):
             compare = plugin.against(items)
-            return [compare(items[rows]) for rows in blocks(*2 * [data.n_items])]
+            return [dense(compare(items[rows])) for rows in blocks(*2 * [data.n_items])]
 
         seconds, found = best_of(3, work)
         its_seconds, result = run_peer(
@@ -97,7 +86,12 @@ def similarities():
         at = data.items.index(theirs.columns)
         difference = np.abs(np.vstack(found)[np.ix_(at, at)] - theirs.to_numpy())
         np.fill_diagonal(difference, 0)
-        yield row(name, (seconds, float(difference.max())), (its_seconds, 0.0, "Surprise"))
+        yield beside(
+            f"`{name}`, all item pairs",
+            (seconds, f"off by {difference.max():.0e}"),
+            (its_seconds, "", "Surprise"),
+            2,
+        )
 
 
 def sasrec():
@@ -112,7 +106,7 @@ def sasrec():
     seconds, model = best_of(1, lambda: pipeline.fit(data))
     its_seconds, result = run_peer("rectools", "sasrec", "ml-1m-next", runs=1, warm_up=False)
     own, theirs = (score("ml-1m-next", lists)["ndcg@10"] for lists in (model.recommend(), result))
-    yield row("sasrec, one epoch", (seconds, own), (its_seconds, theirs, "RecTools"))
+    yield beside("`sasrec`, one epoch", (seconds, own), (its_seconds, theirs, "RecTools"), 5)
 
 
 def ials():
@@ -127,12 +121,14 @@ def ials():
         for a, r in ((0.3, 0.01), (1, 0.003), (0.1, 0.03))
     ]
     theirs = min(max(runs, key=lambda run: run[1]) for runs in (implicit, irspack))
-    yield row("ials", ours("ials", "fit"), theirs)
+    yield beside("`ials`, 64 factors, 15 sweeps", ours("ials", "fit"), theirs, 2)
 
 
 def ease():
     runs = [peer("irspack", "DenseSLIM", timed="fit", reg=reg) for reg in (300, 1000)]
-    yield row("ease", ours("ease", "fit"), (min(runs)[0], max(run[1] for run in runs), "irspack"))
+    yield beside(
+        "`ease`", ours("ease", "fit"), (min(runs)[0], max(run[1] for run in runs), "irspack"), 1.5
+    )
 
 
 def bayes_fm():
@@ -147,11 +143,61 @@ def bayes_fm():
         )
         if (rmse := score(name, found)["rmse"]) <= theirs[1]:
             break
-    yield row(f"bayes-fm, {epochs} sweeps", (seconds, rmse), theirs)
+    yield beside("`bayes-fm`, to the peer's RMSE", (seconds, rmse), theirs, 2)
 
 
-JOBS = [item_knn, bpr, similarities, sasrec, ials, ease, bayes_fm]
+def lists_from_factors():
+    """Ours starts from ids and ends in a frame of ids; the peers give bare indices."""
+    size = {"timed": "lists", "runs": 3}
+    theirs = min(
+        peer("implicit", "als", factors=64, iterations=15, regularization=60, alpha=4, **size),
+        peer("irspack", "IALS", n_components=64, train_epochs=15, alpha0=0.3, reg=0.01, **size),
+    )
+    yield beside("Top 10 for all users, from factors", ours("ials", "lists"), theirs, 2)
 
-if __name__ == "__main__":
-    chosen = [job for job in JOBS if job.__name__ in sys.argv[1:]] or JOBS
-    report([found for job in chosen for found in job()])
+
+def metrics():
+    """Five metrics, from a frame of lists and a frame of relevant items. The quality is NDCG@10."""
+    [part] = recfw.split(training(), "random")
+    lists, truth = recfw.Pipeline("ials").fit(part.train).recommend(), part.test.frame()
+    lists = lists.join(truth, "user", "semi", maintain_order="left").select("user", "item", "rank")
+    lists.write_parquet(task(TOP) / "lists.parquet")
+    truth.select("user", "item").write_parquet(task(TOP) / "truth.parquet")
+    names = ["ndcg", "precision", "recall", "map", "mrr"]
+    evaluators = [recfw.create(name) for name in names]
+
+    def work():
+        users, items = (
+            pl.Enum(pl.concat([lists[key], truth[key]]).unique()) for key in ("user", "item")
+        )
+        (row, column), (user, item) = (
+            (
+                frame["user"].cast(users).to_physical().to_numpy(),
+                frame["item"].cast(items).to_physical().to_numpy(),
+            )
+            for frame in (lists, truth)
+        )
+        shape = len(users.categories), len(items.categories)
+        listed = np.full((shape[0], 10), -1)
+        listed[row, lists["rank"] - 1] = column
+        results = recfw.Lists(
+            10, listed, pair_matrix(user, item, np.ones(len(user)), shape), None, None
+        )
+        return [evaluator.measure(results).mean() for evaluator in evaluators]
+
+    seconds, figures = best_of(3, work)
+    runs = []
+    for environment, name in (
+        ("rectools", "RecTools"),
+        ("rectools", "ranx"),
+        ("lenskit", "LensKit"),
+    ):
+        its_seconds, result = run_peer(environment, f"{name.lower()}-metrics", TOP)
+        runs.append((its_seconds, pl.read_parquet(result)["ndcg"].item(), name))
+    print(runs, file=sys.stderr)
+    yield beside("Metrics for all users' lists", (seconds, figures[0]), min(runs), 2)
+
+
+def jobs():
+    every = [signature, user_knn, item_knn, ials, bpr, ease, bayes_fm, sasrec, similarities]
+    return {job.__name__: job for job in [*every, lists_from_factors, metrics, importing]}
