@@ -72,11 +72,15 @@ def ndcg(plugins, data, options=None, **settings):
     return figures[pipeline.name]["ndcg@10"] / figures["popular"]["ndcg@10"]
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def served(model, *flags, **settings):
     """A client of `recfw serve`, on a free loopback port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [RECFW, "serve", model, "--port", str(port), *flags]
     with (
         subprocess.Popen(command, stderr=subprocess.DEVNULL, **settings) as server,

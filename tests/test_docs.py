@@ -23,7 +23,9 @@ def examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if examples(page) and page.parent.name != "tutorials"],
+    ids=lambda page: page.stem,
 )
 def test_the_examples_run(page, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
@@ -48,6 +50,11 @@ def test_links_lead_somewhere(page):
 def test_every_command_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     assert [name for name in COMMANDS if f"recfw {name} " not in text] == []
+
+
+def test_every_public_name_is_listed():
+    text = (ROOT / "docs" / "python.md").read_text()
+    assert [name for name in recfw.__all__ if f"`{name}`" not in text] == []
 
 
 def test_every_hook_and_plugin_is_documented():

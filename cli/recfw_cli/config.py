@@ -9,32 +9,58 @@ from typing import Any
 import click
 import tomli_w
 
-from recfw import RecfwError, suggest
+from recfw import RecfwError
+from recfw.errors import suggest
 from recfw_cli.terminal import printable
 from recfw_loaders.text import as_utf8
 
 PATHS = ("data", "items", "users", "test")
-NOT_REPEATED = ("out", "rejects", "as_json", "no_track", "log_model", "debug", "scheduler")
+NOT_REPEATED = (
+    "out",
+    "rejects",
+    "as_json",
+    "no_track",
+    "log_model",
+    "debug",
+    "scheduler",
+    "save_config",
+)
 
 
-def read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
-    """Makes the file's values the command's defaults, so that the command line overrides them."""
-    if path is None:
-        return
+def read_configs(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> None:
+    """Makes the files' values the command's defaults, so that the command line overrides them.
+
+    Several files add up, as the tuned pipelines of a comparison do, and must not disagree.
+    """
+    parameters, settled, defaults = _by_key(context.command), dict[str, Any](), dict[str, Any]()
+    context.default_map = defaults
+    for path in paths:
+        for key, value in _entries(context, path):
+            name, multiple = str(parameters[key].name), parameters[key].multiple
+            typed = _as_typed(value, multiple)
+            if isinstance(value, dict):
+                stated = dict(entry.split("=", 1) for entry in typed)
+            else:
+                stated = {} if multiple and key == "plugins" else {key: typed}
+            for setting, own in stated.items():
+                if settled.setdefault(setting, own) != own:
+                    raise click.BadParameter(printable(f"the files disagree on {setting}."))
+            defaults[name] = [*dict.fromkeys(defaults.get(name, []) + typed)] if multiple else typed
+
+
+def _entries(context: click.Context, path: Path) -> Iterator[tuple[str, Any]]:
     try:
         values = tomllib.loads(as_utf8(str(path), path.read_bytes(), None).decode())
     except (RecfwError, tomllib.TOMLDecodeError) as error:
         raise click.BadParameter(printable(f"{path} is not valid TOML: {error}.")) from error
-    parameters, context.default_map = _by_key(context.command), {}
+    known = _by_key(context.command)
     for written, value in values.items():
         key = written.strip().lower().replace("_", "-")
-        if key in parameters:
-            context.default_map[str(parameters[key].name)] = _as_typed(
-                value, parameters[key].multiple
-            )
+        if key in known:
+            yield key, value
         elif key not in _all_keys(context):  # another command's key, as a saved config has, is fine
             raise click.BadParameter(
-                printable(f"{written!r} is not an option; {suggest(key, parameters)}")
+                printable(f"{written!r} is not an option; {suggest(key, known)}")
             )
 
 

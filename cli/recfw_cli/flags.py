@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from recfw_cli.config import read_config
+from recfw_cli.config import read_configs
 
 Decorator = Callable[[Any], Any]
 
@@ -129,10 +129,11 @@ data = click.option(
 config = click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
     is_eager=True,
     expose_value=False,
-    callback=read_config,
-    help="Take options from a TOML file.",
+    callback=read_configs,
+    help="Take options from a TOML file, or from several.",
 )
 hardware = together(
     click.option(
@@ -150,6 +151,11 @@ run = together(
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
     hardware,
     config,
+    click.option(
+        "--save-config",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Write the config that repeats this run.",
+    ),
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,
 )

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -45,7 +46,7 @@ class Job:
     def options_for(self, name: str) -> dict[str, Any]:
         """The `--set` values of an analysis: its own, and under `options` those of its plugins."""
         others, own = self.settings(None) | self.settings("evaluator"), {}
-        fields = recfw.declared(registry().get(name).load())
+        fields = recfw.declared_options(registry().get(name).load())
         for key in list(others):
             if key.rpartition(".")[0] in (name, name.removeprefix("reproduce-")):
                 own[key.rpartition(".")[2]] = others.pop(key)
@@ -95,6 +96,10 @@ class Job:
         flags = self.flags | {"settings": {**self.flags["settings"], **options}}
         return {"config.toml": config_text(click.get_current_context().command, flags)}
 
+    def write_config(self, options: Mapping[str, Any], path: Path) -> None:
+        with recfw.write_atomically(path) as file:
+            file.write(self.config(options)["config.toml"].encode())
+
     def save(self, model: Model) -> None:
         """With the config that repeats the run, and one that fits what `auto` chose directly."""
         files = self.config(model.about["options"])
@@ -129,6 +134,8 @@ class Job:
         self, name: str, data: Dataset, options: Mapping[str, Any], *figures: Any, **more: Any
     ) -> None:
         """Takes what `run` does. Called last, once the results are out: MLflow is slow to start."""
+        if self.flags["save_config"]:
+            self.write_config(options, self.flags["save_config"])
         if not self.flags["no_track"]:
             more["artifacts"] = self.config(options) | more.get("artifacts", {})
             more["seconds"] = self.seconds | {"total": time.perf_counter() - self._started}

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from recfw import RecfwError, replacing
+from recfw import RecfwError, write_atomically
 from recfw_cli import markup, terminal
 
 ID_COLUMNS = ("user", "item", "order", "session", "because")
@@ -38,7 +38,7 @@ def write(table: Table, path: Path) -> int:
             lengths.append(len(part))
             yield part
 
-    with replacing(path) as file:
+    with write_atomically(path) as file:
         WRITERS[path.suffix.lower()](counted(), file)
     terminal.note(f"Wrote {sum(lengths):,} rows to {path}.")
     return sum(lengths)

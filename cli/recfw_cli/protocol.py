@@ -21,7 +21,7 @@ def evaluators_of(job: Job) -> list[Any]:
     names = recfw.default_metrics()
     if job.flags["metrics"]:
         names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
-    options = recfw.by_plugin(job.settings("evaluator"))
+    options = recfw.options_by_plugin(job.settings("evaluator"))
     return [recfw.create(name, options[name]) for name in dict.fromkeys([*names, *options])]
 
 

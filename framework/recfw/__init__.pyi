@@ -5,21 +5,20 @@ from .data.dataset import Dataset
 from .data.events import COLUMNS, Events
 from .data.filters import narrow
 from .data.ledger import Ledger
-from .data.loading import fingerprint, load
-from .data.meanings import kind_of, weights_of
+from .data.loading import load, source_digest
 from .data.profile import profile
 from .data.queries import Pairs, Queries
 from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
 from .distributing import Progress, cluster
-from .errors import PluginError, RecfwError, RecfwWarning, needs_extra, some, suggest, warn
+from .errors import PluginError, RecfwError, RecfwWarning
 from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import Evaluation, evaluate
 from .evaluation.holdout import Holdout
+from .evaluation.measuring import default_metrics
 from .evaluation.results import Evaluator, Lists, Predictions
-from .evaluation.sitting import default_metrics
 from .evaluation.splits import Split, given_split, split
-from .evaluation.tuning import Tuning, search, tune
+from .evaluation.tuning import Tuning, tune, tune_on
 from .pipeline.blend import blend
 from .pipeline.choice import Choice
 from .pipeline.model import Model, load_model
@@ -38,9 +37,9 @@ from .pipeline.roles import (
 from .pipeline.stages import fit_segmenter
 from .pipeline.updating import update
 from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
-from .plugins.options import by_plugin, create, declared, option, options_of
+from .plugins.options import create, declared_options, option, options_by_plugin, options_of
 from .plugins.registry import Plugin, registry
-from .saving.folder import check_destination, replacing, versions
+from .saving.folder import check_model_folder, versions, write_atomically
 from .toolkit.scores import Product, Scores
 
 __all__ = [
@@ -93,35 +92,29 @@ __all__ = [
     "analyze",
     "append",
     "blend",
-    "by_plugin",
-    "check_destination",
+    "check_model_folder",
     "cluster",
     "compare",
     "create",
-    "declared",
+    "declared_options",
     "default_metrics",
     "evaluate",
-    "fingerprint",
     "fit_segmenter",
     "given_split",
     "hookimpl",
-    "kind_of",
     "load",
     "load_model",
     "narrow",
-    "needs_extra",
     "option",
+    "options_by_plugin",
     "options_of",
     "profile",
     "registry",
-    "replacing",
-    "search",
-    "some",
+    "source_digest",
     "split",
-    "suggest",
     "tune",
+    "tune_on",
     "update",
     "versions",
-    "warn",
-    "weights_of",
+    "write_atomically",
 ]

@@ -31,7 +31,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"choose from {', '.join(names)}." if names else "there are none."
 
 
-def some(values: Iterable[object], limit: int = 3) -> str:
+def first_few(values: Iterable[object], limit: int = 3) -> str:
     """The first few values, for a message."""
     shown = [str(value)[:80] for value in islice(values, limit + 1)]
     return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

@@ -18,6 +18,7 @@ from recfw import (
     Scores,
     option,
 )
+from recfw.errors import warn
 from recfw_auto.roster import Entry, roster, stand_in
 
 LEAST_TRIALS = 6
@@ -109,7 +110,7 @@ class Auto:
             if trials >= LEAST_TRIALS and not own.entry.options:
                 left -= trials * own.entry.work
                 context.progress(f"auto: tuning {own.entry.name}")
-                best = recfw.search(Pipeline(own.entry.name), holdout, trials).best
+                best = recfw.tune_on(Pipeline(own.entry.name), holdout, trials).best
                 options = {key.rpartition(".")[2]: value for key, value in best.items()}
                 tried[place] = _attempt(replace(own.entry, options=options), holdout) or own
         return sorted(tried, key=lambda own: -own.merit)
@@ -198,7 +199,7 @@ def _attempt(entry: Entry, holdout: Holdout) -> Tried | None:
             if recfw.registry().get(entry.name).package == "recfw":
                 raise
             logging.getLogger("recfw").exception("%s failed:", entry.name)
-        recfw.warn(f"auto leaves out {entry.name}, which fails with {error!r}.")
+        warn(f"auto leaves out {entry.name}, which fails with {error!r}.")
         return None
 
 

@@ -61,7 +61,7 @@ class Rerank:
         first = None
         for holdout, rankers in lessons:
             context.progress("gathering candidates")
-            found, hit = self._labelled(holdout, rankers, context.seed)
+            found, hit = self._labeled(holdout, rankers, context.seed)
             checked = (
                 np.random.default_rng(context.seed).random(holdout.train.n_users)[
                     holdout.queries.user
@@ -102,7 +102,7 @@ class Rerank:
             scores = self._booster.inplace_predict(found.features)
         return pair_matrix(found.query, found.item, scores, shape)
 
-    def _labelled(
+    def _labeled(
         self, holdout: Holdout, rankers: Sequence[Ranker], seed: int
     ) -> tuple[Candidates, Array]:
         facts, parts = item_facts(holdout.train, seed), []

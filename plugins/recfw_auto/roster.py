@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-import recfw
 from recfw import Context, Dataset, RecfwError, registry
+from recfw.errors import warn
 
 LEAST_EPOCHS = 4
 MOST_USERS_TO_COMPARE = 50_000
@@ -34,7 +34,7 @@ def roster(data: Dataset, context: Context, budget: float) -> Iterator[Entry]:
             data.require(getattr(kind, "needs", ()), entry.name)
         except RecfwError as error:  # a missing extra or column
             if entry in others and error.__cause__:
-                recfw.warn(str(error))
+                warn(str(error))
             continue
         suits = hasattr(kind, "predict") or context.goal != "rating"
         if suits and not getattr(kind, "wraps", False):

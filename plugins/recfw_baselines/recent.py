@@ -6,7 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from recfw import Context, Dataset, Queries, Scores, Sparse
-from recfw.toolkit import alike_for_all, decay, half_life_option, pair_matrix, settled_half_life
+from recfw.toolkit import (
+    alike_for_all,
+    decay,
+    half_life_option,
+    pair_matrix,
+    recent_users,
+    settled_half_life,
+)
 
 TRENDING_SHARE = 1 / 25  # of the period: two weeks of a year
 EVENTS_TO_HALVE = 10  # without timestamps, age is counted in events
@@ -22,10 +29,7 @@ class Trending:
 
     def fit(self, data: Dataset, context: Context) -> None:
         half_life = TRENDING_SHARE * data.days if self.half_life is None else self.half_life
-        recent = pair_matrix(data.user, data.item, decay(data, half_life), data.shape)
-        self.heat_ = np.bincount(recent.indices, recent.data.clip(max=1), data.n_items).astype(
-            np.float32
-        )
+        self.heat_ = recent_users(data, half_life).astype(np.float32)
 
     def score(self, queries: Queries) -> Scores:
         return alike_for_all(self.heat_, len(queries))

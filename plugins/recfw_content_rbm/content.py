@@ -14,10 +14,15 @@ from recfw import (
     Scores,
     Sparse,
     option,
-    suggest,
 )
+from recfw.errors import suggest
 from recfw.toolkit import Features, dense, dot_products, scaled_rows, strengths
-from recfw_neighbors.averaging import means_over_items
+from recfw_neighbors.averaging import (
+    damping_option,
+    estimates_over_items,
+    means_over_items,
+    raters_option,
+)
 
 
 @dataclass
@@ -30,18 +35,10 @@ class ContentKnn:
     attributes alone tie by the hundred.
     """
 
-    neighbors: int = option(
-        40, "Nearest rated items behind an estimate", least=1, tune=(10, 200), when="rating"
-    )
+    raters: int | None = raters_option(40, "rated items")
     columns: tuple[str, ...] = option((), "The attributes to use; by default, all")
     biases: bool = option(True, "Average residuals after biases, not raw ratings")
-    damping: float = option(
-        1.0,
-        "Pulls an estimate with few neighbors to the baseline",
-        least=0,
-        tune=(0.01, 10),
-        when="rating",
-    )
+    damping: float = damping_option(1.0)
     popularity: float = option(
         0.25,
         "The power of an item's user count in its score",
@@ -76,7 +73,7 @@ class ContentKnn:
             return dense(compare(self.items_[items]))
 
         if not self.biases:
-            return means_over_items(similarities, queries.ratings, pairs, self.neighbors, 0)
-        residuals = self.biases_.residuals(queries.ratings)
-        offsets = means_over_items(similarities, residuals, pairs, self.neighbors, self.damping)
-        return self.biases_.predict(queries.ratings, pairs) + offsets
+            return means_over_items(similarities, queries.ratings, pairs, self.raters, 0)
+        return estimates_over_items(
+            similarities, self.biases_, queries.ratings, pairs, self.raters, self.damping
+        )

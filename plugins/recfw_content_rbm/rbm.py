@@ -43,10 +43,8 @@ class Rbm:
         )
         self.ratings_ = None
         if len(self.levels_) > 1:
-            visible, self.variance_ = (
-                self._visible(data.ratings[users]),
-                float(data.ratings.data.var()),
-            )
+            visible = self._visible(data.ratings[users])
+            self.variance_ = float(data.ratings.data.var())
             counts = visible.sum(axis=0).reshape(data.n_items, -1).sum(axis=0) + 1
             chances = softmax(np.log(counts) + self._shifts(self.biases_.item), axis=1)
             self.ratings_ = fit_machine(

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw import Dataset, Queries, kind_of
+from recfw import Dataset, Queries
 from recfw.toolkit import (
     Features,
+    event_kind,
     pair_matrix,
     randomized_svd,
     times_dense,
@@ -115,7 +116,7 @@ def _visits(queries: Queries) -> pl.DataFrame:
     counts = []
     if "event" in queries.events:
         names = queries.events["event"]
-        kinds = {name: kind_of(name) for name in names.drop_nulls().unique()}
+        kinds = {name: event_kind(name) for name in names.drop_nulls().unique()}
         events = events.with_columns(
             kind=names.replace_strict(kinds, default=None, return_dtype=pl.String)
         )

@@ -4,7 +4,8 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from recfw import Array, Context, Dataset, Product, Queries, RecfwError, needs_extra, option
+from recfw import Array, Context, Dataset, Product, Queries, RecfwError, option
+from recfw.errors import needs_extra
 from recfw.toolkit import (
     embed,
     half_life_option,

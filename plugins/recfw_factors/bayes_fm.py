@@ -115,19 +115,15 @@ class BayesFm:
         self, queries: Queries, samples: list[dict[str, Array]]
     ) -> tuple[list[Effect], Iterator[tuple[Array, Array]]]:
         """The users' moods, and their expected vectors beside each sample of the items'."""
-        ratings, features = (
-            Ratings(queries, self.mean_, self.spread_),
-            np.hstack(self._user_features(queries)),
-        )
+        ratings = Ratings(queries, self.mean_, self.spread_)
+        features = np.hstack(self._user_features(queries))
         row, item = ratings.row, ratings.item
         moods = [
             Effect(keys, precision)
             for keys, precision in zip(ratings.moods(), samples[-1]["moods"], strict=True)
         ]
-        targets, user_noise = (
-            ratings.value - self._fashion(item, ratings.time),
-            np.ones(len(queries), np.float32),
-        )
+        targets = ratings.value - self._fashion(item, ratings.time)
+        user_noise = np.ones(len(queries), np.float32)
         none = np.zeros((len(queries), self.rank + 1), np.float32)
 
         def solved(drawn: dict[str, Array]) -> tuple[Array, Array]:

@@ -41,10 +41,8 @@ class Bpr:
         require_memory(8 * self.rank * sum(data.shape), f"{self.rank:,} factors", "lower the rank")
         random = np.random.default_rng(context.seed)
         self.seed_, self.known_items_ = context.seed, data.active_items
-        self.users_, self.items_ = (
-            self._start(data.n_users, random),
-            self._start(data.n_items, random),
-        )
+        self.users_ = self._start(data.n_users, random)
+        self.items_ = self._start(data.n_items, random)
         self.items_[:, -1] = 0
         self._train(data, data.active_users, 1.0, context)
 
@@ -96,28 +94,27 @@ class Bpr:
                     jobs = []
                     for own in range(GROUPS):
                         group = (own + turn) % GROUPS
-                        settings = (
-                            random.integers(2**63),
-                            self.negatives,
-                            rate,
-                            rate,
-                            float(self.regularization),
-                        )
+                        block = cells[own * GROUPS + group], seen, groups[group], self.users_
                         jobs.append(
-                            pool.submit(
-                                descend,
-                                cells[own * GROUPS + group],
-                                seen,
-                                groups[group],
-                                self.users_,
-                                self.items_,
-                                *settings,
-                            )
+                            pool.submit(self._descend, *block, random.integers(2**63), rate, rate)
                         )
                     for job in jobs:
                         job.result()
         if not np.isfinite(self.items_).all():
             raise RecfwError("The factorization diverged; lower its learning_rate.")
+
+    def _descend(
+        self,
+        pairs: tuple[Array, ...],
+        seen: tuple[Array, ...],
+        candidates: Array,
+        users: Array,
+        seed: object,
+        *rates: float,
+    ) -> None:
+        user_rate, item_rate = map(float, rates)
+        settings = seed, self.negatives, user_rate, item_rate, float(self.regularization)
+        descend(pairs, seen, candidates, users, self.items_, *settings)
 
     def _cells(
         self, pairs: tuple[Array, ...], random: np.random.Generator
@@ -143,12 +140,6 @@ class Bpr:
             steps = random.permutation(np.tile(own, passes))
             for part, chunk in enumerate(np.array_split(steps, 4)):
                 pairs = np.full(len(chunk), row, np.int32), columns[chunk], values[chunk]
-                settings = (
-                    random.integers(2**63),
-                    self.negatives,
-                    self.learning_rate / 3**part,
-                    0.0,
-                    float(self.regularization),
-                )
-                descend(pairs, (offsets, columns), candidates, vectors, self.items_, *settings)
+                rate, seen = self.learning_rate / 3**part, (offsets, columns)
+                self._descend(pairs, seen, candidates, vectors, random.integers(2**63), rate, 0.0)
         return vectors

@@ -75,18 +75,14 @@ def sample(
     n_users, n_items, width = len(by_user.features), len(by_item.features), by_user.link.shape[1]
     order = stable_order(item)
     item_offsets, raters = offsets_of(np.bincount(item, minlength=n_items)), row[order]
-    moods, fashions = (
-        [Effect(keys) for keys in ratings.moods()],
-        [Effect(keys) for keys in item_keys],
-    )
+    moods = [Effect(keys) for keys in ratings.moods()]
+    fashions = [Effect(keys) for keys in item_keys]
     items = 0.1 * random.standard_normal((n_items, width), np.float32)
     user_noise, item_noise, noise = np.ones(n_users, np.float32), np.ones(n_items, np.float32), 2.0
     residuals, fitted = ratings.value.copy(), np.zeros(len(row), np.float32)
     while True:
-        weights, targets = (
-            np.float32(noise) * user_noise[row] * item_noise[item],
-            residuals + fitted,
-        )
+        weights = np.float32(noise) * user_noise[row] * item_noise[item]
+        targets = residuals + fitted
         draws = random.standard_normal((n_users, width), np.float32)
         users, _ = solve_rows(
             ratings.offsets,

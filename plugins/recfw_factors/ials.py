@@ -73,10 +73,8 @@ class Ials:
 
     def _sweep(self, data: Dataset, epochs: int, context: Context) -> None:
         rows = preferences(data, self.half_life_)
-        self.mean_weight_, self.unknown_ = (
-            float(rows.data.mean()),
-            np.flatnonzero(data.popularity == 0),
-        )
+        self.mean_weight_ = float(rows.data.mean())
+        self.unknown_ = np.flatnonzero(data.popularity == 0)
         rows = rows / self.mean_weight_
         columns = rows.T.tocsr()
         with serial_blas():

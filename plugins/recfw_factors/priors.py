@@ -21,10 +21,8 @@ class LinkedPrior:
         ]
         self._band = np.concatenate(bands)
         self._penalty = np.full(len(self._band), 10.0)
-        self.link, self.precision = (
-            np.zeros((len(self._band), width), np.float32),
-            20 * np.eye(width),
-        )
+        self.link = np.zeros((len(self._band), width), np.float32)
+        self.precision = 20 * np.eye(width)
 
     def means(self) -> Array:
         return self.features @ self.link
@@ -41,10 +39,8 @@ class LinkedPrior:
             np.float32
         )
         sizes = np.einsum("fi,fi->f", self.link @ self.precision, self.link)
-        shapes, rates = (
-            1 + np.bincount(self._band) * width / 2,
-            1e-3 + np.bincount(self._band, sizes) / 2,
-        )
+        shapes = 1 + np.bincount(self._band) * width / 2
+        rates = 1e-3 + np.bincount(self._band, sizes) / 2
         self._penalty = random.gamma(shapes, 1 / rates)[self._band]
         own = vectors - self.means()
         scatter = np.eye(width) + own.T @ own + (self.link.T * self._penalty) @ self.link

@@ -27,11 +27,9 @@ class Tree:
 def spanning_tree(distances: Array, cores: Array) -> Tree:
     """The tree under mutual reachability: max(distance, either end's core distance)."""
     count = len(cores) - 1
-    first, second, length = (
-        np.empty(count, np.int32),
-        np.empty(count, np.int32),
-        np.empty(count, np.float32),
-    )
+    first = np.empty(count, np.int32)
+    second = np.empty(count, np.int32)
+    length = np.empty(count, np.float32)
     _prim(
         np.require(distances, np.float32, ["C", "W"]),
         cores.astype(np.float32),

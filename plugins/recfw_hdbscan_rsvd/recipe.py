@@ -148,18 +148,18 @@ class Recipe:
 
 
 def _full_svd(group: Dataset, context: Context) -> Rsvd:
-    (svd := Rsvd(len(group.active_users), values="raw", whiten=True, iterations=0)).fit(
-        group, context
-    )
+    (
+        svd := Rsvd(
+            len(group.active_users), values="raw", whiten=True, iterations=0, items=group.n_items
+        )
+    ).fit(group, context)
     return svd
 
 
 def _truncated(svd: Rsvd, share: int) -> Rsvd:
     kept, part = max(len(svd.singular_values_) * share // 100, 1), copy(svd)
-    part.singular_values_, part.components_ = (
-        svd.singular_values_[:kept],
-        svd.components_[:, :kept].copy(),
-    )
+    part.singular_values_ = svd.singular_values_[:kept]
+    part.components_ = svd.components_[:, :kept].copy()
     return part
 
 

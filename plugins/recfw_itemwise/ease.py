@@ -98,7 +98,5 @@ def _finish(start: int, stop: int, matrix: Array, scales: Array) -> None:
             for row in range(top, min(top + TILE, len(matrix))):
                 for column in range(left, min(left + TILE, row + 1)):
                     value = matrix[row, column] * np.float32(row != column)
-                    matrix[row, column], matrix[column, row] = (
-                        value * scales[column],
-                        value * scales[row],
-                    )
+                    matrix[row, column] = value * scales[column]
+                    matrix[column, row] = value * scales[row]

@@ -6,13 +6,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from recfw import Log, Reading, RecfwError, some
+from recfw import Log, Reading, RecfwError
+from recfw.errors import first_few
 from recfw_loaders.columns import choose
 from recfw_loaders.header import with_header
 from recfw_loaders.logs import read_log
 from recfw_loaders.preset import File, Preset, presets
 from recfw_loaders.sheet import Sheet
 from recfw_loaders.tables import read_ids, read_table
+
+LABELS = {"items": "Item table", "users": "User table", "other": "Not read, for lack of ids"}
 
 
 def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Log:
@@ -42,19 +45,17 @@ def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Lo
     events = groups["events"] or next(iter(groups.values()))[:1]
     if len(set(layouts)) > 1:
         raise RecfwError(
-            f"{some(sheet.name for sheet in events)} have different layouts; give the one you mean."
+            f"{first_few(sheet.name for sheet in events)} have different layouts; "
+            "give the one you mean."
         )
     log = read_log(events, next(iter(layouts), None), reading)
     tables = {holds: table(holds) for holds in ("items", "users") if groups[holds]}
     notes = [
-        f"{label}: {some(s.name for s in groups[holds])}."
+        f"{label}: {first_few(s.name for s in groups[holds])}."
         for holds, label in LABELS.items()
         if groups[holds]
     ]
     return replace(log, notes=[*log.notes, *notes], **tables)  # type: ignore[arg-type]
-
-
-LABELS = {"items": "Item table", "users": "User table", "other": "Not read, for lack of ids"}
 
 
 def _holds(sheet: Sheet, layout: str | None, reading: Reading) -> str:

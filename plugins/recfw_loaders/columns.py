@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from recfw import COLUMNS, Reading, RecfwError, some, suggest
+from recfw import COLUMNS, Reading, RecfwError
+from recfw.errors import first_few, suggest
 from recfw_loaders.names import NAMES
 from recfw_loaders.preset import Preset
 from recfw_loaders.sheet import Sheet, key_of
@@ -43,14 +44,14 @@ def require(sheet: Sheet, choice: Choice, columns: Sequence[str]) -> None:
         raise RecfwError(f"{sheet.name} is empty; check the export.")
     if not sheet.named:
         flags = " ".join(f"--column {name}={number}" for number, name in enumerate(columns, 1))
-        start = some(sheet.cells.row(0), 6)
+        start = first_few(sheet.cells.row(0), 6)
         hint = " (and its --separator)" if sheet.cells.width == 1 else ""
         raise RecfwError(
             f"{sheet.name} has no header with known names (it starts {start}); "
             f"name its columns{hint}, or number them as in {flags}."
         )
     raise RecfwError(
-        f"{sheet.name} has no {missing[0]} column among {some(sheet.cells.columns, 12)}; "
+        f"{sheet.name} has no {missing[0]} column among {first_few(sheet.cells.columns, 12)}; "
         f"name it with --column {missing[0]}=NAME."
     )
 

@@ -9,7 +9,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from recfw import Log, Reading, RecfwError, some
+from recfw import Log, Reading, RecfwError
+from recfw.errors import first_few
 from recfw_loaders.assembly import assemble
 from recfw_loaders.sheet import named_sheet
 
@@ -38,7 +39,7 @@ class DuckDbFile:
                 tables = [row[0] for row in database.execute("SHOW TABLES").fetchall()]
                 if not reading.query and len(tables) != 1:
                     raise RecfwError(
-                        f"{path} has the tables {some(tables, 8)}; choose with --query."
+                        f"{path} has the tables {first_few(tables, 8)}; choose with --query."
                     )
                 query = reading.query or tables[0]
                 if query in tables:

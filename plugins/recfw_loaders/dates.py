@@ -8,11 +8,8 @@ import polars as pl
 from recfw import Reading, RecfwError
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-ORDERS = {
-    "day-first": "cba",
-    "month-first": "cab",
-    "year-first": "abc",
-}  # fields as year, month, day
+# Which of the three fields are the year, the month and the day.
+ORDERS = {"day-first": "cba", "month-first": "cab", "year-first": "abc"}
 # The spellings that nearly all large exports use, which Polars reads many times faster.
 STANDARD = {
     r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
@@ -112,25 +109,14 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
     if given in ORDERS and not inherited:
         return given
     open_ = fields.filter(~_SETTLED, pl.col("a").is_not_null()).sort("text")
-    orders = ["day-first", "month-first"]
     readings = {order: _clock(open_, order)[0] for order in ORDERS}
-    # 24/01/13 nearly always fits year-first too. It is a rival only if it gathers dates that the
-    # other orders would scatter over decades.
-    spans = {
-        order: times.drop_nulls().to_physical().to_numpy().std()
-        for order, times in readings.items()
-        if times.count()
-    }
-    if (open_["c"] <= 31).all() and 10 * spans.pop("year-first", inf) < min(
-        spans.values(), default=inf
-    ):
-        orders.append("year-first")
-    readings = {order: readings[order] for order in orders}
+    if not _may_be_year_first(open_, readings):
+        del readings["year-first"]
     readable = pl.DataFrame(readings).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     fitting = [order for order, times in readings.items() if times.count() == readable.sum()]
     if not fitting:
         proofs = [
-            open_["text"].filter(readable & readings[order].is_null())[0] for order in orders[:2]
+            open_["text"].filter(readable & times.is_null()).first() for times in readings.values()
         ]
         raise RecfwError(
             f"In {place}, {proofs[0]!r} and {proofs[1]!r} put the day and month in different "
@@ -146,6 +132,18 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
             f"choose with --date-format {' or '.join(fitting)}."
         )
     return fitting[0]
+
+
+def _may_be_year_first(fields: pl.DataFrame, readings: dict[str, pl.Series]) -> bool:
+    """24/01/13 nearly always fits year-first too. That is a rival only if it gathers dates which
+    the other orders would scatter over decades."""
+    spans = {
+        order: times.drop_nulls().to_physical().to_numpy().std()
+        for order, times in readings.items()
+        if times.count()
+    }
+    own = spans.pop("year-first", inf)
+    return (fields["c"] <= 31).all() and 10 * own < min(spans.values(), default=inf)
 
 
 def _clock(fields: pl.DataFrame, order: str) -> tuple[pl.Series, pl.Series]:
@@ -164,9 +162,8 @@ def _clock(fields: pl.DataFrame, order: str) -> tuple[pl.Series, pl.Series]:
     hour = pl.when(half.is_null()).then("hour").otherwise(pl.col("hour") % 12 + 12 * (half == "p"))
     stamp = pl.format("{}-{}-{} {}:{}:{}", year, month, day, hour, "minute", "second")
     fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    minutes = (pl.col("zone_hour") * 60 + pl.col("zone_minute")) * pl.when(
-        pl.col("sign") == "-"
-    ).then(-1).otherwise(1)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    minutes = sign * (pl.col("zone_hour") * 60 + pl.col("zone_minute"))
     parsed = fields.select(
         local=stamp.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
         + pl.duration(microseconds=fraction),

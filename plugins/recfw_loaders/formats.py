@@ -10,7 +10,8 @@ from urllib.parse import unquote
 import fastexcel
 import polars as pl
 
-from recfw import Reading, RecfwError, suggest
+from recfw import Reading, RecfwError
+from recfw.errors import suggest
 from recfw_loaders.delimited import read_delimited
 from recfw_loaders.limits import MAX_SHEET_CELLS
 from recfw_loaders.members import JSON_LINES, Member, open_zip

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from recfw import COLUMNS, Log, Reading, RecfwError, some, warn
+from recfw import COLUMNS, Log, Reading, RecfwError
+from recfw.errors import first_few, warn
 from recfw_loaders.columns import Choice, choose, require
 from recfw_loaders.names import CLOCKS, NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
@@ -23,9 +24,11 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     """Numbers and times are parsed once all parts are joined, so one reading holds for all."""
     preset = presets()[layout] if layout else Preset()
     rows, choice = _joined(sheets, preset, reading)
-    place = some(sheet.name for sheet in sheets)
+    place = first_few(sheet.name for sheet in sheets)
     notes, settled = [f"Layout: {layout}."] if layout else [], {}
-    notes += [f"Parts: {some((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
+    notes += (
+        [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
+    )
     notes.append(_describe(sheets[0], choice))
 
     rows = _with_numbers(rows, reading.decimal, sheets[0].separator, place)
@@ -112,7 +115,9 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
 
 def _lines(rows: pl.DataFrame, column: str) -> str:
     first = rows.head(6).select("file", "line", pl.col(column).cast(pl.String)).iter_rows()
-    return some((f"{file[-40:]} line {line} ({cell or 'blank'})" for file, line, cell in first), 5)
+    return first_few(
+        (f"{file[-40:]} line {line} ({cell or 'blank'})" for file, line, cell in first), 5
+    )
 
 
 def _describe(sheet: Sheet, choice: Choice) -> str:
@@ -124,4 +129,4 @@ def _describe(sheet: Sheet, choice: Choice) -> str:
         if name not in used and key_of(name) not in (*CLOCKS, "position")
     ]
     chosen = ", ".join(f"{column} = {' or '.join(sources)}" for column, sources in named.items())
-    return f"Columns: {chosen}." + (f" Unused: {some(unused, 8)}." if unused else "")
+    return f"Columns: {chosen}." + (f" Unused: {first_few(unused, 8)}." if unused else "")

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from recfw import RecfwError, some, warn
+from recfw import RecfwError
+from recfw.errors import first_few, warn
 from recfw_loaders.columns import Choice
 from recfw_loaders.names import CLOCKS
 from recfw_loaders.numbers import parse_numbers
@@ -19,7 +20,10 @@ def pick(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
     columns = {column: _values(sheet, keyed, sources) for column, sources in choice.items()}
     rows = pl.DataFrame(columns).with_columns(line=sheet.lines)
     if sheet.overlong is not None and len(lines := sheet.lines.filter(sheet.overlong)):
-        warn(f"Dropped {len(lines):,} rows with too many cells: {sheet.name} line {some(lines)}.")
+        warn(
+            f"Dropped {len(lines):,} rows with too many cells: "
+            f"{sheet.name} line {first_few(lines)}."
+        )
         rows = marked(rows, sheet.overlong, "too many cells")
     rows = _without_repeated_headers(rows, choice)
     for reason, rule in preset.drop.items():
@@ -33,10 +37,8 @@ def pick(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
         if "timestamp" in rows and key in keyed:
             rows = _with_clock(rows, keyed[key])
     if "position" in keyed and "session" in rows and "timestamp" not in rows:
-        start, position = (
-            pl.col("line").min().over("session"),
-            parse_numbers(keyed["position"], "."),
-        )
+        start = pl.col("line").min().over("session")
+        position = parse_numbers(keyed["position"], ".")
         rows = rows.sort(start, pl.lit(position), maintain_order=True)
     return rows
 

@@ -7,7 +7,8 @@ from fnmatch import fnmatch
 
 import polars as pl
 
-from recfw import Reading, RecfwError, registry, suggest
+from recfw import Reading, RecfwError, registry
+from recfw.errors import suggest
 from recfw_loaders.names import NAMES
 from recfw_loaders.sheet import key_of
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from recfw import Log, Reading, RecfwError, option, suggest, warn
+from recfw import Log, Reading, RecfwError, option
+from recfw.errors import suggest, warn
 from recfw_loaders.files import Files
 
 PREFIX = "public:"

@@ -11,6 +11,8 @@ from recfw import RecfwError
 from recfw_loaders.limits import MAX_COLUMNS
 
 HEAD_ROWS = 100  # a header is looked for among this many
+NESTED = ("items", "lineitems", "products")
+RECBOLE_TYPE = r":(token|float)(_seq)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Sheet:
 def key_of(name: str) -> str:
     """A column name without case, spacing, punctuation or RecBole's type."""
     plain = normalize("NFKC", name).strip().lower().lstrip("#").replace("#", "no")
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", plain)
+    return re.sub(rf"{RECBOLE_TYPE}|[\W_]", "", plain)
 
 
 def check_width(name: str, n_columns: int) -> None:
@@ -62,9 +64,6 @@ def named_sheet(name: str, frame: pl.DataFrame) -> Sheet:
         frame = frame.explode(records[0], empty_as_null=True)
     structs = [column for column, kind in frame.schema.items() if kind == pl.Struct]
     return Sheet(name, frame.unnest(structs, separator="."), lines, named=True)
-
-
-NESTED = ("items", "lineitems", "products")
 
 
 def _holds_records(kind: pl.DataType) -> bool:

@@ -54,10 +54,8 @@ class Synthetic:
     def load(self, source: Any, reading: Reading) -> Log:
         random = np.random.default_rng(self.seed)
         tastes = min(self.tastes, self.items)
-        user_taste, item_taste = (
-            random.integers(tastes, size=self.users),
-            np.arange(self.items) % tastes,
-        )
+        user_taste = random.integers(tastes, size=self.users)
+        item_taste = np.arange(self.items) % tastes
         activity = random.lognormal(-0.18, 0.6, self.users) * self.events
         user = np.repeat(np.arange(self.users), np.maximum(activity.round(), 1).astype(int))
         loyal = random.random(len(user)) < self.loyalty

@@ -8,11 +8,12 @@ from dataclasses import replace
 import polars as pl
 
 from recfw import Reading, RecfwError
+from recfw.toolkit import attribute_name
 from recfw_loaders.columns import choose, require
 from recfw_loaders.names import NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import File, Preset
-from recfw_loaders.sheet import Sheet, key_of
+from recfw_loaders.sheet import RECBOLE_TYPE, Sheet, key_of
 from recfw_loaders.times import parse_times
 
 TITLES = [*NAMES["title"][0], *NAMES["title"][1], "name", *NAMES["title"][2], *NAMES["title"][3]]
@@ -75,9 +76,7 @@ def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
         )
     columns = {new: cells[str(old)] for old, new in special.items()}
     for column in cells:
-        name = re.sub(
-            r"[\W_]+", "_", re.sub(r":(token|float)(_seq)?$", "", column.name.lower())
-        ).strip("_")
+        name = attribute_name(re.sub(RECBOLE_TYPE, "", column.name.lower()))
         if (
             column.name not in special
             and not name.isdigit()

@@ -20,10 +20,8 @@ class Ndcg:
         if self.gain == "binary":
             found, ideal = results.hits, np.ones(truth.nnz)
         else:
-            found, ideal = (
-                results.gains.clip(0),
-                truth.data[np.lexsort((-truth.data, user))].clip(0),
-            )
+            found = results.gains.clip(0)
+            ideal = truth.data[np.lexsort((-truth.data, user))].clip(0)
         rank = np.arange(truth.nnz) - truth.indptr[user] + 1
         best = np.bincount(user, ideal * (rank <= results.k) / np.log2(rank + 1))
         return found @ (1 / np.log2(_ranks(results) + 1)) / np.where(best > 0, best, np.nan)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from recfw import Array, Pairs, Sparse
+from recfw import Array, Pairs, Sparse, option
 from recfw.toolkit import (
     NO_TIE,
+    Biases,
     blocks,
     in_parallel,
     kernel,
@@ -15,6 +16,16 @@ from recfw.toolkit import (
     parts_of,
     with_values,
 )
+
+
+def raters_option(default: int, of: str) -> int | None:
+    help = f"Nearest {of} behind an estimate; none for all"
+    return option(default, help, least=1, tune=(10, 300), when="rating")
+
+
+def damping_option(default: float) -> float:
+    help = "Pulls an estimate with few neighbors to the baseline"
+    return option(default, help, least=0, tune=(0.01, 10), when="rating")
 
 
 def weighted_means(
@@ -73,6 +84,19 @@ def means_over_items(
             damping=damping,
         )
     return means
+
+
+def estimates_over_items(
+    similarities: Callable[[Array], Array],
+    biases: Biases,
+    ratings: Sparse,
+    pairs: Pairs,
+    neighbors: int | None,
+    damping: float,
+) -> Array:
+    """The biases, plus the mean of what they leave of the ratings of the most similar items."""
+    offsets = means_over_items(similarities, biases.residuals(ratings), pairs, neighbors, damping)
+    return biases.predict(ratings, pairs) + offsets
 
 
 def means_over_users(

@@ -14,7 +14,7 @@ from recfw.toolkit import (
     strengths,
     strongest_links,
 )
-from recfw_neighbors.averaging import means_over_items
+from recfw_neighbors.averaging import damping_option, estimates_over_items, raters_option
 from recfw_neighbors.similarities import similarity_of
 from recfw_neighbors.whole_rows import Compare
 
@@ -35,20 +35,8 @@ class ItemKnn:
         tune=(10, 1000),
         when="lists",
     )
-    raters: int | None = option(
-        40,
-        "Nearest rated items behind an estimate; none for all",
-        least=1,
-        tune=(10, 200),
-        when="rating",
-    )
-    damping: float = option(
-        0.3,
-        "Pulls an estimate with few neighbors to the baseline",
-        least=0,
-        tune=(0.01, 10),
-        when="rating",
-    )
+    raters: int | None = raters_option(40, "rated items")
+    damping: float = damping_option(0.3)
     discount: float = option(
         0.5, "A user with n items counts n ** -discount", least=0, tune=(0.05, 1), when="lists"
     )
@@ -84,9 +72,9 @@ class ItemKnn:
         def similarities(items: Array) -> Array:
             return dense(self._by_taste(self.deviations_[items]))  # type: ignore[index]
 
-        residuals = self.biases_.residuals(queries.ratings)
-        offsets = means_over_items(similarities, residuals, pairs, self.raters, self.damping)
-        return self.biases_.predict(queries.ratings, pairs) + offsets
+        return estimates_over_items(
+            similarities, self.biases_, queries.ratings, pairs, self.raters, self.damping
+        )
 
     @cached_property
     def _by_taste(self) -> Compare:

@@ -20,7 +20,12 @@ from recfw.toolkit import (
     top_k,
     with_values,
 )
-from recfw_neighbors.averaging import means_over_users, weighted_means
+from recfw_neighbors.averaging import (
+    damping_option,
+    means_over_users,
+    raters_option,
+    weighted_means,
+)
 from recfw_neighbors.index import build_index, nearest, open_index
 from recfw_neighbors.similarities import similarity_of
 from recfw_neighbors.whole_rows import Compare
@@ -45,21 +50,9 @@ class UserKnn:
     neighbors: int = option(
         80, "Nearest users behind a list", least=1, tune=(10, 500), when="lists"
     )
-    raters: int | None = option(
-        50,
-        "Nearest raters behind an estimate; none for all",
-        least=1,
-        tune=(10, 500),
-        when="rating",
-    )
+    raters: int | None = raters_option(50, "raters")
     threshold: float = option(0.0, "A neighbor's similarity must exceed this", least=0)
-    damping: float = option(
-        1.0,
-        "Pulls an estimate with few neighbors to the baseline",
-        least=0,
-        tune=(0.01, 10),
-        when="rating",
-    )
+    damping: float = damping_option(1.0)
     baseline: Literal["biases", "mean"] = option("biases", "biases, or the user's mean")
     discount: float = option(
         0.5, "A neighbor with n items counts n ** -discount", least=0, tune=(0.05, 1), when="lists"

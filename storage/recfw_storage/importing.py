@@ -10,6 +10,7 @@ from typing import Any
 
 import recfw
 from recfw import Dataset
+from recfw.errors import warn
 from recfw_storage.database import StoreUnavailable
 from recfw_storage.store import Store
 
@@ -22,7 +23,7 @@ def recipe_of(
     reading: Mapping[str, Any],
 ) -> str | None:
     """A digest of the files and of how they are read, or None if the source is not files."""
-    files = recfw.fingerprint(
+    files = recfw.source_digest(
         [source, *tables.values()], {**options, "store.path": str(store.file)}
     )
     parts = [files, list(tables), options, reading, version("recfw")]
@@ -45,6 +46,6 @@ def load_once(
             note = f"Stored as {store.keep_copy(Path(source).resolve(), recipe, data)!r}."
     except StoreUnavailable as error:
         # The file itself is at hand, so a copy that cannot be kept need not stop the work.
-        recfw.warn(f"Going on without a stored copy. {error}")
+        warn(f"Going on without a stored copy. {error}")
         return data or read()
     return replace(data, ledger=data.ledger.noting(note))

@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from recfw import Dataset, Reading, RecfwError, option, suggest
+from recfw import Dataset, Reading, RecfwError, option
+from recfw.errors import suggest
 from recfw_storage.database import Database, select, transaction
 from recfw_storage.tables import free_schema, quoted, read_tables, write_tables
 

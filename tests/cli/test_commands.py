@@ -139,3 +139,16 @@ def test_a_tracking_failure_costs_no_result_and_telemetry_is_off(ratings, monkey
     assert "could not track" in result.stderr
     assert len(recfw.load_model("model").data) == len(synthetic())
     assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
+
+
+def test_configs_add_up_and_must_not_disagree():
+    for name, rank in (("a", 3), ("b", 4)):
+        write(f"{name}.toml", f'data = "synthetic"\nplugins = "svd"\n[set]\nsvd.rank = {rank}')
+    write("c.toml", 'data = "synthetic"\nplugins = "ease"')
+    flags = ["compare", "--no-track", "--config", "a.toml", "--config"]
+    assert "disagree on svd.rank" in cli(*flags, "b.toml", fails=True).stderr
+    assert list(cli_json(*flags, "c.toml", "--save-config", "all.toml")["metrics"])[:2] == [
+        "svd",
+        "ease",
+    ]
+    assert '"svd.rank" = 3' in Path("all.toml").read_text()

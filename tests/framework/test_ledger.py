@@ -84,3 +84,24 @@ def test_an_edited_order_line_takes_the_place_of_the_stored_one():
     joined = recfw.append(events("a,x,o1,1,112 a,y,o1,1,112", LINES), frame("a,x,o1,2,60", LINES))
     assert sorted(joined.frame().select("item", "quantity").rows()) == [("x", 2), ("y", 1)]
     assert joined.ledger.kept == 2
+
+
+def test_an_order_whose_customer_changes_address_counts_once():
+    columns = "user,item,order,timestamp"
+    old = events("a@x,tea,1,2024-01-01 b@x,tea,2,2024-01-01", columns)
+    joined = recfw.append(old, frame("a@y,tea,1,2024-01-01 c@x,tea,3,2024-01-01", columns))
+    assert sorted(joined.frame()["user"]) == ["a@y", "b@x", "c@x"]
+
+
+def test_orders_that_are_numbered_by_customer_stay_apart():
+    columns = "user,item,order,timestamp"
+    old = events("a,tea,1,2024-01-01 b,jam,1,2024-01-01", columns)
+    assert len(recfw.append(old, frame("c,tea,1,2024-01-01", columns))) == 3
+
+
+@pytest.mark.filterwarnings("ignore:Customer 0")
+@pytest.mark.parametrize(("orders", "guests"), [(3, 1), (30, 31)])
+def test_customer_0_stands_for_guests_only_where_it_towers(orders, guests):
+    users = [*map(str, range(1, 40)), *["0"] * orders, "Guest"]
+    data = recfw.load(pl.DataFrame({"user": users, "item": "tea", "price": 2}))
+    assert data.ledger.dropped == {"anonymous": guests}

@@ -32,7 +32,7 @@ def test_content_knn_averages_the_ratings_of_the_most_alike_items():
     items = frame("a,x|y b,x c,z d,x|y e,z", "item,genres")
     data = events("u,a,5 u,b,3 u,c,1", "user,item,rating", items=items)
     estimates = [
-        Pipeline("content-knn", {"content-knn.biases": False, "content-knn.neighbors": n})
+        Pipeline("content-knn", {"content-knn.biases": False, "content-knn.raters": n})
         .fit(data)
         .predict([("u", "d")])["prediction"][0]
         for n in (1, 40)

@@ -192,10 +192,8 @@ def test_ratings_keep_the_latest_and_purchases_add_up():
 
 
 def test_event_weights():
-    rows, header = (
-        "u,a,View\nu,b,Add to cart\nu,c,buy\nu,d,share\nu,e,refund\nu,f,dislike",
-        "user,item,event",
-    )
+    rows = "u,a,View\nu,b,Add to cart\nu,c,buy\nu,d,share\nu,e,refund\nu,f,dislike"
+    header = "user,item,event"
     assert read(rows, header).matrix.data.tolist() == [1, 3, 5, 1]
     assert read(rows, header, weights={"purchase": 9, "share": 0}).matrix.data.tolist() == [1, 3, 9]
     with pytest.raises(RecfwError, match="did you mean 'share'"):

@@ -76,7 +76,7 @@ def test_every_switch_of_scsba_changes_the_network():
         return Pipeline("scsba", options).fit(data).ranker.score(data.queries()).toarray()
 
     whole = scores()
-    for switch in recfw.declared(Parts):
+    for switch in recfw.declared_options(Parts):
         assert not np.allclose(scores(**{switch: 0}), whole, atol=1e-5, equal_nan=True), switch
 
 
@@ -85,10 +85,8 @@ def test_the_chunked_softmax_has_the_plain_loss_and_gradients(monkeypatch):
     torch.manual_seed(0)
     inputs = torch.randn(150, 4, requires_grad=True), torch.randn(9, 4, requires_grad=True)
     targets = torch.randint(9, (150,))
-    ours, plain = (
-        losses.full_softmax(*inputs, targets),
-        torch.nn.functional.cross_entropy(inputs[0] @ inputs[1].T, targets),
-    )
+    ours = losses.full_softmax(*inputs, targets)
+    plain = torch.nn.functional.cross_entropy(inputs[0] @ inputs[1].T, targets)
     assert ours.item() == pytest.approx(plain.item(), rel=1e-5)
     for own, theirs in zip(
         torch.autograd.grad(3 * ours, inputs), torch.autograd.grad(3 * plain, inputs), strict=True

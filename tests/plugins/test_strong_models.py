@@ -80,11 +80,9 @@ def test_ials_reaches_the_exact_solution_for_each_row_and_for_newcomers(data):
 
 def test_the_samplers_draws_have_the_posteriors_mean_and_covariance():
     random, draws = np.random.default_rng(0), 20_000
-    other, targets, weights = (
-        random.normal(size=(5, 3)),
-        random.normal(size=5),
-        random.random(5) + 0.5,
-    )
+    other = random.normal(size=(5, 3))
+    targets = random.normal(size=5)
+    weights = random.random(5) + 0.5
     prior, mean = np.array([[2, 0.5, 0], [0.5, 1, 0], [0, 0, 3]]), np.array([1.0, 0, -1])
     covariance = np.linalg.inv(prior + other.T @ (weights[:, None] * other))
     tiled = (np.tile(part, draws) for part in (np.arange(5), targets, weights))
@@ -107,10 +105,8 @@ def test_the_samplers_draws_have_the_posteriors_mean_and_covariance():
 def test_bayes_fm_comes_close_to_the_noise_floor(signal):
     random = np.random.default_rng(0)
     users, per_user = (2500, 3) if signal == "attributes" else (300, 40)
-    user, item = (
-        np.repeat(np.arange(users), per_user),
-        random.random((users, 80)).argsort()[:, :per_user].ravel(),
-    )
+    user = np.repeat(np.arange(users), per_user)
+    item = random.random((users, 80)).argsort()[:, :per_user].ravel()
     day, club = random.integers(3, size=len(user)), random.integers(2, size=users)
     clean = {
         "factors": (random.normal(size=(users, 2))[user] * random.normal(size=(80, 2))[item]).sum(

@@ -6,6 +6,7 @@ import click
 
 import recfw
 from recfw import RecfwError, registry
+from recfw.errors import suggest
 from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
@@ -21,7 +22,7 @@ def reproduce(paper: str, **given: Any) -> None:
     names = [plugin.name for plugin in registry().all("analysis")]
     papers = [name.removeprefix(RECIPE) for name in names if name.startswith(RECIPE)]
     if paper not in papers:
-        raise RecfwError(f"There is no recipe for {paper!r}; {recfw.suggest(paper, papers)}")
+        raise RecfwError(f"There is no recipe for {paper!r}; {suggest(paper, papers)}")
     run_analysis(RECIPE + paper, Job(given))
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 import recfw
 from recfw import Dataset, RecfwError
+from recfw.toolkit import event_weights
 from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Group
 from recfw_cli.job import Job
@@ -124,7 +125,7 @@ def export(name: str, out: Path, **given: Any) -> None:
     dataset = job.narrowed(job.read(name))
     events = dataset.frame()
     if "event" in events and not dataset.settings.get("weights"):
-        usual = pl.col("event").replace_strict(recfw.weights_of(events["event"], {}), default=1.0)
+        usual = pl.col("event").replace_strict(event_weights(events["event"], {}), default=1.0)
         if events.select((usual == pl.col("weight")).all()).item():
             events = events.drop("weight")  # the event names say as much
     output.deliver(events, out, given["as_json"], "events")

@@ -23,7 +23,7 @@ def fit(**given: Any) -> None:
     """Train on all of the data, and save the model."""
     job = Job(given)
     chosen = job.pipeline()
-    recfw.check_destination(given["out"])
+    recfw.check_model_folder(given["out"])
     data = job.data()
     with terminal.progress() as progress, job.timing("fit"):
         model = chosen.fit(data, progress)

@@ -32,7 +32,7 @@ def pipeline(**given: Any) -> None:
     job = Job(given | {"data": given["data"] or "synthetic"})
     chosen, evaluators, shown = job.pipeline(), evaluators_of(job), not given["as_json"]
     if given["out"]:
-        recfw.check_destination(given["out"])
+        recfw.check_model_folder(given["out"])
     data = job.data()
     chosen.check(data)
     if shown:

@@ -66,7 +66,7 @@ def show(name: str) -> None:
             else "",
             "meaning": field.metadata.get("help", ""),
         }
-        for option, field in recfw.declared(kind).items()
+        for option, field in recfw.declared_options(kind).items()
     ]
     if rows:
         terminal.table(pl.DataFrame(rows))
@@ -88,7 +88,7 @@ def check(name: str, settings: dict[str, str]) -> None:
     """Run the contract suite on the plugin NAME."""
     from recfw.testing import contract_failures
 
-    failures = list(contract_failures(name, recfw.by_plugin(settings)[name]))
+    failures = list(contract_failures(name, recfw.options_by_plugin(settings)[name]))
     for failure in failures:
         terminal.say(failure, "red")
     if failures:

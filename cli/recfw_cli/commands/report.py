@@ -52,7 +52,7 @@ def report(**given: Any) -> None:
 
         sections = Sections(data, compare, given["horizon"], given["seed"], progress).build()
     page = render(Path(given["data"]).name, sections)
-    with recfw.replacing(given["out"]) as file:
+    with recfw.write_atomically(given["out"]) as file:
         file.write(page.encode())
     if given["as_json"]:
         terminal.print_json(

@@ -50,8 +50,7 @@ def tune(**given: Any) -> None:
     if len(result.trials) < min(2, given["trials"]):
         terminal.note(f"{pipeline.name} has no options to tune on this data.")
     options = pipeline.with_options(result.best).options
-    with recfw.replacing(given["out"]) as file:
-        file.write(job.config(options)["config.toml"].encode())
+    job.write_config(options, given["out"])
     if given["as_json"]:
         terminal.print_json(
             {

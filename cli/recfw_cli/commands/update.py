@@ -19,7 +19,7 @@ def update(
     model: Path, data: str, out: Path | None, store: str | None, as_json: bool, **given: Any
 ) -> None:
     """Take new events, users and items into the saved MODEL. Events that it has count once."""
-    recfw.check_destination(out or model)
+    recfw.check_model_folder(out or model)
     old, settings = recfw.load_model(model), flags.chosen(given, ("items", "users", *flags.READING))
     with terminal.progress() as progress:
         new = recfw.update(old, data, progress, options={"store.path": store}, **settings)

@@ -1,6 +1,6 @@
 """The HTTP server. Importing this needs the `serve` extra."""
 
-from recfw import needs_extra
+from recfw.errors import needs_extra
 
 with needs_extra("serve"):
     from recfw_cli.server.app import create_app, run

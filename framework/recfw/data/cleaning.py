@@ -7,11 +7,11 @@ from datetime import timedelta
 import polars as pl
 
 from recfw.data.arrays import stable_order
-from recfw.data.coding import ALWAYS_BLANK, encode, vocabulary
+from recfw.data.coding import ALWAYS_BLANK, encode, vocabulary, without_guests
 from recfw.data.dataset import Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import MERGED, Ledger
-from recfw.data.meanings import is_return, names_meaning, require_event, weights_of
+from recfw.data.meanings import event_weights, is_return, names_meaning, require_event
 from recfw.data.overlap import repeated_rows
 from recfw.data.reading import ITEM_FACTS, USER_FACTS, Log, Reading
 from recfw.data.vocabulary import text_ids
@@ -26,6 +26,8 @@ def clean(log: Log, reading: Reading) -> Dataset:
     with ThreadPoolExecutor() as pool:
         coded = pool.map(lambda key: encode(log.rows[key], key in log.caseless), ("user", "item"))
     (users, user), (items, item) = coded
+    if "order" in log.rows or "price" in log.rows:
+        user = without_guests(users, user)
     rows, notes = _weighed(_typed(log.rows.with_columns(user=user, item=item)), reading)
     if "rating" in rows and not reading.follows and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
@@ -128,7 +130,7 @@ def _weighed(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[s
             require_event(rows["event"], name)
     if "event" not in rows or ("weight" in rows and not reading.weights):
         return rows, []
-    weights = weights_of(rows["event"], reading.weights)
+    weights = event_weights(rows["event"], reading.weights)
     weight = pl.col("event").replace_strict(weights, default=1.0, return_dtype=pl.Float64)
     returns = names_meaning(rows["event"], RETURN)
     shown = [f"{name} {value:g}" for name, value in weights.items() if name not in returns]

@@ -5,12 +5,14 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.vocabulary import UNKNOWN, Vocabulary, text_ids
-from recfw.errors import some, warn
+from recfw.errors import first_few, warn
 
 # How databases, spreadsheets and analytics tools write an empty cell.
 ALWAYS_BLANK = ["\\N", "#N/A", "<NA>", "(not set)"]
 # These could be names, so they are blank only among ids that are plainly codes or addresses.
-BLANK_AMONG_CODES = ["null", "nan", "none", "n/a"]
+BLANK_AMONG_CODES = ["null", "nan", "none", "n/a", "guest", "anonymous"]
+# Shops file all guests under customer 0, who then has many times anyone else's events.
+GUEST_FROM_TIMES, GUEST_FROM_USERS = 5, 20
 
 
 def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
@@ -19,12 +21,25 @@ def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     ids = _without_blanks(text_ids(distinct, caseless))
     if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
         warn(
-            f"A spreadsheet has rounded {column.name} ids ({some(rounded)}), which may merge them."
+            f"A spreadsheet has rounded {column.name} ids ({first_few(rounded)}), "
+            "which may merge them."
         )
     place = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
-    return ids.drop_nulls().unique().sort().alias(column.name), np.append(place, UNKNOWN).astype(
-        np.int32
-    )[codes]
+    codes = np.append(place, UNKNOWN).astype(np.int32)[codes]
+    return ids.drop_nulls().unique().sort().alias(column.name), codes
+
+
+def without_guests(users: pl.Series, user: Array) -> Array:
+    """The codes, with -1 for customer 0 if that id plainly stands for everyone without one."""
+    if len(users) < GUEST_FROM_USERS or (zero := users.index_of("0")) is None:
+        return user
+    counts = np.bincount(user[user >= 0], minlength=len(users))
+    if counts[zero] <= GUEST_FROM_TIMES * np.delete(counts, zero).max():
+        return user
+    warn(
+        f"Customer 0 has {counts[zero]:,} rows, far more than anyone else, so they count as guests."
+    )
+    return np.where(user == zero, np.int32(UNKNOWN), user)
 
 
 def vocabulary(
@@ -43,8 +58,9 @@ def vocabulary(
         listed = table[key]
         if len(ids) and len(listed) and not listed.is_in(ids.implode()).any():
             warn(
-                f"No id in the {key} table ({some(listed.sort())}) is in the log ({some(ids)}); "
-                f"if that is wrong, name its id column with --column {key}s=NAME."
+                f"No id in the {key} table ({first_few(listed.sort())}) is in the log "
+                f"({first_few(ids)}); if that is wrong, name its id column "
+                f"with --column {key}s=NAME."
             )
         rows = overlay(rows, table)
     rows = rows.sort(key)

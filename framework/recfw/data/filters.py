@@ -78,10 +78,8 @@ def _keep(data: Dataset, keep: Array, reason: str) -> Dataset:
         return data
     if not keep.any():
         raise RecfwError(f"The filters leave no events ({reason}); loosen them.")
-    removed, ledger = (
-        data.take(~keep).frame().select("user", "item", reason=pl.lit(reason)),
-        data.ledger,
-    )
+    removed = data.take(~keep).frame().select("user", "item", reason=pl.lit(reason))
+    ledger = data.ledger
     if ledger.origins is not None:
         removed = removed.hstack(ledger.origins.filter(~keep))
         ledger = replace(ledger, origins=ledger.origins.filter(keep))

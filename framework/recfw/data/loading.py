@@ -15,7 +15,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.reading import DATE_FORMATS, Log, Reading
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError, suggest
-from recfw.plugins.options import by_plugin, checked
+from recfw.plugins.options import checked, options_by_plugin
 from recfw.plugins.registry import registry
 
 Options = Mapping[str, Any] | None
@@ -119,7 +119,7 @@ def as_log(data: Dataset) -> Log:
     return Log(rows, tables[0], tables[1], caseless=data.caseless)
 
 
-def fingerprint(sources: Iterable[Any], options: Options = None) -> str | None:
+def source_digest(sources: Iterable[Any], options: Options = None) -> str | None:
     """A digest of every file that these sources stand for, or None if one is not made of files."""
     digest = hashlib.sha256()
     for source in sources:
@@ -175,7 +175,7 @@ def _read(source: Any, reading: Reading, options: Options) -> Log | Dataset:
 
 
 def _loader(source: Any, options: Options) -> Any:
-    grouped = by_plugin(options)
+    grouped = options_by_plugin(options)
     kinds = registry().usable("loader")
     for name in grouped.keys() - kinds.keys():
         raise RecfwError(

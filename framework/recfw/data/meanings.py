@@ -21,7 +21,7 @@ KINDS = {
 WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
 
 
-def kind_of(event: str) -> str:
+def event_kind(event: str) -> str:
     """One of `KINDS`, or the name itself where it is not a usual one."""
     bare = "".join(filter(str.isalnum, normalize("NFKC", event).lower()))
     return next(
@@ -41,7 +41,7 @@ def is_return(rows: pl.DataFrame) -> pl.Series:
 def names_meaning(events: pl.Series, wanted: str) -> list[str]:
     """The names in a column that are `wanted`, or of that kind."""
     names = events.drop_nulls().unique()
-    return [name for name in names if wanted.strip().lower() in (name, kind_of(name))]
+    return [name for name in names if wanted.strip().lower() in (name, event_kind(name))]
 
 
 def require_event(events: pl.Series, wanted: str) -> list[str]:
@@ -50,10 +50,10 @@ def require_event(events: pl.Series, wanted: str) -> list[str]:
     raise RecfwError(f"No event is a {wanted!r}; {suggest(wanted, events.drop_nulls().unique())}")
 
 
-def weights_of(events: pl.Series, given: Mapping[str, float]) -> dict[str, float]:
+def event_weights(events: pl.Series, given: Mapping[str, float]) -> dict[str, float]:
     """The weight of each name in a column: the user's, else its kind's, else 1."""
     weights = {
-        name: WEIGHTS.get(kind_of(name), 1.0) for name in events.drop_nulls().unique().sort()
+        name: WEIGHTS.get(event_kind(name), 1.0) for name in events.drop_nulls().unique().sort()
     }
     for wanted, weight in given.items():
         if not 0 <= weight < float("inf"):

@@ -1,5 +1,6 @@
 """The mapping between the user's own ids and the indices that plugins see."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +23,11 @@ def text_ids(ids: pl.Series, caseless: bool = False) -> pl.Series:
     if text.str.contains(r"^-?\d+\.0$").all():
         text = text.str.strip_suffix(".0")
     return text.str.to_lowercase() if caseless else text
+
+
+def attribute_name(written: str) -> str:
+    """A name such as "In stock?" becomes `in_stock`, in a header and in a condition."""
+    return re.sub(r"[\W_]+", "_", written.lower()).strip("_")
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
 from recfw.evaluation.exam import Exam, relevance_threshold
-from recfw.evaluation.sitting import Sitting, evaluators_of, labelled, sit
+from recfw.evaluation.measuring import Outcome, evaluators_of, fit_and_measure, labeled
 from recfw.evaluation.splits import Split
 from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
@@ -95,13 +95,13 @@ def evaluate(
     baselines = [b for b in ("popular", "bias")[: 1 + data.has_ratings] if b not in entrants]
     entrants |= {name: Pipeline(name, seed=first.seed, repeats=first.repeats) for name in baselines}
     folds = folds_of(data, split, test, first)
-    paper = _Paper(list(entrants.values()), len(given), k, relevant, evaluators_of(metrics))
+    job = _FoldJob(list(entrants.values()), len(given), k, relevant, evaluators_of(metrics))
     jobs = [(part, part is folds[-1]) for part in folds]
-    facts, by_fold = zip(*spread(paper.sit_all, jobs, progress), strict=True)
-    sittings = dict(zip(entrants, zip(*by_fold, strict=True), strict=True))
+    facts, by_fold = zip(*spread(job.run, jobs, progress), strict=True)
+    outcomes = dict(zip(entrants, zip(*by_fold, strict=True), strict=True))
 
     def means(kind: str) -> Figures:
-        return {name: mean_figures(s.figures[kind] for s in own) for name, own in sittings.items()}
+        return {name: mean_figures(s.figures[kind] for s in own) for name, own in outcomes.items()}
 
     protocol = {"split": folds[0].description, "folds": len(folds), "k": k}
     protocol |= {
@@ -109,25 +109,25 @@ def evaluate(
         "repeats": first.repeats,
     }
     per_user = [
-        labelled(sitting.per_user, pipeline=name, fold=fold)
-        for name, own in sittings.items()
-        for fold, sitting in enumerate(own)
+        labeled(outcome.per_user, pipeline=name, fold=fold)
+        for name, own in outcomes.items()
+        for fold, outcome in enumerate(own)
     ]
     return Evaluation(
         metrics=means("warm"),
         cold=cold if any((cold := means("cold")).values()) else {},
         seconds=means("seconds"),
-        memory={name: max(s.memory for s in own) for name, own in sittings.items()},
+        memory={name: max(s.memory for s in own) for name, own in outcomes.items()},
         per_user=pl.concat(per_user),
         protocol=protocol | {key: sum(fold[key] for fold in facts) for key in facts[0]},
-        models={name: own[-1].model for name, own in sittings.items()},
+        models={name: own[-1].model for name, own in outcomes.items()},
         baselines=tuple(baselines),
     )
 
 
 @dataclass(frozen=True)
-class _Paper:
-    """What every fold asks. The first `n_given` pipelines are the user's, the rest baselines."""
+class _FoldJob:
+    """The work on a fold. The first `n_given` pipelines are the user's, and the rest baselines."""
 
     pipelines: list[Pipeline]
     n_given: int
@@ -135,18 +135,18 @@ class _Paper:
     relevant: float | None
     evaluators: dict[str, Any]
 
-    def sit_all(
-        self, job: tuple[Split, bool], progress: Progress
-    ) -> tuple[dict[str, int], list[Sitting]]:
-        part, keep_models = job
+    def run(
+        self, fold: tuple[Split, bool], progress: Progress
+    ) -> tuple[dict[str, int], list[Outcome]]:
+        part, keep_models = fold
         exam = Exam(part, self.relevant, self.pipelines[0].repeats)
-        facts, work = _facts(part, exam), partial(sit, exam, self.k, self.evaluators)
+        facts, work = _facts(part, exam), partial(fit_and_measure, exam, self.k, self.evaluators)
         # Apart, so that a lone pipeline stays here and leaves the cluster to its own loops.
-        sittings = chain(
+        outcomes = chain(
             spread(work, self.pipelines[: self.n_given], progress),
             (work(baseline, progress) for baseline in self.pipelines[self.n_given :]),
         )
-        return facts, [s if keep_models else replace(s, model=None) for s in sittings]
+        return facts, [s if keep_models else replace(s, model=None) for s in outcomes]
 
 
 def _by_name(pipelines: list[Pipeline]) -> dict[str, Pipeline]:

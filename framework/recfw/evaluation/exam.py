@@ -12,7 +12,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.evaluation.results import Lists, Predictions
 from recfw.evaluation.splits import Split
-from recfw.pipeline.answers import dense_blocks, estimate
+from recfw.pipeline.answers import dense_blocks, estimate, rank
 from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.model import Model
 
@@ -35,7 +35,8 @@ class Group:
         if not len(rows):
             return None
         queries = self.queries.take(rows)
-        top = model.rank(queries, k, model.data.popular_first)
+        order, repeats = model.data.popular_first, model.about["repeats"]
+        top = rank(model.ranker, queries, k, order, repeats, model.device)
         lists = Lists(k, top.column, self.truth[rows], model.data, partial(_scores, model, queries))
         return self.ids[rows], lists, 1 - top.scored.sum() / max((top.column >= 0).sum(), 1)
 

@@ -18,6 +18,7 @@ from recfw.pipeline.answers import dense_blocks, estimate, rank
 from recfw.pipeline.blend import standardize
 from recfw.pipeline.lookup import times_of
 from recfw.pipeline.roles import Context, Part, Predictor, Ranker
+from recfw.plugins.options import create
 from recfw.toolkit import Top, top_k
 from recfw.toolkit.scores import Scores
 
@@ -118,14 +119,8 @@ class Holdout:
 
     def ndcg(self, top: Top) -> Array:
         """For the lists of the first queries."""
-        truth = self.truth[: len(top.column)]
-        discounts = 1 / np.log2(np.arange(2, K + 2))
-        hits = Lists(K, top.column, truth, self.train, lambda: iter(())).hits
-        return (
-            hits
-            @ discounts[: hits.shape[1]]
-            / discounts.cumsum()[np.diff(truth.indptr).clip(max=K) - 1]
-        )
+        lists = Lists(K, top.column, self.truth[: len(top.column)], self.train, lambda: iter(()))
+        return create("ndcg").measure(lists)
 
     def best_weights(self, answers: Sequence[Array]) -> list[float]:
         """Blend weights by greedy selection (Caruana et al. 2004)."""

@@ -16,7 +16,7 @@ from recfw.errors import RecfwError
 from recfw.evaluation.holdout import Holdout
 from recfw.pipeline.pipeline import Pipeline
 from recfw.pipeline.roles import Context, predicts
-from recfw.plugins.options import declared
+from recfw.plugins.options import declared_options
 
 FIRST_ROUND, ROUND = 6, 4  # the defaults and five random trials; then guided ones
 LOG_SCALE_FROM = 8  # the ratio of a range's ends
@@ -49,10 +49,10 @@ def tune(
     holdout = Holdout.of(data, pipeline.context(data))
     if holdout is None:
         raise RecfwError("The data is too small to set validation events aside; use the defaults.")
-    return search(pipeline, holdout, trials, journal, progress)
+    return tune_on(pipeline, holdout, trials, journal, progress)
 
 
-def search(
+def tune_on(
     pipeline: Pipeline,
     holdout: Holdout,
     trials: int,
@@ -139,7 +139,7 @@ def _ranges(pipeline: Pipeline, context: Context) -> Iterator[tuple[str, Any]]:
     holds |= {"lists"} if context.goal != "rating" else set()
     holds |= {"repeats"} if context.repeats else set()
     for stage in pipeline.plan.stages():
-        for name, field in declared(stage.plugin).items():
+        for name, field in declared_options(stage.plugin).items():
             key, span = f"{stage.name}.{name}", field.metadata.get("tune")
             if span and key not in pipeline.given and field.metadata["when"] in holds:
                 hint = get_type_hints(type(stage.plugin))[name]

@@ -10,7 +10,7 @@ import polars as pl
 from recfw.data.arrays import Array
 from recfw.data.loading import load_ids, load_items
 from recfw.data.vocabulary import Vocabulary
-from recfw.errors import RecfwError, some, warn
+from recfw.errors import RecfwError, first_few, warn
 from recfw.pipeline.conditions import attribute, matching
 from recfw.pipeline.shaping import Cap, kinds_of
 
@@ -47,7 +47,9 @@ class Choice:
                 ids = load_ids(source, catalog, **self.reading)
                 items = catalog.index(ids)
                 if len(unknown := ids.filter(items < 0)):
-                    warn(f"{len(unknown):,} of the ids to {name} are unknown: {some(unknown)}.")
+                    warn(
+                        f"{len(unknown):,} of the ids to {name} are unknown: {first_few(unknown)}."
+                    )
                 order = order[np.isin(order, items, invert=name == "deny")]
         table = self._attributes(catalog)
         if self.where:

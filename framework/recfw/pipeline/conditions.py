@@ -10,6 +10,7 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.filters import moment
+from recfw.data.vocabulary import attribute_name
 from recfw.errors import RecfwError, suggest
 
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -33,7 +34,7 @@ def matching(table: pl.DataFrame, conditions: Iterable[str]) -> Array:
 
 
 def attribute(table: pl.DataFrame, name: str) -> pl.Series:
-    plain = re.sub(r"[\W_]+", "_", name.strip().lower())
+    plain = attribute_name(name)
     if plain not in table:
         raise RecfwError(
             f"Items have no attribute {name.strip()!r}; {suggest(plain, table.columns)}"

@@ -17,7 +17,7 @@ from recfw.data.ledger import Ledger
 from recfw.data.loading import load_like, load_pairs
 from recfw.data.queries import Pairs, Queries
 from recfw.distributing import Progress, spread
-from recfw.errors import RecfwError, some, warn
+from recfw.errors import RecfwError, first_few, warn
 from recfw.pipeline import around_items
 from recfw.pipeline.answers import estimate, rank
 from recfw.pipeline.choice import Choice
@@ -90,14 +90,9 @@ class Model:
             yield lists
         if empty:
             warn(
-                f"{len(empty):,} of {len(ids):,} users get an empty list ({some(empty)}): "
+                f"{len(empty):,} of {len(ids):,} users get an empty list ({first_few(empty)}): "
                 "every item is filtered out or already seen."
             )
-
-    def rank(self, queries: Queries, k: int, order: Array, repeats: bool | None = None) -> Top:
-        """Lists in terms of indices, for evaluation."""
-        repeats = self.about["repeats"] if repeats is None else repeats
-        return rank(self.ranker, queries, k, order, repeats, self.device)
 
     def similar(
         self, item: Any, k: int = 10, *, together: bool = False, **keywords: Any
@@ -109,7 +104,7 @@ class Model:
             top = top_k(around_items.together(self.data, index), k, order, queries.matrix)
             return top._replace(column=np.where(top.scored, top.column, -1))
 
-        ranking = in_baskets if together else partial(self.rank, repeats=False)
+        ranking = in_baskets if together else partial(self._rank, repeats=False)
         shape = self._resolve(k, Choice.of(keywords))
         return pl.DataFrame(
             self._columns(shape.lists(ranking, around_items.fan_of(self.data, index)))
@@ -136,7 +131,7 @@ class Model:
         query = ids.search_sorted(user.fill_null("")).cast(pl.Int32).to_numpy()
         asked = Pairs(query, self.data.items.index(item), times_of(frame))
         if len(asked) and (asked.item < 0).all():
-            warn(f"None of the items is known ({some(item)}); the ids may not match the model's.")
+            warn(f"No item is known ({first_few(item)}); the ids may not match the model's.")
         given = self._history(history, reading)
         self._warn_of_unknown(ids, given)
         queries = queries_for(self.data, ids, given)
@@ -169,7 +164,8 @@ class Model:
         ids = history.items.ids.gather(history.active_items)
         if len(unknown := ids.filter(self.data.items.index(ids) < 0)):
             warn(
-                f"{len(unknown):,} of the history's items are unknown and ignored: {some(unknown)}."
+                f"{len(unknown):,} of the history's items are unknown and ignored: "
+                f"{first_few(unknown)}."
             )
         return history
 
@@ -188,7 +184,7 @@ class Model:
         if len(unknown):
             doubt = " The ids may not match the model's." if len(unknown) == len(ids) else ""
             warn(
-                f"{len(unknown):,} of {len(ids):,} users are unknown ({some(unknown)}) "
+                f"{len(unknown):,} of {len(ids):,} users are unknown ({first_few(unknown)}) "
                 f"and get the fallback.{doubt}"
             )
 
@@ -196,6 +192,10 @@ class Model:
         if (index := int(self.data.items.index([item])[0])) < 0:
             raise RecfwError(f"The model has no item {item!r}; check the id.")
         return index
+
+    def _rank(self, queries: Queries, k: int, order: Array, repeats: bool | None = None) -> Top:
+        repeats = self.about["repeats"] if repeats is None else repeats
+        return rank(self.ranker, queries, k, order, repeats, self.device)
 
     def _resolve(self, k: int, choice: Choice) -> Shape:
         if not isinstance(k, Integral) or k < 1:
@@ -208,7 +208,7 @@ class Model:
     ) -> tuple[pl.DataFrame, list[str]]:
         """The lists, and the users who get none."""
         queries = queries_for(self.data, ids, history)
-        lists = shape.lists(self.rank, queries)
+        lists = shape.lists(self._rank, queries)
         lengths = np.count_nonzero(lists.column >= 0, axis=1)
         explained = explain(self.ranker, self.data, queries, lists) if reasons else []
         user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")

@@ -13,7 +13,7 @@ from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.plan import compose
 from recfw.pipeline.roles import Context, Goal, Ranker
 from recfw.pipeline.stages import configure, parse
-from recfw.plugins.options import by_plugin, checked, options_of
+from recfw.plugins.options import checked, options_by_plugin, options_of
 from recfw.toolkit.devices import Device
 
 IMPLIED_RANKER = "user-knn"
@@ -51,7 +51,7 @@ class Pipeline:
             )
         segmented = any(stage.role == "segmenter" for stage in stages)
         stages = configure(stages, options, ["per-segment"] if segmented else [])
-        pooling = checked("per-segment", PerSegment, by_plugin(options)["per-segment"])
+        pooling = checked("per-segment", PerSegment, options_by_plugin(options)["per-segment"])
         self.plan = compose(stages, PerSegment(**pooling))
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, suggest
 from recfw.pipeline.plan import Stage, inputs_of
 from recfw.pipeline.roles import Context, Segmenter
-from recfw.plugins.options import by_plugin, checked, create
+from recfw.plugins.options import checked, create, options_by_plugin
 from recfw.plugins.registry import registry
 
 ROLE_METHODS = {
@@ -40,7 +40,7 @@ def configure(
     stages: list[Stage], options: Mapping[str, Any] | None, also: Iterable[str] = ()
 ) -> list[Stage]:
     """The stages with their options set. An option for any other plugin is an error."""
-    grouped, names = by_plugin(options), {*also, *(stage.name for stage in stages)}
+    grouped, names = options_by_plugin(options), {*also, *(stage.name for stage in stages)}
     for stranger in grouped.keys() - names:
         raise RecfwError(
             f"An option is set for {stranger!r}, which is not among the plugins; "

@@ -28,17 +28,17 @@ def option(
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def declared(plugin: Any) -> dict[str, dataclasses.Field[Any]]:
+def declared_options(plugin: Any) -> dict[str, dataclasses.Field[Any]]:
     """The options of a plugin class or instance."""
     fields = dataclasses.fields(plugin) if dataclasses.is_dataclass(plugin) else ()
     return {field.name: field for field in fields if field.init and not field.name.endswith("_")}
 
 
 def options_of(plugin: Any) -> dict[str, Any]:
-    return {name: getattr(plugin, name) for name in declared(plugin)}
+    return {name: getattr(plugin, name) for name in declared_options(plugin)}
 
 
-def by_plugin(options: Mapping[str, Any] | None) -> defaultdict[str, dict[str, Any]]:
+def options_by_plugin(options: Mapping[str, Any] | None) -> defaultdict[str, dict[str, Any]]:
     """Turn `{"rsvd.rank": 64}` into `{"rsvd": {"rank": 64}}`."""
     grouped: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for key, value in (options or {}).items():
@@ -57,7 +57,7 @@ def create(name: str, options: Mapping[str, Any] | None = None) -> Any:
 
 def checked(name: str, kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options converted to their declared types, or an error that names the wrong one."""
-    fields = declared(kind)
+    fields = declared_options(kind)
     values = {}
     for key, given in options.items():
         if key not in fields:

@@ -35,7 +35,7 @@ def versions(plugins: Iterable[Plugin] = ()) -> dict[str, str]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """A file to write that takes the place of `path` only once it is whole."""
     draft = path.with_name(f".{uuid.uuid4().hex}.recfw-draft")
     try:
@@ -51,7 +51,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def check_destination(folder: Path) -> None:
+def check_model_folder(folder: Path) -> None:
     """Refuse to save over anything but an earlier model."""
     if folder.is_file():
         raise RecfwError(f"{folder} is a file, and a model is a folder; choose another name.")
@@ -62,7 +62,7 @@ def check_destination(folder: Path) -> None:
 def write_model(
     folder: Path, about: dict[str, Any], state: dict[str, Any], files: Mapping[str, str]
 ) -> None:
-    check_destination(folder)
+    check_model_folder(folder)
     encoder = Encoder()
     arrays = folder / f"arrays-{uuid.uuid4().hex[:12]}.npz"
     tree = {name: encoder.encode(value, f"The {name}") for name, value in state.items()}
@@ -77,10 +77,10 @@ def write_model(
     texts = {MANIFEST: json.dumps(manifest, indent=1, default=str), **files}
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        with replacing(arrays) as file:
+        with write_atomically(arrays) as file:
             np.savez(file, allow_pickle=False, **encoder.arrays)
         for name, text in texts.items():
-            with replacing(folder / name) as file:
+            with write_atomically(folder / name) as file:
                 file.write(text.encode())
         for leftover in {*folder.glob("arrays-*.npz"), *folder.glob(".*.recfw-draft")} - {arrays}:
             leftover.unlink()

@@ -10,6 +10,8 @@ from recfw.data.arrays import (
     with_values,
 )
 from recfw.data.biases import Biases
+from recfw.data.meanings import event_kind, event_weights
+from recfw.data.vocabulary import attribute_name
 from recfw.toolkit.behavior import visit_starts
 from recfw.toolkit.describing import titles_of, typical_items
 from recfw.toolkit.devices import gpu_for
@@ -28,7 +30,14 @@ from recfw.toolkit.products import (
 )
 from recfw.toolkit.scores import alike_for_all, dense, growing_blocks
 from recfw.toolkit.selection import Top, as_sparse, strongest_links, top_k
-from recfw.toolkit.signals import decay, half_life_option, preferences, settled_half_life, strengths
+from recfw.toolkit.signals import (
+    decay,
+    half_life_option,
+    preferences,
+    recent_users,
+    settled_half_life,
+    strengths,
+)
 from recfw.toolkit.svd import randomized_svd
 
 __all__ = [
@@ -39,6 +48,7 @@ __all__ = [
     "Top",
     "alike_for_all",
     "as_sparse",
+    "attribute_name",
     "batches",
     "blocks",
     "decay",
@@ -46,6 +56,8 @@ __all__ = [
     "dot_products",
     "embed",
     "embed_rows",
+    "event_kind",
+    "event_weights",
     "gpu_for",
     "growing_blocks",
     "half_life_option",
@@ -57,6 +69,7 @@ __all__ = [
     "parts_of",
     "preferences",
     "randomized_svd",
+    "recent_users",
     "require_memory",
     "rows_of",
     "scaled_rows",

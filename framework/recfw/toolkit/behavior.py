@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, stable_order
-from recfw.data.meanings import kind_of
+from recfw.data.meanings import event_kind
 from recfw.data.queries import Queries
 
 VISIT_GAP = np.timedelta64(30, "m")
@@ -32,7 +32,7 @@ def behaviors(queries: Queries) -> Array:
     if "event" in queries.events:
         names = queries.events["event"].drop_nulls().unique()
         codes = {
-            name: ACTIONS.index(kind) + 1 for name in names if (kind := kind_of(name)) in ACTIONS
+            name: ACTIONS.index(kind) + 1 for name in names if (kind := event_kind(name)) in ACTIONS
         }
         action = (
             queries.events["event"]

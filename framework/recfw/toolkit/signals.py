@@ -33,6 +33,12 @@ def decay(events: Events, half_life: float) -> Array:
     return np.exp2(-np.clip(events.age / half_life, 0, OLDEST).astype(np.float32))
 
 
+def recent_users(data: Dataset, half_life: float) -> Array:
+    """Each item's users, who count at most once, and less the longer ago."""
+    recent = pair_matrix(data.user, data.item, decay(data, half_life), data.shape)
+    return np.bincount(recent.indices, recent.data.clip(max=1), data.n_items)
+
+
 def strengths(events: Events, half_life: float = 0.0) -> Sparse:
     """Ratings as they are, and counts as log2(1 + n), so that no bulk buyer outvotes everyone."""
     matrix = events.matrix

@@ -63,10 +63,8 @@ def search_on_gpu(product: Product, search: Search, device: Any) -> None:
         return torch.tensor(np.ascontiguousarray(array), dtype=kind, device=device)
 
     order, hidden_places = search.order, search.places[search.hidden]
-    right, hidden_rows = (
-        tensor(product.right[:, order], torch.float32),
-        rows_of(search.hidden_offsets),
-    )
+    right = tensor(product.right[:, order], torch.float32)
+    hidden_rows = rows_of(search.hidden_offsets)
     if product.silent is not None:
         right[:, tensor(np.flatnonzero(np.isin(order, product.silent)))] = torch.nan
     earlier_wins, lowest = tensor(np.arange(len(order))[::-1]), torch.iinfo(torch.int64).min

@@ -92,11 +92,9 @@ class Repeater(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gate, self.query, self.key = (
-            nn.Linear(width, 1),
-            nn.Linear(width, 16),
-            nn.Linear(width, 16),
-        )
+        self.gate = nn.Linear(width, 1)
+        self.query = nn.Linear(width, 16)
+        self.key = nn.Linear(width, 16)
         self.by_distance = nn.Parameter(torch.zeros(FARTHEST))
 
     def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:

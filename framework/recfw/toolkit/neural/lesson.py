@@ -1,7 +1,7 @@
 """One fit of a sequence model: its batches, its loss and its validation."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Literal, Protocol
 
 import numpy as np
 import torch
@@ -15,16 +15,32 @@ from recfw.toolkit.neural.layers import SequenceNetwork
 from recfw.toolkit.neural.training import device_for, low_precision
 from recfw.toolkit.neural.windows import Batch, Windows, by_length
 
-if TYPE_CHECKING:
-    from recfw.toolkit.neural.sequence_ranker import SequenceRanker
-
 FULL_SOFTMAX_UP_TO = 6_000  # items
+LEAST_STEPS = 40  # in an epoch, which small data needs too
 VALIDATION_USERS = 2_000
 AHEAD_FOR_TOP = 40  # events; for the coming period, any of them may be the target
 
 
+class Learner(Protocol):
+    """What a lesson needs of the model."""
+
+    loss: Literal["softmax", "sampled", "pairwise"] | None
+    length: int
+    windows: int
+    negatives: int
+    patience: int
+    batch_size: int
+    repeats_: bool
+
+    def rivals(self, users: Array, random: np.random.Generator) -> Array: ...
+
+    def scores_at(
+        self, network: SequenceNetwork, windows: Windows, users: Array, ends: Array
+    ) -> Iterator[tuple[Array, Tensor]]: ...
+
+
 class Lesson:
-    def __init__(self, model: "SequenceRanker", data: Dataset, context: Context) -> None:
+    def __init__(self, model: Learner, data: Dataset, context: Context) -> None:
         self.model, self.queries = model, data.queries()
         self.windows = Windows(self.queries, device_for())
         self.ahead = AHEAD_FOR_TOP if context.goal == "top" else 1
@@ -47,9 +63,7 @@ class Lesson:
     ) -> Iterator[Tensor]:
         model, last = self.model, (self.queries.offsets[1:] if final else self.shown_ends) - 1
         starts, ends = self.windows.covering(last, model.length, model.windows, random)
-        steps = min(
-            model.batch_size, max(len(self.queries.events) // 40, 64)
-        )  # small data needs steps too
+        steps = min(model.batch_size, max(len(self.queries.events) // LEAST_STEPS, 64))
         for rows in by_length(ends - starts, steps, random):
             batch, positions = self.windows.batch(starts[rows], ends[rows])
             positions = positions[batch.real.cpu().numpy()]

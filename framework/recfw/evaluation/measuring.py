@@ -22,7 +22,7 @@ NOBODY = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64, "weight": 
 
 
 @dataclass(frozen=True)
-class Sitting:
+class Outcome:
     """`figures` are under "warm", "cold" and "seconds". `memory` is the bytes the fit added."""
 
     model: Model | None
@@ -31,9 +31,9 @@ class Sitting:
     memory: float
 
 
-def sit(
+def fit_and_measure(
     exam: Exam, k: int, evaluators: dict[str, Any], pipeline: Pipeline, progress: Progress
-) -> Sitting:
+) -> Outcome:
     started = perf_counter()
     with watching_memory() as added:
         model = pipeline.fit(exam.train, progress)
@@ -44,13 +44,13 @@ def sit(
     for kind, group in exam.groups.items():
         for metric, value, users in _measure(model, group, k, evaluators):
             figures[kind][metric] = value
-            per_user.append(labelled(users, group=kind, metric=metric))
+            per_user.append(labeled(users, group=kind, metric=metric))
     figures["seconds"] = {"fit": fitted - started, "evaluate": perf_counter() - fitted}
-    nothing = labelled(NOBODY, group="", metric="")
-    return Sitting(model, figures, pl.concat([nothing, *per_user]), added[0])
+    nothing = labeled(NOBODY, group="", metric="")
+    return Outcome(model, figures, pl.concat([nothing, *per_user]), added[0])
 
 
-def labelled(frame: pl.DataFrame, **labels: str | int) -> pl.DataFrame:
+def labeled(frame: pl.DataFrame, **labels: str | int) -> pl.DataFrame:
     """With constant columns in front. Categories take a quarter of the memory of text."""
     columns = {
         name: pl.lit(label, pl.Categorical if isinstance(label, str) else pl.Int32)

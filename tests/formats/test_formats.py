@@ -1,0 +1,54 @@
+"""Stores and models that earlier versions wrote open whole, and give the recorded results."""
+
+import json
+import zipfile
+
+import pytest
+
+import recfw
+from formats.record import HERE, answers, contents
+from recfw_storage.store import Store
+from samples import cli_json
+
+RECORDED = {
+    path: json.loads(zipfile.Path(path, "results.json").read_text())
+    for path in sorted(HERE.glob("*.zip"))
+}
+MODELS = [(path, name) for path, results in RECORDED.items() for name in results["models"]]
+
+
+def unpack(path, prefix):
+    with zipfile.ZipFile(path) as archive:
+        archive.extractall(members=[name for name in archive.namelist() if name.startswith(prefix)])
+
+
+@pytest.mark.parametrize("path", RECORDED, ids=lambda path: path.stem)
+def test_a_store_opens_whole_and_takes_more(path):
+    unpack(path, "store")
+    store = Store("store.duckdb")
+    assert {name: contents(store.load(name)) for name in store.names()} == RECORDED[path]["data"]
+    before = store.load("orders")
+    before.frame().head(1).with_columns(item=before.frame()["item"][:1] + "x").write_csv(
+        "later.csv"
+    )
+    added = cli_json(
+        "data", "import", "later.csv", "--name", "orders", "--append", "--store", store.file
+    )
+    assert added["data"]["kept"] == len(before) + 1
+
+
+@pytest.mark.parametrize(("path", "name"), MODELS, ids=lambda value: getattr(value, "stem", value))
+def test_a_model_gives_the_recorded_answers(path, name):
+    unpack(path, f"{name}/")
+    assert answers(recfw.load_model(name)) == pytest.approx(
+        RECORDED[path]["models"][name], abs=1e-3
+    )
+
+
+def test_every_plugin_that_can_be_saved_has_a_fixture():
+    manifests = (
+        json.loads(zipfile.Path(path, f"{name}/manifest.json").read_text()) for path, name in MODELS
+    )
+    saved = {part.get("plugin") for manifest in manifests for part in manifest["objects"]}
+    stages = {"ranker", "reducer", "similarity", "segmenter"}
+    assert {p.name for p in recfw.registry().all() if stages & set(p.roles)} <= saved
