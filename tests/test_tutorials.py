@@ -50,7 +50,7 @@ def test_the_shop():
     assert f"{rows:,} rows read = {rows:,} kept" in output and "auto chose" in output
     assert set(pl.read_csv("lists.csv")["item"]) == {"i000", "i002", "i003", "i004", "i005"}
     assert len(pl.read_excel("churn.xlsx")) == len(pl.read_csv("segments.csv")) == 600
-    assert '"reason":"because you bought' in output
+    assert "because you bought" in output and '{"items":[{"item":"i00' in output
 
 
 def test_the_researcher():

@@ -1,5 +1,6 @@
 """The `recfw` command. A subcommand's module is imported only when it runs, so help is instant."""
 
+import os
 from pkgutil import resolve_name
 
 import click
@@ -46,3 +47,5 @@ def main(debug: bool) -> None:
 
     Start with: recfw pipeline --plugins hdbscan,rsvd,pearson
     """
+    # OpenMP's idle threads spin 30 times as long by default, which stalls a shared machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -15,7 +15,7 @@ import click
 from recfw import PluginError, RecfwError, RecfwWarning, cluster, registry
 from recfw_cli import terminal
 
-OUTPUTS = ("out", "rejects", "save_config")
+OUTPUTS = ("out", "out_tests", "rejects", "save_config")
 INPUTS = ("data", "source", "name", "items", "users", "test", "history", "pairs", "allow", "deny")
 
 

@@ -17,6 +17,7 @@ from recfw_loaders.text import as_utf8
 PATHS = ("data", "items", "users", "test")
 NOT_REPEATED = (
     "out",
+    "out_tests",
     "rejects",
     "as_json",
     "no_track",

@@ -61,10 +61,13 @@ class Job:
         options = self.settings(None) if options is None else options
         return Pipeline(plugins or self.flags["plugins"], options, **settings)
 
+    @property
+    def loader_options(self) -> dict[str, Any]:
+        return self.settings("loader") | {"store.path": str(self.store.file)}
+
     def read(self, source: str) -> Dataset:
         """Straight from the source, without a stored copy."""
-        options = self.settings("loader") | {"store.path": str(self.store.file)}
-        return recfw.load(source, **self.tables, options=options, **self.reading)
+        return recfw.load(source, **self.tables, options=self.loader_options, **self.reading)
 
     def recipe(self, source: str, **filters: Any) -> str | None:
         return recipe_of(

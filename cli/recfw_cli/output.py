@@ -55,9 +55,12 @@ def deliver(table: Table, path: Path | None, as_json: bool, name: str) -> None:
     elif not sys.stdout.isatty():
         _write_csv(_parts(table), sys.stdout.buffer)
     else:
-        first = next(_parts(table))
-        terminal.table(first.head(TERMINAL_ROWS))
-        if len(first) > TERMINAL_ROWS:
+        parts = _parts(table)
+        shown = next(parts)
+        while len(shown) <= TERMINAL_ROWS and (more := next(parts, None)) is not None:
+            shown = pl.concat([shown, more])
+        terminal.table(shown.head(TERMINAL_ROWS))
+        if len(shown) > TERMINAL_ROWS:
             terminal.note(f"These are the first {TERMINAL_ROWS} rows; write all with --out FILE.")
 
 

@@ -84,7 +84,9 @@ def progress() -> Iterator[Progress]:
 def cells_of(column: pl.Series) -> list[str]:
     """Numbers get one count of decimals per column: as many as matter, and at most four."""
     spec = "," if column.dtype.is_integer() else ""
-    if column.dtype.is_float():
+    if column.name in ("p", "p, corrected"):
+        spec = ".2g"
+    elif column.dtype.is_float():
         column = column.fill_nan(None)
         typical = column.abs().drop_nulls().quantile(0.5) or 0
         most = 0 if typical >= 10_000 else 2 if typical >= 100 else 4

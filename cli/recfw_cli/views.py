@@ -88,7 +88,8 @@ def _show_protocol(protocol: dict[str, Any]) -> None:
         f"({protocol['train_events']:,} to learn from, {protocol['test_events']:,} to find)."
     )
     rules = [
-        f"{protocol['ranked_users']:,} warm users have something to find, in the full catalog."
+        f"{protocol['ranked_users']:,} of the {protocol['warm_users']:,} warm users have "
+        "something to find, in the full catalog."
     ]
     if protocol["relevant"] is not None:
         rules.append(f"A rating of {protocol['relevant']:g} or more is a hit.")
@@ -101,8 +102,9 @@ def show_comparison(comparison: Comparison) -> None:
     first = comparison.runs[0]
     _show_protocol(first.protocol)
     results, *others = comparison.tables.items()
-    label = f"{first.protocol['warm_users']:,} warm users"
-    _show_figures(label, {row.pop("pipeline"): row for row in results[1].to_dicts()})
+    if cold := first.protocol["cold_users"]:
+        say(f"{cold:,} cold users, who have no history, are left out; `recfw pipeline` shows them.")
+    _show_figures("warm users", {row.pop("pipeline"): row for row in results[1].to_dicts()})
     say(f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on.")
     for title, frame in others:
         heading(title)
@@ -113,7 +115,7 @@ def show_comparison(comparison: Comparison) -> None:
 
 def show_evaluation(evaluation: Evaluation) -> None:
     _show_protocol(protocol := evaluation.protocol)
-    _show_figures(f"{protocol['warm_users']:,} warm users", evaluation.metrics)
+    _show_figures("warm users", evaluation.metrics)
     if evaluation.cold:
         label, [first, *_] = f"{protocol['cold_users']:,} cold users", evaluation.cold.values()
         if all(own.items() <= first.items() for own in evaluation.cold.values()):

@@ -15,6 +15,7 @@ from importlib.metadata import version
 from typing import Any, TypeAlias, TypeVar
 
 from recfw.errors import RecfwError, needs_extra
+from recfw.toolkit.devices import chosen_device, on_device
 
 Progress: TypeAlias = Callable[[str], None]
 Job = TypeVar("Job")
@@ -63,7 +64,9 @@ def spread(
     try:
         # As a task of its own, which the scheduler can repeat if the workers that hold it die.
         with warnings.catch_warnings(action="ignore"):  # Dask warns of its size
-            shared = client.submit(bytes, cloudpickle.dumps(work), key=f"work-{name}")
+            shared = client.submit(
+                bytes, cloudpickle.dumps((work, chosen_device())), key=f"work-{name}"
+            )
         for done in range(len(jobs)):
             with warnings.catch_warnings(action="ignore"):
                 for job in jobs[done + len(pending) : done + MOST_PENDING]:
@@ -108,5 +111,7 @@ def _run(name: str, work: bytes, job: bytes) -> bytes:
         if name not in _work_at_hand:
             _work_at_hand.clear()
             _work_at_hand[name] = cloudpickle.loads(work)
-        result = _work_at_hand[name](cloudpickle.loads(job), silent)
+        function, device = _work_at_hand[name]
+        with on_device(device):
+            result = function(cloudpickle.loads(job), silent)
         return cloudpickle.dumps((result, [warning.message for warning in raised]))

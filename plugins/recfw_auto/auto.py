@@ -81,6 +81,10 @@ class Auto:
 
     def _choose(self, data: Dataset, context: Context) -> Ranker:
         baseline = "bias" if context.goal == "rating" else "popular"
+        # A fallback is no choice to keep: there may be enough data by now.
+        if (earlier := context.choices.get("plugins", baseline)) != baseline:
+            context.notes.append(f"auto keeps its choice of {earlier}.")
+            return Pipeline(earlier, context.choices["set"]).plan.fit(data, context)
         holdout = Holdout.of(data, context)
         tried = self._try(holdout, context) if holdout else []
         if holdout is None or not tried:

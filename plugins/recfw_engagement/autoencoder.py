@@ -16,10 +16,10 @@ from recfw.toolkit import (
 )
 from recfw.toolkit.neural import (
     Dropout,
+    Networks,
     Tensor,
     device_for,
     hold_out_entries,
-    load_weights,
     low_precision,
     nn,
     shuffled_batches,
@@ -105,14 +105,11 @@ class Autoencoder:
         return Network(self.popularity_, (*self.layers, self.rank))
 
     def _network_for(self, queries: Queries) -> "Network":
-        device = device_for(4.0 * len(queries) * self.weights_["first"].size)
-        if device not in self._networks:
-            self._networks[device] = load_weights(self._build(), self.weights_).to(device)
-        return self._networks[device]
+        return self._networks.on(device_for(4.0 * len(queries) * self.weights_["first"].size))
 
     @cached_property
-    def _networks(self) -> dict[torch.device, "Network"]:
-        return {}
+    def _networks(self) -> "Networks[Network]":
+        return Networks(self._build, self.weights_)
 
 
 class Network(nn.Module):

@@ -10,6 +10,7 @@ import xgboost
 from scipy.special import softmax
 
 from recfw import Array, RecfwError, option
+from recfw.toolkit import serial_blas
 from recfw_engagement.examples import CHURN, CLASSES, Examples
 
 FOLDS = 3
@@ -126,7 +127,7 @@ class Classifier:
             learning_rate_init=0.0005,
             random_state=seed,
         )
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), serial_blas():
             for _ in range(epochs):
                 network.partial_fit(inputs, label, classes=range(len(CLASSES)))
         return {"layers": list(zip(network.coefs_, network.intercepts_, strict=True))}

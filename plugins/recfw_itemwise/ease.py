@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,17 +78,19 @@ def _inverse(gram: Array) -> Array:
     if device := gpu_for(len(gram) ** 3):
         import torch
 
-        factor, failed = torch.linalg.cholesky_ex(torch.from_numpy(gram).to(device))
-        if not failed:
-            return torch.from_numpy(gram).copy_(torch.cholesky_inverse(factor)).numpy()
-    else:
-        from scipy.linalg import lapack
+        # Where the device is too small, or its factorization fails, the CPU has the last word.
+        with suppress(RuntimeError):
+            inverse = torch.cholesky_inverse(
+                torch.linalg.cholesky(torch.from_numpy(gram).to(device))
+            )
+            return torch.from_numpy(gram).copy_(inverse).numpy()
+    from scipy.linalg import lapack
 
-        # The transpose is the same matrix in LAPACK's order, so both steps work in place.
-        factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
-        if not failed:
-            return lapack.spotri(factor, overwrite_c=True)[0].T
-    raise RecfwError("EASE's system cannot be solved; raise ease.regularization.")
+    # The transpose is the same matrix in LAPACK's order, so both steps work in place.
+    factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+    if failed:
+        raise RecfwError("EASE's system cannot be solved; raise ease.regularization.")
+    return lapack.spotri(factor, overwrite_c=True)[0].T
 
 
 @kernel

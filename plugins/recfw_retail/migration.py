@@ -64,12 +64,13 @@ def matrix(counts: pl.DataFrame, names: dict[int, str]) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def directions(counts: pl.DataFrame, worth: dict[int, float]) -> dict[str, float]:
-    """The shares of moves that stay, rise or slide, by the segments' spend per customer."""
-    change = pl.col("to").replace_strict(worth, default=0) - pl.col("from").replace_strict(
-        worth, default=0
-    )
-    ways = {"stay": pl.col("from") == pl.col("to"), "rise": change > 0, "slide": change < 0}
+def directions(counts: pl.DataFrame, recency: dict[int, float]) -> dict[str, float]:
+    """The shares of moves that stay, rise or slide, by the segments' days since a purchase.
+
+    Spend would mislead: it only ever grows, also in those who lapse.
+    """
+    before, after = (pl.col(end).replace_strict(recency, default=np.inf) for end in ("from", "to"))
+    ways = {"stay": pl.col("from") == pl.col("to"), "rise": after < before, "slide": after > before}
     share = pl.col("customers") / pl.col("customers").sum()
     return counts.select(share.filter(test).sum().alias(way) for way, test in ways.items()).row(
         0, named=True

@@ -85,8 +85,8 @@ class Segments:
             "Profiles (medians; recency and tenure in days)": profiles.drop("revenue share"),
         }
         context.progress("following migration")
-        spend = dict(profiles.select("segment", "spend").iter_rows())
-        moved = self._migration(data, segmenter, names, spend)
+        recency = dict(profiles.select("segment", "recency").iter_rows())
+        moved = self._migration(data, segmenter, names, recency)
         notes = context.notes + moved.notes
         if "price" not in data.events:
             notes.append("The data has no prices, so spend and revenue count units.")
@@ -94,7 +94,7 @@ class Segments:
         return Findings(frames, moved.metrics, notes, per_user="Customers")
 
     def _migration(
-        self, data: Dataset, segmenter: Segmenter, names: dict[int, str], spend: dict[str, float]
+        self, data: Dataset, segmenter: Segmenter, names: dict[int, str], recency: dict[str, float]
     ) -> Findings:
         period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")
         counts = migration.moves(data, segmenter, period, self.memory)
@@ -102,11 +102,11 @@ class Segments:
             return Findings(
                 {}, notes=[f"Migration needs two whole {period}s, and the data is shorter."]
             )
-        worth = {label: spend.get(name, 0.0) for label, name in names.items()}
-        shares = migration.directions(counts, worth)
+        by_label = {label: recency.get(name, np.inf) for label, name in names.items()}
+        shares = migration.directions(counts, by_label)
         note = (
             f"From one {period} to the next, {shares['stay']:.0%} of customers stay, "
-            f"{shares['rise']:.0%} rise to a segment that spends more, "
+            f"{shares['rise']:.0%} rise to a segment that bought more lately, "
             f"and {shares['slide']:.0%} slide."
         )
         return Findings({f"Migration by {period}": migration.matrix(counts, names)}, shares, [note])

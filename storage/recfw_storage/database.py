@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ SCHEMA = f"""
 """
 
 Database = duckdb.DuckDBPyConnection
+_writing: ContextVar[tuple[Path, ...]] = ContextVar("writing", default=())
 
 
 class StoreUnavailable(RecfwError):
@@ -41,10 +43,15 @@ def transaction(path: Path, write: bool = False) -> Iterator[Database]:
     try:
         if write and not path.exists():
             _create(path)
-        with _connect(path, write) as database:
+        # DuckDB refuses a read-only connection beside this process's own writable one.
+        with _connect(path, write or path in _writing.get()) as database:
             _check_format(database, path)
             database.begin()
-            yield database
+            token = _writing.set((*_writing.get(), path) if write else _writing.get())
+            try:
+                yield database
+            finally:
+                _writing.reset(token)
             database.commit()
     except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
         cause = str(error).partition("\n")[0]

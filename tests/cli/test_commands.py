@@ -152,3 +152,24 @@ def test_configs_add_up_and_must_not_disagree():
         "ease",
     ]
     assert '"svd.rank" = 3' in Path("all.toml").read_text()
+
+
+def test_an_append_names_a_missing_file_and_takes_a_stored_set():
+    for name, rows in (("a", "ana,tea"), ("b", "bo,jam")):
+        cli("data", "import", write("log.csv", f"user,item\n{rows}"), "--name", name)
+    assert (
+        "no file" in cli("data", "import", "gone.csv", "--name", "a", "--append", fails=True).stderr
+    )
+    assert "+1 events" in cli("data", "import", "b", "--name", "a", "--append").stderr
+
+
+def test_the_saved_model_is_the_choice_that_was_tested():
+    flags = ["--set", "auto.effort=quick", "--set", "synthetic.users=300", "--no-track"]
+    choices = cli_json("pipeline", *flags, "--out", "model")["choices"]
+    about = recfw.load_model("model").about
+    assert about["choices"] == choices and about["notes"][0].startswith("auto keeps")
+
+
+def test_ratings_on_both_sides_of_a_given_split_are_not_scored():
+    flags = ["--data", "synthetic", "--test", "synthetic", "--plugins", "bias"]
+    assert "No user has both" in cli("pipeline", *flags, fails=True).stderr

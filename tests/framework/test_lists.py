@@ -91,3 +91,7 @@ def test_predict_is_refused_without_ratings():
 def test_the_python_api_writes_nothing(tmp_path):
     recfw.evaluate(Pipeline("pearson"), synthetic().frame())
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_id_that_went_through_floats_is_found_among_plain_ones():
+    assert events("1,x 2,x 3.5,y").users.index(["1", "2.0", "3.5", "4.0"]).tolist() == [0, 1, 2, -1]

@@ -93,3 +93,18 @@ def test_a_containers_limit_counts(monkeypatch, tmp_path):
 def test_a_job_that_cannot_fit_is_refused():
     with pytest.raises(RecfwError, match=r"needs about 1,000,000.0 GB.*ask for less"):
         require_memory(1e15, "It", "ask for less")
+
+
+def test_a_product_takes_any_sparse_layout_and_refuses_what_it_cannot_multiply():
+    left, right = np.eye(2, 3), np.arange(9.0).reshape(3, 3)
+    assert np.array_equal(
+        dense(Product(csr_array(left).tocoo(), csr_array(right).tocsc())), left @ right
+    )
+    for factors in ((left, right[:2]), (csr_array(left), right), (left[0], right)):
+        with pytest.raises(RecfwError, match="A Product"):
+            Product(*factors)
+
+
+def test_scores_whose_squares_underflow_are_still_ranked():
+    scores = np.geomspace(1e-30, 1e-24, 3000, dtype=np.float32)[None]
+    assert top_k(Product(np.ones((64, 1), np.float32), scores), 1).column[0] == [2999]

@@ -6,6 +6,7 @@ import pytest
 
 import recfw
 from recfw import Context, Pipeline, RecfwError
+from recfw_engagement.engagement import Engagement
 from samples import cli, frame, python, synthetic
 
 START = datetime(2022, 1, 1)
@@ -148,3 +149,27 @@ def test_visitors_who_never_bought_are_not_churned_customers():
     assert len(with_visitors.frames["Customers"]) == len(without.frames["Customers"])
     segments = recfw.analyze("segments", log).frames["Customers"]
     assert (segments["user"].str.starts_with("v") == (segments["segment"] == "never bought")).all()
+
+
+def test_labels_by_hand():
+    """The data ends on 30 June, so the latest cutoff is 31 May, and the next 26 May."""
+    later = {
+        "gone": [],
+        "looks": [("view", "06-10")],
+        "late": [("buy", "06-30")],
+        "one day": [("buy", "06-10")] * 3,
+        "often": [("buy", "05-31"), ("buy", "06-11"), ("buy", "06-28")],
+        "just before": [("buy", "05-30")],
+    }
+    rows = [
+        (user, "tea", event, f"2024-{day}")
+        for user, own in later.items()
+        for event, day in [("buy", "01-01"), *own]
+    ]
+    data = recfw.load(pl.DataFrame(rows, ["user", "item", "event", "timestamp"], orient="row"))
+    examples = Engagement(horizon=30).examples(data, recfw.Context(data))
+    for ago, labels in ((30, [0, 0, 1, 1, 2, 0]), (35, [0, 0, 0, 1, 1, 1])):
+        own = examples.take(examples.ago == ago)
+        assert dict(zip(data.users.ids[own.user], own.label, strict=True)) == dict(
+            zip(later, labels, strict=True)
+        )

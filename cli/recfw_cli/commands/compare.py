@@ -32,13 +32,17 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the results as .md, .tex, .csv or another table.",
 )
+@click.option(
+    "--out-tests", type=click.Path(dir_okay=False, path_type=Path), help="Write the paired tests."
+)
 @flags.together(flags.protocol, flags.aims)
 def compare(**given: Any) -> None:
     """Compare pipelines on one split, with intervals, paired tests, time and memory."""
     job = Job(given)
     pipelines, evaluators = pipelines_of(job), evaluators_of(job)
-    if given["out"]:
-        output.check_output(given["out"])
+    outputs = {"Results": given["out"], "Paired tests": given["out_tests"]}
+    for path in filter(None, outputs.values()):
+        output.check_output(path)
     data = job.data()
     with terminal.progress() as progress:
         settings = {name: given[name] for name in ("seeds", "segments", "k", "relevant")}
@@ -59,8 +63,9 @@ def compare(**given: Any) -> None:
     else:
         views.show_data(data)
         views.show_comparison(result)
-    if given["out"]:
-        output.write(result.tables["Results"], given["out"])
+    for title, path in outputs.items():
+        if path:
+            output.write(result.tables[title], path)
     children = [
         job.run(
             name,

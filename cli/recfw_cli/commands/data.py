@@ -56,20 +56,18 @@ def _appended(job: Job, source: str, name: str) -> Dataset:
             "With --append, a filter would drop stored events too; leave it out here, and give "
             "it to the commands that read the data."
         )
-    # The store is locked during the append, so a source that is itself stored is read first.
-    new = (
-        job.store.load(source)
-        if not Path(source).exists() and job.store.accepts(source)
-        else source
-    )
-    settings = {**job.tables, "options": job.settings("loader"), **job.reading}
+    settings = {**job.tables, "options": job.loader_options, **job.reading}
 
     def change(old: Dataset | None) -> Dataset:
         if old is None:
             terminal.note(f"Nothing is stored as {name!r} yet, so this starts it.")
-        return job.narrowed(
-            recfw.append(old, new, **settings) if old else recfw.load(new, **settings)
+            return job.narrowed(job.read(source))
+        new = job.narrowed(recfw.append(old, source, **settings))
+        terminal.note(
+            f"{new.ledger.read - old.ledger.read:,} rows read, {len(new) - len(old):+,} events. "
+            "The totals are those of all imports together."
         )
+        return new
 
     return job.store.update(name, source, change)
 

@@ -64,13 +64,13 @@ def pipeline(**given: Any) -> None:
         )
     job.seconds |= result.seconds[chosen.name]
     figures = tracked_metrics(result, chosen.name), result.protocol
-    curves = result.models[chosen.name].about["curves"]
+    about = result.models[chosen.name].about
     del result  # its models hold a second copy of the data
     if given["out"]:
         with terminal.progress() as progress:
-            job.save(chosen.fit(data, progress))
+            job.save(chosen.fit(data, progress, about["choices"]))
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
-    job.track(chosen.name, data, chosen.options, *figures, curves=curves)
+    job.track(chosen.name, data, chosen.options, *figures, curves=about["curves"])
 
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:

@@ -12,8 +12,11 @@ from recfw_cli.command import Command
 )
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--token", envvar="RECFW_TOKEN", show_envvar=True, help="Require this bearer token.")
-def serve(model: Path, host: str, port: int, token: str | None) -> None:
+@click.option(
+    "--items", type=click.Path(exists=True), help="Today's item attributes, for `where` and `cap`."
+)
+def serve(model: Path, host: str, port: int, token: str | None, items: str | None) -> None:
     """Answer HTTP requests with the saved MODEL, and switch whenever it is saved again."""
     from recfw_cli.server import run
 
-    run(model, host, port, token)
+    run(model, host, port, token, items)

@@ -27,16 +27,16 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def run(folder: Path, host: str, port: int, token: str | None) -> None:
+def run(folder: Path, host: str, port: int, token: str | None, items: str | None) -> None:
     if not token and not is_loopback(host):
         raise RecfwError(f"Serving on {host} lets others read the lists; set RECFW_TOKEN first.")
     warnings.simplefilter("ignore", RecfwWarning)  # each entry's source tells as much
-    app = create_app(folder, token)
+    app = create_app(folder, token, items)
     gc.freeze()  # or every full collection would walk all the libraries, and stall a request
     uvicorn.run(app, host=host, port=port, access_log=False)
 
 
-def create_app(folder: Path, token: str | None = None) -> FastAPI:
+def create_app(folder: Path, token: str | None = None, items: str | None = None) -> FastAPI:
     serving = Serving(folder)
 
     @asynccontextmanager
@@ -60,14 +60,14 @@ def create_app(folder: Path, token: str | None = None) -> FastAPI:
         if request.model_fields_set <= {"user", "k"}:
             return _json({"items": await serving.list_for(_user(request), request.k)})
         return _json(
-            {"items": rows_of(await asyncio.to_thread(_recommend, serving.model, request))}
+            {"items": rows_of(await asyncio.to_thread(_recommend, serving.model, request, items))}
         )
 
     @app.post("/similar", response_model=messages.Items)
     def similar(request: messages.Similar) -> Response:
         """Items like this one, or with `together`, those bought with it."""
         return _json(
-            {"items": serving.model.similar(request.item, **request.keywords()).to_dicts()}
+            {"items": serving.model.similar(request.item, **request.keywords(items)).to_dicts()}
         )
 
     @app.post("/audience", response_model=messages.Users)
@@ -89,10 +89,7 @@ def create_app(folder: Path, token: str | None = None) -> FastAPI:
         """The default would echo the input, which may not be valid JSON itself."""
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])).encode(errors="replace").decode()
-        return _json(
-            {"detail": f"{place}: {first['msg']}"},
-            422,
-        )
+        return _json({"detail": f"{place}: {first['msg']}"}, 422)
 
     return app
 
@@ -105,7 +102,7 @@ def _user(request: messages.Recommend) -> str:
     return str(request.user).strip() or ANONYMOUS if request.user is not None else ANONYMOUS
 
 
-def _recommend(model: Model, request: messages.Recommend) -> pl.DataFrame:
+def _recommend(model: Model, request: messages.Recommend, items: str | None) -> pl.DataFrame:
     user, history = _user(request), None
     if request.history == []:
         user = ANONYMOUS
@@ -126,4 +123,4 @@ def _recommend(model: Model, request: messages.Recommend) -> pl.DataFrame:
             "timestamp": (pl.Series(stamps, dtype=pl.Float64) * 1e6).cast(pl.Datetime("us")),
         }
         history = pl.DataFrame(columns).with_columns(user=pl.lit(user))
-    return model.recommend([user], history=history, **request.keywords())
+    return model.recommend([user], history=history, **request.keywords(items))

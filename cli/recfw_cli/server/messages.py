@@ -29,16 +29,17 @@ class Listing(Message):
     k: int = Field(10, ge=1, le=MAX_K)
     allow: Ids | None = None
     deny: Ids | None = None
-    where: list[Text] = Field([], max_length=MAX_CONDITIONS, examples=[["stock>0"]])
+    where: Text | Annotated[list[Text], Field(max_length=MAX_CONDITIONS)] = Field(
+        [], examples=[["stock>0"]]
+    )
     cap: dict[Text, Annotated[int, Field(ge=1, le=MAX_K)]] = Field({}, max_length=MAX_CONDITIONS)
     diversity: float = Field(0, ge=0, le=1)
 
-    def keywords(self) -> dict[str, Any]:
-        """What was given, for the model's method."""
-        return {
-            name: getattr(self, name)
-            for name in self.model_fields_set - {"user", "history", "item"}
-        }
+    def keywords(self, items: str | None) -> dict[str, Any]:
+        """What was given, for the model's method. The file of `items` is read only if needed."""
+        given = self.model_fields_set - {"user", "history", "item"}
+        today = {"items": items} if self.where or self.cap else {}
+        return {name: getattr(self, name) for name in given} | today
 
 
 class Recommend(Listing):

@@ -92,9 +92,7 @@ def rows_of(frame: pl.DataFrame) -> Rows:
 def _lists(model: Model, users: list[str], k: int) -> tuple[list[Rows], float]:
     """Each user's list, and the seconds that they took."""
     started = time.perf_counter()
-    # Whether a ".0" is part of an id depends on the ids beside it, so such an id is spelled alone.
-    spell = model.data.users.spell
-    ids = spell([spell([user])[0] if ".0" in user else user for user in users])
+    ids = model.data.users.spell(users)
     found: defaultdict[str, Rows] = defaultdict(list)
     for row in model.recommend(ids, k).to_dicts():
         found[row.pop("user")].append(row)
@@ -103,6 +101,6 @@ def _lists(model: Model, users: list[str], k: int) -> tuple[list[Rows], float]:
 
 def _warm(folder: Path) -> Model:
     """A first answer compiles the kernels and fills the caches."""
-    model = recfw.load_model(folder)
+    model = recfw.load_model(folder, "cpu")
     model.recommend(model.data.users.ids[model.data.active_users[:1]], 1)
     return model

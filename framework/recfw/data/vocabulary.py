@@ -70,9 +70,11 @@ class Vocabulary:
         exact = ids.cast(pl.String)
         if ((found := self._find(exact)) != UNKNOWN).all():
             return exact, found
-        # An id such as "2.0" among "1.5" and "2.5" is a name of its own, and keeps its suffix.
+        # An id such as "2.0" among "1.5" and "2.5" is a name of its own, unless "2" is known.
         spelled = exact.zip_with(pl.Series(found != UNKNOWN), text_ids(ids, self.caseless))
-        return spelled, self._find(spelled)
+        found, bare = self._find(spelled), spelled.str.strip_suffix(".0")
+        known = (found == UNKNOWN) & ((as_bare := self._find(bare)) != UNKNOWN)
+        return bare.zip_with(pl.Series(known), spelled), np.where(known, as_bare, found)
 
     def _find(self, ids: pl.Series) -> Array:
         if not len(self) or not len(ids):

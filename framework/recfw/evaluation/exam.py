@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, pair_matrix, rows_of
+from recfw.data.arrays import Array, Sparse, pair_matrix, rows_of, with_values
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.evaluation.results import Lists, Predictions
@@ -36,7 +36,7 @@ class Group:
             return None
         queries = self.queries.take(rows)
         order, repeats = model.data.popular_first, model.about["repeats"]
-        top = rank(model.ranker, queries, k, order, repeats, model.device)
+        top = rank(model.ranker, queries, k, order, repeats)
         lists = Lists(k, top.column, self.truth[rows], model.data, partial(_scores, model, queries))
         return self.ids[rows], lists, 1 - top.scored.sum() / max((top.column >= 0).sum(), 1)
 
@@ -65,16 +65,24 @@ class Exam:
         rated = ~np.isnan(test.rating) & train.has_ratings
         wanted = ~rated | (test.rating >= np.float32(self.relevant or 0))
         seen = np.zeros(len(test), bool)
-        if not repeats and len(known := np.flatnonzero(item >= 0)):
+        if (train.has_ratings or not repeats) and len(known := np.flatnonzero(item >= 0)):
             seen[known] = queries.seen[row[known], item[known]] > 0
         answers = pl.DataFrame(
-            {"row": row, "column": column, "gain": np.where(rated, test.rating, 1), "seen": seen}
+            {
+                "row": row,
+                "column": column,
+                "gain": np.where(rated, test.rating, 1),
+                "seen": seen & (not repeats),
+            }
         )
         answers = answers.filter(wanted).group_by("row", "column").agg(pl.all().max())
         self.already_seen = int(answers["seen"].sum())
         rows, columns, gains, _ = (part.to_numpy() for part in answers.filter(~pl.col("seen")))
         truth = pair_matrix(rows, columns, gains, (len(ids), train.n_items + test.n_items))
 
+        if (rated & seen).any():  # the user's own files may hold a rating on both sides
+            told = with_values(queries.ratings, np.ones(queries.ratings.nnz))
+            rated[seen] &= told[row[seen], item[seen]] == 0
         pairs = Pairs(row, item, times_of(test.events)).take(rated)
         ratings = test.events["rating"].to_numpy()[rated] if rated.any() else np.empty(0)
         self.groups = {}

@@ -101,8 +101,8 @@ class Holdout:
         """Like `merits`, but on more users, since no scores are kept."""
         if self.context.goal == "rating":
             return self.merits(self.answers(ranker))
-        order, context = self.train.popular_first, self.context
-        return self.ndcg(rank(ranker, self._sampled, K, order, context.repeats, context.device))
+        order, repeats = self.train.popular_first, self.context.repeats
+        return self.ndcg(rank(ranker, self._sampled, K, order, repeats))
 
     def merits(self, answers: Scores) -> Array:
         """Higher is better: each user's NDCG@10, or each rating's negative squared error."""

@@ -16,6 +16,7 @@ from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
 from recfw.plugins.options import create
 from recfw.plugins.registry import registry
+from recfw.toolkit.devices import on_device
 from recfw.toolkit.memory import watching_memory
 
 NOBODY = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64, "weight": pl.Int32})
@@ -42,7 +43,9 @@ def fit_and_measure(
     figures: dict[str, dict[str, float]] = {kind: {} for kind in exam.groups}
     per_user = []
     for kind, group in exam.groups.items():
-        for metric, value, users in _measure(model, group, k, evaluators):
+        with on_device(pipeline.device):
+            measured = list(_measure(model, group, k, evaluators))
+        for metric, value, users in measured:
             figures[kind][metric] = value
             per_user.append(labeled(users, group=kind, metric=metric))
     figures["seconds"] = {"fit": fitted - started, "evaluate": perf_counter() - fitted}

@@ -17,7 +17,9 @@ from recfw.evaluation.holdout import Holdout
 from recfw.pipeline.pipeline import Pipeline
 from recfw.pipeline.roles import Context, predicts
 from recfw.plugins.options import declared_options
+from recfw.toolkit.devices import on_device
 
+ATTEMPTS = 10  # to find a setting that is new
 FIRST_ROUND, ROUND = 6, 4  # the defaults and five random trials; then guided ones
 LOG_SCALE_FROM = 8  # the ratio of a range's ends
 
@@ -81,19 +83,25 @@ def tune_on(
         load_if_exists=True,
     )
     trials = trials if ranges else 1
+    defaults = {key: pipeline.options[key] for key in ranges}
     work = partial(_try, pipeline, holdout)
     while len(done := study.get_trials(False, [optuna.trial.TrialState.COMPLETE])) < trials:
         known, end = _round_of(len(done))
         numbers = range(len(done), min(end, trials))
-        asked = [_suggest(ranges, done[:known], context.seed, number) for number in numbers]
+        tried = [{**defaults, **trial.params} for trial in done]
+        for number in numbers:
+            tried.append(
+                _suggest(ranges, done[:known], tried, context.seed) if number else defaults
+            )
+        asked = [options if number else {} for number, options in enumerate(tried)][len(done) :]
         progress(f"trial {len(done) + 1} of {trials}")
         for options, merit in zip(asked, spread(work, asked), strict=True):
-            tried = {key: ranges[key] for key in options}
-            study.add_trial(optuna.create_trial(params=options, distributions=tried, value=merit))
+            spans = {key: ranges[key] for key in options}
+            study.add_trial(optuna.create_trial(params=options, distributions=spans, value=merit))
     done = done[:trials]
     figures = [holdout.figure(np.array(trial.value)) for trial in done]
     rows = [
-        {"trial": number, holdout.metric: figure, **dict(sorted(trial.params.items()))}
+        {"trial": number, holdout.metric: figure, **defaults, **trial.params}
         for number, (trial, figure) in enumerate(zip(done, figures, strict=True), 1)
     ]
     best = max(range(len(done)), key=lambda number: done[number].value or 0)
@@ -110,25 +118,35 @@ def _round_of(number: int) -> tuple[int, int]:
     return start, start + ROUND
 
 
-def _suggest(ranges: dict[str, Any], known: list[Any], seed: int, number: int) -> dict[str, Any]:
+def _suggest(
+    ranges: dict[str, Any], known: list[Any], tried: list[dict[str, Any]], seed: int
+) -> dict[str, Any]:
     import optuna
 
-    sampler = optuna.samplers.TPESampler(seed=(seed + number) % 2**32, n_startup_trials=FIRST_ROUND)
+    sampler = optuna.samplers.TPESampler(
+        seed=(seed + len(tried)) % 2**32, n_startup_trials=FIRST_ROUND
+    )
     study = optuna.create_study(direction="maximize", sampler=sampler)
     study.add_trials(known)
-    return {
-        key: min(max(float(f"{value:.3g}"), ranges[key].low), ranges[key].high)
-        if isinstance(value, float)
-        else value
-        for key, value in study.ask(ranges if number else {}).params.items()
-    }
+    for _ in range(ATTEMPTS):
+        options = {
+            key: _rounded(value, ranges[key]) for key, value in study.ask(ranges).params.items()
+        }
+        if options not in tried:
+            break
+    return options
+
+
+def _rounded(value: float, span: Any) -> float:
+    return value if isinstance(value, int) else min(max(float(f"{value:.3g}"), span.low), span.high)
 
 
 def _try(pipeline: Pipeline, holdout: Holdout, options: dict[str, Any], _: Progress) -> float:
     ranker = holdout.fit(pipeline.with_options(options).plan)
     if holdout.context.goal == "rating" and not predicts(ranker):
         raise RecfwError(f"{pipeline.name} estimates no ratings; choose another goal.")
-    return float(holdout.merits_of(ranker).mean())
+    with on_device(holdout.context.device):
+        return float(holdout.merits_of(ranker).mean())
 
 
 def _ranges(pipeline: Pipeline, context: Context) -> Iterator[tuple[str, Any]]:

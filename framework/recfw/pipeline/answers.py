@@ -15,7 +15,6 @@ from recfw.distributing import Progress, spread
 from recfw.errors import RecfwError
 from recfw.pipeline.per_segment import PerSegment
 from recfw.pipeline.roles import Predictor, Ranker
-from recfw.toolkit.devices import Device, on_device
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.scores import Product, Scores, dense, growing_blocks
 from recfw.toolkit.selection import Top, top_k
@@ -29,13 +28,11 @@ def dense_blocks(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Quer
             yield positions[block], batch, dense(_scores(own, batch))
 
 
-def rank(
-    ranker: Ranker, queries: Queries, k: int, order: Array, repeats: bool, device: Device
-) -> Top:
+def rank(ranker: Ranker, queries: Queries, k: int, order: Array, repeats: bool) -> Top:
     """Each query's best k among the items in `order`. Where the ranker is silent, `order` leads."""
     k = min(k, len(order))
     require_memory(20 * len(queries) * k, f"{len(queries):,} lists of {k:,} items", "lower k")
-    work = partial(_rank_batch, ranker, queries, k, order, repeats, device)
+    work = partial(_rank_batch, ranker, queries, k, order, repeats)
     return Top(*map(np.concatenate, zip(*spread(work, batches(len(queries))), strict=True)))
 
 
@@ -59,20 +56,18 @@ def _rank_batch(
     k: int,
     order: Array,
     repeats: bool,
-    device: Device,
     rows: Array,
     progress: Progress,
 ) -> Top:
     queries, shape = queries.take(rows), (len(rows), k)
     lists = Top(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, bool))
-    with on_device(device):
-        for own, positions in _routes(ranker, queries):
-            group = queries.take(positions)
-            answer = partial(_scores_of_rows, own, group)
-            for block, scores in growing_blocks(answer, len(group), group.n_items):
-                top = top_k(scores, k, order, None if repeats else group.held(block))
-                for whole, part in zip(lists, top, strict=True):
-                    whole[positions[block]] = part
+    for own, positions in _routes(ranker, queries):
+        group = queries.take(positions)
+        answer = partial(_scores_of_rows, own, group)
+        for block, scores in growing_blocks(answer, len(group), group.n_items):
+            top = top_k(scores, k, order, None if repeats else group.held(block))
+            for whole, part in zip(lists, top, strict=True):
+                whole[positions[block]] = part
     # A fallback item scores 0, or less where that would lift it over the item before it.
     return lists._replace(score=np.minimum.accumulate(np.where(lists.scored, lists.score, 0), 1))
 

@@ -28,7 +28,7 @@ from recfw.pipeline.roles import Ranker, predicts
 from recfw.pipeline.shaping import Shape
 from recfw.saving.folder import read_model, write_model
 from recfw.toolkit import Likeness, Top, batches, require_memory, top_k
-from recfw.toolkit.devices import Device
+from recfw.toolkit.devices import Device, on_device
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,9 +112,9 @@ class Model:
 
     def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
         """The best users for an item: user, rank, and its score in deviations from their mean."""
-        top = around_items.audience(
-            self.ranker, self.data, self._item(item), k, self.about["repeats"]
-        )
+        index, repeats = self._item(item), self.about["repeats"]
+        with on_device(self.device):
+            top = around_items.audience(self.ranker, self.data, index, k, repeats)
         places = np.arange(1, top.column.size + 1, dtype=np.int32)
         return pl.DataFrame(
             {"user": self.data.users.ids[top.column[0]], "rank": places, "score": top.score[0]}
@@ -135,7 +135,8 @@ class Model:
         given = self._history(history, reading)
         self._warn_of_unknown(ids, given)
         queries = queries_for(self.data, ids, given)
-        ratings, scored = estimate(self.ranker, self.data, queries, asked)
+        with on_device(self.device):
+            ratings, scored = estimate(self.ranker, self.data, queries, asked)
         return pl.DataFrame([user, item, pl.Series("prediction", ratings), _sources(scored)])
 
     def segments(self) -> pl.DataFrame:
@@ -195,7 +196,8 @@ class Model:
 
     def _rank(self, queries: Queries, k: int, order: Array, repeats: bool | None = None) -> Top:
         repeats = self.about["repeats"] if repeats is None else repeats
-        return rank(self.ranker, queries, k, order, repeats, self.device)
+        with on_device(self.device):
+            return rank(self.ranker, queries, k, order, repeats)
 
     def _resolve(self, k: int, choice: Choice) -> Shape:
         if not isinstance(k, Integral) or k < 1:
@@ -210,7 +212,8 @@ class Model:
         queries = queries_for(self.data, ids, history)
         lists = shape.lists(self._rank, queries)
         lengths = np.count_nonzero(lists.column >= 0, axis=1)
-        explained = explain(self.ranker, self.data, queries, lists) if reasons else []
+        with on_device(self.device):
+            explained = explain(self.ranker, self.data, queries, lists) if reasons else []
         user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
         left_out = [] if lengths.all() else ids.filter(lengths == 0).to_list()
         return pl.DataFrame([user, *self._columns(lists), *explained]), left_out

@@ -78,11 +78,15 @@ class Pipeline:
         for stage in self.plan.stages():
             data.require(getattr(stage.plugin, "needs", ()), stage.name)
 
-    def fit(self, data: Any, progress: Progress = silent) -> Model:
-        """Train on a data set, or on anything that `recfw.load` reads."""
+    def fit(
+        self, data: Any, progress: Progress = silent, choices: Mapping[str, Any] | None = None
+    ) -> Model:
+        """Train on a data set, or on anything that `recfw.load` reads. Given the `choices` in
+        an earlier model's `about`, `auto` fits those and does not search again."""
         data = load(data)
         self.check(data)
         context = self.context(data, progress)
+        context.choices.update(choices or {})
         return self.model_of(self.plan.fit(data, context), context)
 
     def context(self, data: Dataset, progress: Progress = silent) -> Context:

@@ -30,7 +30,8 @@ class Context:
     `whole` is the entire training set, also while one segment is being fitted. `progress` shows
     what is under way; what is appended to `notes` is shown with the results and saved;
     `curves`, such as a loss by epoch, are tracked. A ranker that picks its own plugins reports
-    them in `choices`, as a config. While tuning, `memo` keeps stages that trials share.
+    them in `choices`, as a config, and repeats those that it finds there.
+    While tuning, `memo` keeps stages that trials share.
     """
 
     whole: Dataset

@@ -27,9 +27,10 @@ def update(model: Model, source: Any, progress: Progress = silent, **reading: An
     if _same(old, data):  # so that a job that is run twice gives the same lists
         return replace(model, data=replace(old, ledger=data.ledger))
     context = pipeline.context(data, progress)
+    context.choices.update(about["choices"])
     users, items = data.users.index(old.users.ids), data.items.index(old.items.ids)
     if min(users.min(), items.min()) < 0:  # withdrawn orders took some ids with them
-        return pipeline.fit(data, progress)
+        return pipeline.fit(data, progress, about["choices"])
     before = pair_matrix(
         users[old.user], items[old.item], np.nan_to_num(old.rating) + old.weight, data.shape
     )

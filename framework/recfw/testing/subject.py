@@ -87,5 +87,6 @@ class Subject:
         if self.role == "similarity":
             return dense(plugin.against(self.data.matrix)(queries.matrix))
         if self.role == "ranker":
-            return dense(plugin.score(queries))
+            scores = plugin.score(queries)
+            return dense(scores) if hasattr(scores, "toarray") else scores
         return plugin.assign(queries) if self.role == "segmenter" else plugin.reduce(queries)

@@ -29,6 +29,10 @@ def on_device(choice: Device) -> Iterator[None]:
         _chosen.reset(token)
 
 
+def chosen_device() -> Device:
+    return _chosen.get()
+
+
 def gpu_for(operations: float) -> Any:
     """The torch device for this many floating-point operations, or None for the CPU."""
     return _gpu() if _chosen.get() != "cpu" and operations >= LEAST_OPERATIONS else None

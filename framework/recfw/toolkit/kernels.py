@@ -5,9 +5,10 @@ would reset torch's thread count, die after a fork, and abort under concurrent c
 """
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -18,6 +19,8 @@ from numpy.typing import NDArray
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as they come free
+
+_blas_lock, _blas_limits = threading.Lock(), list[Any]()
 
 
 class Kernel:
@@ -94,10 +97,17 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count())
 
 
-def serial_blas() -> AbstractContextManager[object]:
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """For loops that alternate kernels with small matrix products: between those, idle BLAS
     threads would spin on the cores that the kernels need."""
-    return _blas_controller().limit(limits=1, user_api="blas")
+    with _blas_lock:  # the limit is the whole process's, so the last one out restores the first's
+        _blas_limits.append(_blas_controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 @cache

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 
 from recfw.data.arrays import Array, Sparse, parts_of
+from recfw.errors import RecfwError
 from recfw.toolkit.kernels import in_parallel, kernel
 from recfw.toolkit.memory import block_rows
 
@@ -28,6 +30,21 @@ class Product:
     left: Any
     right: Any
     silent: Array | None = None
+
+    def __post_init__(self) -> None:
+        """Kernels trust the factors' layout and shapes."""
+        shapes = np.shape(self.left), np.shape(self.right)
+        if not len(shapes[0]) == len(shapes[1]) == 2 or shapes[0][1] != shapes[1][0]:
+            raise RecfwError(f"A Product cannot multiply the shapes {shapes[0]} and {shapes[1]}.")
+        sparse = issparse(self.left)
+        if sparse != issparse(self.right) or (sparse and self.silent is not None):
+            raise RecfwError(
+                "A Product takes two dense factors, or two sparse ones and no `silent`; "
+                "otherwise return left @ right itself."
+            )
+        for side in ("left", "right"):
+            factor = getattr(self, side)
+            object.__setattr__(self, side, factor.tocsr() if sparse else np.asarray(factor))
 
     @property
     def shape(self) -> tuple[int, int]:

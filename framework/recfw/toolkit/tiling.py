@@ -22,7 +22,7 @@ ROUNDING = 1.001  # of the bound
 
 def search_tiles(product: Product, search: Search) -> None:
     left, right = (np.asarray(side, np.float32) for side in (product.left, product.right.T))
-    lengths = np.sqrt(squared_norms(right))
+    lengths = _lengths(right)
     if product.silent is not None:
         lengths[product.silent] = np.nan
     columns = search.order[np.argsort(-lengths[search.order])]  # NaN comes last
@@ -40,7 +40,7 @@ def search_tiles(product: Product, search: Search) -> None:
         places = search.places.copy()
         for top in range(start, stop, TILE_ROWS):
             rows = np.arange(top, min(top + TILE_ROWS, stop))
-            reach = ROUNDING * np.sqrt(squared_norms(left[rows]))
+            reach = ROUNDING * _lengths(left[rows])
             for first in range(0, len(columns), TILE_COLUMNS):
                 bound = np.nan_to_num(reach * lengths[columns[first]], nan=-np.inf)
                 going_on = search.best[rows, 0] <= bound
@@ -80,6 +80,11 @@ def search_on_gpu(product: Product, search: Search, device: Any) -> None:
         empty = keys == lowest
         search.best[rows] = scores.gather(1, places).masked_fill_(empty, -torch.inf).cpu().numpy()
         search.ties[rows] = places.masked_fill(empty, NO_TIE).cpu().numpy()
+
+
+def _lengths(vectors: Array) -> Array:
+    """Never too short, also where the squares underflow."""
+    return np.sqrt(squared_norms(vectors), dtype=np.float64) + 1e-18
 
 
 @kernel

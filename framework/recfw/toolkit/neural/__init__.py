@@ -11,6 +11,7 @@ with needs_extra("neural"):
     from recfw.toolkit.neural.layers import Dropout, ItemVectors, SelfAttention, SequenceNetwork
     from recfw.toolkit.neural.sequence_ranker import SequenceRanker
     from recfw.toolkit.neural.training import (
+        Networks,
         Schedule,
         device_for,
         hold_out_entries,
@@ -26,6 +27,7 @@ __all__ = [
     "Batch",
     "Dropout",
     "ItemVectors",
+    "Networks",
     "Schedule",
     "SelfAttention",
     "SequenceNetwork",

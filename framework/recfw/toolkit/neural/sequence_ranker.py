@@ -18,7 +18,7 @@ from recfw.toolkit.features import embed
 from recfw.toolkit.memory import require_memory
 from recfw.toolkit.neural.layers import ItemVectors, SequenceNetwork
 from recfw.toolkit.neural.lesson import Lesson
-from recfw.toolkit.neural.training import device_for, load_weights, train
+from recfw.toolkit.neural.training import Networks, device_for, train
 from recfw.toolkit.neural.windows import Batch, Windows, by_length
 from recfw.toolkit.scores import Product, Scores
 
@@ -81,9 +81,7 @@ class SequenceRanker:
 
     def score(self, queries: Queries) -> Scores:
         device = device_for(30.0 * self.rank**2 * np.minimum(queries.lengths, self.length).sum())
-        if device not in self._networks:
-            self._networks[device] = load_weights(self._build(), self.weights_).to(device)
-        network, windows = self._networks[device], Windows(queries, device)
+        network, windows = self._networks.on(device), Windows(queries, device)
         asked = np.flatnonzero(queries.lengths)
         silent = np.flatnonzero(~(self.known_ | self.features_.any(axis=1)))
         # Without repeats, a query's last state stands for all of its scores.
@@ -139,5 +137,5 @@ class SequenceRanker:
         return self.network(ItemVectors(self.features_, self.known_, self.rank))
 
     @cached_property
-    def _networks(self) -> dict[torch.device, SequenceNetwork]:
-        return {}
+    def _networks(self) -> Networks[SequenceNetwork]:
+        return Networks(self._build, self.weights_)

@@ -1,7 +1,7 @@
 """Epochs, early stopping, progress and loss curves. Weights come out as plain arrays."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -107,6 +107,22 @@ def train(
 def load_weights(network: Network, weights: Weights) -> Network:
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return network.eval()
+
+
+class Networks(Generic[Network]):
+    """A fitted model's network, built once for each device that it scores on."""
+
+    def __init__(self, build: Callable[[], Network], weights: Weights) -> None:
+        self._build, self._weights, self._built = build, weights, dict[torch.device, Network]()
+
+    def on(self, device: torch.device) -> Network:
+        if device not in self._built:
+            self._built[device] = load_weights(self._build(), self._weights).to(device)
+        return self._built[device]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker on a cluster may have other devices."""
+        return vars(self) | {"_built": {}}
 
 
 def shuffled_batches(rows: Array, size: int, random: np.random.Generator) -> Iterator[Array]:
