@@ -64,3 +64,14 @@ def test_every_hook_and_plugin_is_documented():
     assert [
         name for name in names if f"`{name}`" not in text and f"reproduce {name} " not in text
     ] == []
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    def words(text):
+        return [line.split() for line in text.splitlines() if line]
+
+    [shown] = re.findall(r"^```text\n(.*?)^```", PAGES[0].read_text(), re.DOTALL | re.MULTILINE)
+    printed = cli("pipeline", "--plugins", "hdbscan,rsvd,pearson", "--no-track").stdout
+    # The last digits may differ between processors.
+    shown, printed = (words(re.sub(r"(0\.\d)\d+", r"\1", text)) for text in (shown, printed))
+    assert [line for line in shown if line not in printed] == []
