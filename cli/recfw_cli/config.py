@@ -11,21 +11,12 @@ import tomli_w
 
 from recfw import RecfwError
 from recfw.errors import suggest
+from recfw_cli.command import OUTPUTS
 from recfw_cli.terminal import printable
 from recfw_loaders.text import as_utf8
 
 PATHS = ("data", "items", "users", "test")
-NOT_REPEATED = (
-    "out",
-    "out_tests",
-    "rejects",
-    "as_json",
-    "no_track",
-    "log_model",
-    "debug",
-    "scheduler",
-    "save_config",
-)
+NOT_REPEATED = (*OUTPUTS, "as_json", "no_track", "log_model", "debug")
 
 
 def read_configs(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> None:

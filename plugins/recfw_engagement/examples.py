@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, RecfwError
-from recfw_engagement.features import features_of
+from recfw_engagement.features import duration, features_of
 from recfw_retail.customers import buyers_of
 
 CLASSES = ("likely to churn", "likely to return", "highly engaged")
@@ -44,7 +44,7 @@ def examples_of(
     step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MOST_CUTOFFS))
     parts, random = [], np.random.default_rng(seed)
     for ago in np.arange(horizon, data.days - horizon / 2, step)[:MOST_CUTOFFS]:
-        cutoff = data.end - np.timedelta64(int(ago * 86_400e6), "us")
+        cutoff = data.end - duration(ago)
         buyers = buyers_of(data.before(cutoff), known["paying"])
         users = np.sort(random.permutation(buyers)[:MOST_PER_CUTOFF])
         theirs = data.of_users(users)
@@ -60,7 +60,7 @@ def examples_of(
 
 def _purchase_days(data: Dataset, paying: bool, cutoff: np.datetime64, horizon: float) -> Array:
     """On how many days each user buys, from the cutoff through the end of the horizon."""
-    end = cutoff + np.timedelta64(int(horizon * 86_400e6), "us")
+    end = cutoff + duration(horizon)
     ahead = (data.timestamp >= cutoff) & (data.timestamp <= end) & (data.bought | (not paying))
     days = data.events.filter(ahead).select("user", pl.col("timestamp").dt.date()).unique()
     return np.bincount(days["user"], minlength=data.n_users)

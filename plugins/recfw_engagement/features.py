@@ -24,9 +24,13 @@ TASTES = 8  # directions in what customers buy: seasonal goods and staples keep 
 EVENT_KINDS = ("view", "favorite", "cart")
 
 
+def duration(days: float) -> np.timedelta64:
+    return np.timedelta64(int(days * 86_400e6), "us")
+
+
 def vocabulary_of(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
     """What `features_of` needs from the training data. None of it depends on the test labels."""
-    past = data.before(data.end - np.timedelta64(int(horizon * 86_400e6), "us"))
+    past = data.before(data.end - duration(horizon))
     groups = {"": categories_of(data)}
     if "brand" in data.items.table:
         groups["brand "] = data.items.table["brand"].cast(pl.String).fill_null("unknown")

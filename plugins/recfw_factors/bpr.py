@@ -110,10 +110,16 @@ class Bpr:
         candidates: Array,
         users: Array,
         seed: object,
-        *rates: float,
+        user_rate: float,
+        item_rate: float,
     ) -> None:
-        user_rate, item_rate = map(float, rates)
-        settings = seed, self.negatives, user_rate, item_rate, float(self.regularization)
+        settings = (
+            seed,
+            self.negatives,
+            float(user_rate),
+            float(item_rate),
+            float(self.regularization),
+        )
         descend(pairs, seen, candidates, users, self.items_, *settings)
 
     def _cells(

@@ -148,11 +148,10 @@ class Recipe:
 
 
 def _full_svd(group: Dataset, context: Context) -> Rsvd:
-    (
-        svd := Rsvd(
-            len(group.active_users), values="raw", whiten=True, iterations=0, items=group.n_items
-        )
-    ).fit(group, context)
+    svd = Rsvd(
+        len(group.active_users), values="raw", whiten=True, iterations=0, items=group.n_items
+    )
+    svd.fit(group, context)
     return svd
 
 

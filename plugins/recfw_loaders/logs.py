@@ -47,7 +47,7 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
 
 def _with_numbers(rows: pl.DataFrame, mark: str | None, separator: str, place: str) -> pl.DataFrame:
     numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
-    if mark != "," and separator != ";" and numeric:
+    if mark != "," and separator != ";":
         with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
             rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
     mark = mark or decimal_mark(rows.select(numeric), separator, place)

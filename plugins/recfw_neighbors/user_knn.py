@@ -79,7 +79,7 @@ class UserKnn:
                 self.index_ = build_index(data.map_users(self._directions), context.seed)
             else:
                 self.vectors_ = data.map_users(self.reducer_.reduce)
-        for cached in ("_by_choice", "_by_taste", "_index"):
+        for cached in ("_by_choice", "_by_taste", "_deviations_by_user", "_index"):
             vars(self).pop(cached, None)
 
     def score(self, queries: Queries) -> Product:
@@ -103,13 +103,12 @@ class UserKnn:
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         offsets, indexed = np.empty(len(pairs)), self.index_ is not None
-        by_user = self.deviations_.T.tocsr() if indexed else None
         for rows in batches(len(queries)) if indexed else blocks(len(queries), len(self.users_)):
             (positions, own), batch = pairs.within(rows), queries.take(rows)
             if indexed:
                 weights = self.nearest(batch, NEAREST_FOR_RATINGS)
                 offsets[positions] = means_over_users(
-                    weights, by_user, own, self.raters, self.damping
+                    weights, self._deviations_by_user, own, self.raters, self.damping
                 )
                 continue
             block = dense(self._similarities(batch, True))
@@ -142,7 +141,11 @@ class UserKnn:
 
     @cached_property
     def _by_taste(self) -> Compare:
-        return self.similarity_.against(self.deviations_.T.tocsr())
+        return self.similarity_.against(self._deviations_by_user)
+
+    @cached_property
+    def _deviations_by_user(self) -> Sparse:
+        return self.deviations_.T.tocsr()
 
     def _similarities(self, queries: Queries, for_ratings: bool) -> Scores:
         if self.reducer_:

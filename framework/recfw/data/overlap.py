@@ -48,9 +48,8 @@ def _twins(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Series:
         is_line = pl.col("order").is_not_null() & ~pl.lit(is_return(rows))
         blurred = {name: pl.when(~is_line).then(name) for name in ("quantity", "price")}
         orders = rows.select(pl.lit(part).alias("part"), "order", "user").drop_nulls().unique()
-        if (
-            not orders.select("part", "order").is_duplicated().any()
-        ):  # they are not numbered by user
+        numbered_by_user = orders.select("part", "order").is_duplicated().any()
+        if not numbered_by_user:
             blurred["user"] = pl.when(~is_line).then("user")
         blurred["timestamp"] = (
             pl.when(is_line).then(pl.col("timestamp").dt.truncate("1d")).otherwise("timestamp")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from recfw.evaluation import splits
 from recfw.evaluation.exam import Exam, relevance_threshold
 from recfw.evaluation.measuring import Outcome, evaluators_of, fit_and_measure, labeled
 from recfw.evaluation.splits import Split
+from recfw.pipeline.answers import check_list_length
 from recfw.pipeline.model import Model
 from recfw.pipeline.pipeline import Pipeline
 
@@ -87,8 +87,7 @@ def evaluate(
     first, data = given[0], load(data)
     if any(pipeline.repeats != first.repeats for pipeline in given):
         raise RecfwError("Pipelines that differ in `repeats` have different truths; match them.")
-    if not isinstance(k, Integral) or k < 1:
-        raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
+    check_list_length(k)
     for pipeline in given:
         pipeline.check(data)
     entrants = _by_name(given)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from numbers import Integral
 from typing import cast
 
 import numpy as np
@@ -18,6 +19,11 @@ from recfw.pipeline.roles import Predictor, Ranker
 from recfw.toolkit.memory import blocks, require_memory
 from recfw.toolkit.scores import Product, Scores, dense, growing_blocks
 from recfw.toolkit.selection import Top, top_k
+
+
+def check_list_length(k: int) -> None:
+    if not isinstance(k, Integral) or k < 1:
+        raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
 
 
 def dense_blocks(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Queries, Array]]:

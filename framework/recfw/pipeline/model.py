@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from recfw.data.queries import Pairs, Queries
 from recfw.distributing import Progress, spread
 from recfw.errors import RecfwError, first_few, warn
 from recfw.pipeline import around_items
-from recfw.pipeline.answers import estimate, rank
+from recfw.pipeline.answers import check_list_length, estimate, rank
 from recfw.pipeline.choice import Choice
 from recfw.pipeline.lookup import queries_for, times_of
 from recfw.pipeline.per_segment import PerSegment
@@ -200,8 +199,7 @@ class Model:
             return rank(self.ranker, queries, k, order, repeats)
 
     def _resolve(self, k: int, choice: Choice) -> Shape:
-        if not isinstance(k, Integral) or k < 1:
-            raise RecfwError(f"k is {k}; ask for a whole number of items, at least one.")
+        check_list_length(k)
         order, caps = choice.resolve(self.data.items, self.data.popular_first)
         return Shape(k, order, caps, choice.diversity, self._likeness if choice.diversity else None)
 

@@ -1,4 +1,4 @@
-"""A row's best entries so far: a heap whose root is the worst: lowest score, then highest tie."""
+"""A row's best entries so far, in a heap. Its root is the lowest score, then the highest tie."""
 
 from typing import Any
 
