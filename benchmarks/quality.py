@@ -82,7 +82,7 @@ def run(plugins, name):
     with tempfile.TemporaryDirectory() as folder:
         seconds = sum(measured(recfw_command(*c), Path(folder))[0] for c in commands(plugins, name))
         if plugins.startswith("auto"):
-            print(*recfw.load_model(Path(folder, "model")).about["notes"], file=sys.stderr)
+            print(*recfw.load_model(Path(folder, "model")).metadata["notes"], file=sys.stderr)
         figures = score(name, Path(folder, "result.parquet"))
     shown = ", ".join(f"{metric} {value}" for metric, value in figures.items() if metric in SHOWN)
     yield {"Plugins and task": f"`{plugins}`, {name}", "Figures": shown, "Seconds": round(seconds)}

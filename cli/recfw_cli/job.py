@@ -105,8 +105,8 @@ class Job:
 
     def save(self, model: Model) -> None:
         """With the config that repeats the run, and one that fits what `auto` chose directly."""
-        files = self.config(model.about["options"])
-        if choices := model.about["choices"]:
+        files = self.config(model.metadata["options"])
+        if choices := model.metadata["choices"]:
             settings = self.settings("loader") | choices["set"]
             flags = self.flags | {"plugins": choices["plugins"], "settings": settings}
             files["chosen.toml"] = config_text(click.get_current_context().command, flags)

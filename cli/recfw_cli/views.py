@@ -51,11 +51,11 @@ def show_data(data: Dataset) -> None:
 def show_model(model: Model) -> None:
     """Its segments, if it has any, and what its stages had to say."""
     segments = model.segments()
-    if len(segments) or model.about["notes"]:
+    if len(segments) or model.metadata["notes"]:
         heading("Segments" if len(segments) else "Model")
-    for note in model.about["notes"]:
+    for note in model.metadata["notes"]:
         say(note)
-    if choices := model.about["choices"]:
+    if choices := model.metadata["choices"]:
         say("As a config:")
         for line in tomli_w.dumps(choices).splitlines():
             say(f"    {line}", "dim")
@@ -109,7 +109,7 @@ def show_comparison(comparison: Comparison) -> None:
     for title, frame in others:
         heading(title)
         table(frame)
-    for sentence in first.upsets():
+    for sentence in first.baseline_wins():
         say(sentence, "yellow")
 
 
@@ -123,7 +123,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
             _show_figures(label, {"the fallback, for every model": headline or first})
         else:
             _show_figures(label, evaluation.cold)
-    for sentence in evaluation.upsets():
+    for sentence in evaluation.baseline_wins():
         say(sentence, "yellow")
 
 

@@ -1,29 +1,32 @@
 from .analysis import Analysis, Findings, analyze
-from .data.appending import append
+from .composition.blend import blend
+from .composition.parsing import fit_segmenter
 from .data.arrays import Array, Sparse
 from .data.dataset import Dataset
 from .data.events import COLUMNS, Events
-from .data.filters import narrow
 from .data.ledger import Ledger
-from .data.loading import load, source_digest
 from .data.profile import profile
 from .data.queries import Pairs, Queries
-from .data.reading import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .data.vocabulary import Vocabulary
-from .distributing import Progress, cluster
 from .errors import PluginError, RecfwError, RecfwWarning
 from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import Evaluation, evaluate
 from .evaluation.holdout import Holdout
 from .evaluation.measuring import default_metrics
-from .evaluation.results import Evaluator, Lists, Predictions
 from .evaluation.splits import Split, given_split, split
 from .evaluation.tuning import Tuning, tune, tune_on
-from .pipeline.blend import blend
-from .pipeline.choice import Choice
-from .pipeline.model import Model, load_model
-from .pipeline.pipeline import Pipeline
-from .pipeline.roles import (
+from .ingest.appending import append
+from .ingest.filters import narrow
+from .ingest.loading import load, source_digest
+from .model.choice import Choice
+from .model.model import Model, load_model
+from .pipeline import Pipeline
+from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
+from .plugins.options import create, declared_options, option, options_by_plugin, options_of
+from .plugins.registry import Plugin, registry
+from .roles.evaluator import Evaluator, Lists, Predictions
+from .roles.loader import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
+from .roles.stages import (
     Change,
     Context,
     Part,
@@ -34,13 +37,10 @@ from .pipeline.roles import (
     Segmenter,
     Similarity,
 )
-from .pipeline.stages import fit_segmenter
-from .pipeline.updating import update
-from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
-from .plugins.options import create, declared_options, option, options_by_plugin, options_of
-from .plugins.registry import Plugin, registry
+from .runtime.cluster import Progress, cluster
 from .saving.folder import check_model_folder, versions, write_atomically
-from .toolkit.scores import Product, Scores
+from .scoring.scores import Product, Scores
+from .updating import update
 
 __all__ = [
     "COLUMNS",

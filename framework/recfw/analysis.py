@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import polars as pl
 
 from recfw.data.dataset import Dataset
-from recfw.data.loading import load
-from recfw.distributing import Progress, silent
 from recfw.errors import RecfwError
-from recfw.pipeline.roles import Context
+from recfw.ingest.loading import load
 from recfw.plugins.options import create
 from recfw.plugins.registry import registry
-from recfw.toolkit.devices import Device
+from recfw.roles.stages import Context
+from recfw.runtime.cluster import Progress, no_progress
+from recfw.runtime.devices import Device
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def analyze(
     *,
     seed: int = 0,
     device: Device = "auto",
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Findings:
     """Run a registered analysis. `options` are its fields, without a prefix."""
     if "analysis" not in registry().get(name).roles:

@@ -19,7 +19,7 @@ from recfw import (
     option,
 )
 from recfw.errors import warn
-from recfw_auto.roster import Entry, roster, stand_in
+from recfw_auto.candidate_models import Entry, candidate_models, stand_in
 
 LEAST_TRIALS = 6
 SURE = 2.5  # standard errors by which the best must beat the baseline
@@ -102,7 +102,7 @@ class Auto:
         since it may be needed again on all the data."""
         effort, tried = EFFORTS[self.effort], []
         left = effort.work
-        for entry in roster(holdout.train, context, effort.work):
+        for entry in candidate_models(holdout.train, context, effort.work):
             if 2 * entry.work <= left:
                 left -= 2 * entry.work
                 context.progress(f"auto: trying {entry.name}")
@@ -180,8 +180,8 @@ def _reranker(
     if context.goal == "rating" or len(holdout.queries) < RERANK_FROM_USERS or len(tried) < 2:
         return None
     rerank, first = recfw.create("rerank", options), (holdout, [own.ranker for own in tried])
-    lessons = rerank.lessons(first, [_plan(own.entry) for own in tried], data)
-    checked, merits = rerank.learn(lessons, context)
+    folds = rerank.folds(first, [_plan(own.entry) for own in tried], data)
+    checked, merits = rerank.learn(folds, context)
     shared = checked < len(blended)
     gains = merits[shared] - blended[checked[shared]]
     return rerank if len(gains) and gains.mean() > -_error(gains) else None

@@ -8,7 +8,15 @@ import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, Product, Queries, Ranker, Scores
-from recfw.toolkit import decay, embed, pair_matrix, recent_users, times_dense, top_k, unit_rows
+from recfw.toolkit import (
+    decay,
+    decayed_popularity,
+    embed,
+    pair_matrix,
+    times_dense,
+    top_k,
+    unit_rows,
+)
 
 HALF_LIVES = (1 / 100, 1 / 25, 1 / 8, 1 / 3)  # as shares of the data's period
 CONTENT_RANK = 32
@@ -29,7 +37,7 @@ def item_facts(data: Dataset, seed: int) -> dict[str, Any]:
     columns = [users / users.sum(), np.bincount(data.item, minlength=data.n_items) / users.clip(1)]
     half_lives = [share * data.days for share in HALF_LIVES if data.days]
     for half_life in half_lives:
-        heat = recent_users(data, half_life)
+        heat = decayed_popularity(data, half_life)
         columns += [heat / heat.sum(), (heat + 0.1) / heat.sum() / (columns[0] + 1 / users.sum())]
     activity = np.log(np.diff(data.seen.indptr).clip(1))
     columns.append(activity @ data.seen / users.clip(1))

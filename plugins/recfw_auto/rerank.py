@@ -12,7 +12,7 @@ from recfw_auto.candidates import Candidates, item_facts, propose
 
 CHECKED_SHARE = 0.25  # of users, on whom the trees stop and are judged
 PATIENCE = 60
-Lesson = tuple[Holdout, Sequence[Ranker]]
+Fold = tuple[Holdout, Sequence[Ranker]]
 
 
 @dataclass
@@ -36,10 +36,10 @@ class Rerank:
     def fit(self, data: Dataset, context: Context) -> None:
         holdout = Holdout.of(data, context)
         first = holdout and (holdout, [holdout.fit(part) for part in context.parts])
-        self.learn(self.lessons(first, context.parts, data) if first else [], context)
+        self.learn(self.folds(first, context.parts, data) if first else [], context)
         self.finish([part.fit(data, context) for part in context.parts], data, context)
 
-    def lessons(self, first: Lesson, parts: Sequence[Part], data: Dataset) -> Iterator[Lesson]:
+    def folds(self, first: Fold, parts: Sequence[Part], data: Dataset) -> Iterator[Fold]:
         """The first window, then those before it; without a time order, other random ones."""
         yield first
         holdout: Holdout | None = first[0]
@@ -53,13 +53,13 @@ class Rerank:
                 return
             yield holdout, [holdout.fit(part) for part in parts]
 
-    def learn(self, lessons: Iterable[Lesson], context: Context) -> tuple[Array, Array]:
+    def learn(self, folds: Iterable[Fold], context: Context) -> tuple[Array, Array]:
         """Returns the first window's checked queries, and the NDCG of each."""
         self.repeats_, self.trees_ = context.repeats, None
         vars(self).pop("_booster", None)
         sides: tuple[list[Any], list[Any]] = [], []
         first = None
-        for holdout, rankers in lessons:
+        for holdout, rankers in folds:
             context.progress("gathering candidates")
             found, hit = self._labeled(holdout, rankers, context.seed)
             checked = (

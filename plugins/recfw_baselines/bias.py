@@ -4,7 +4,7 @@ from typing import ClassVar
 import numpy as np
 
 from recfw import Array, Context, Dataset, Pairs, Queries, Scores
-from recfw.toolkit import alike_for_all
+from recfw.toolkit import same_for_all
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Bias:
         self.biases_ = data.biases
 
     def score(self, queries: Queries) -> Scores:
-        return alike_for_all(np.float32(self.biases_.mean) + self.biases_.item, len(queries))
+        return same_for_all(np.float32(self.biases_.mean) + self.biases_.item, len(queries))
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         return self.biases_.predict(queries.ratings, pairs)

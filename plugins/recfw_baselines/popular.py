@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recfw import Context, Dataset, Queries, Scores
-from recfw.toolkit import alike_for_all
+from recfw.toolkit import same_for_all
 
 
 @dataclass
@@ -14,4 +14,4 @@ class Popular:
         self.counts_ = data.popularity.astype(np.float32)
 
     def score(self, queries: Queries) -> Scores:
-        return alike_for_all(self.counts_, len(queries))
+        return same_for_all(self.counts_, len(queries))

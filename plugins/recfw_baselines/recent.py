@@ -7,12 +7,12 @@ import numpy as np
 
 from recfw import Context, Dataset, Queries, Scores, Sparse
 from recfw.toolkit import (
-    alike_for_all,
     decay,
+    decayed_popularity,
     half_life_option,
     pair_matrix,
-    recent_users,
-    settled_half_life,
+    resolve_half_life,
+    same_for_all,
 )
 
 TRENDING_SHARE = 1 / 25  # of the period: two weeks of a year
@@ -29,10 +29,10 @@ class Trending:
 
     def fit(self, data: Dataset, context: Context) -> None:
         half_life = TRENDING_SHARE * data.days if self.half_life is None else self.half_life
-        self.heat_ = recent_users(data, half_life).astype(np.float32)
+        self.heat_ = decayed_popularity(data, half_life).astype(np.float32)
 
     def score(self, queries: Queries) -> Scores:
-        return alike_for_all(self.heat_, len(queries))
+        return same_for_all(self.heat_, len(queries))
 
 
 @dataclass
@@ -42,7 +42,7 @@ class BuyAgain:
     half_life: float | None = half_life_option()
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
         if not context.repeats:
             context.notes.append("buy-again lists only items already seen, so it needs --repeats.")
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recfw import Array, Context, Dataset, Pairs, Product, Queries, option
-from recfw.toolkit import randomized_svd, require_memory, strengths, times_dense
+from recfw.toolkit import log_counts, randomized_svd, require_memory, times_dense
 
 ITERATIONS = 4
 
@@ -21,13 +21,13 @@ class Svd:
         require_memory(
             16 * min(self.rank, *data.shape) * sum(data.shape), "The SVD", "lower svd.rank"
         )
-        _, self.items_ = randomized_svd(strengths(data), self.rank, ITERATIONS, context.seed)
+        _, self.items_ = randomized_svd(log_counts(data), self.rank, ITERATIONS, context.seed)
         self.biases_ = context.whole.biases
         residuals = self.biases_.residuals(data.ratings)
         _, self.tastes_ = randomized_svd(residuals, -(-self.rank // 4), ITERATIONS, context.seed)
 
     def reduce(self, queries: Queries) -> Array:
-        return times_dense(strengths(queries), self.items_)
+        return times_dense(log_counts(queries), self.items_)
 
     def score(self, queries: Queries) -> Product:
         return Product(self.reduce(queries), self.items_.T)

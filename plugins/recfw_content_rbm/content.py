@@ -16,7 +16,7 @@ from recfw import (
     option,
 )
 from recfw.errors import suggest
-from recfw.toolkit import Features, dense, dot_products, scaled_rows, strengths
+from recfw.toolkit import Features, dense, dot_products, log_counts, scaled_rows
 from recfw_neighbors.averaging import (
     damping_option,
     estimates_over_items,
@@ -64,7 +64,7 @@ class ContentKnn:
         self.biases_ = context.whole.biases
 
     def score(self, queries: Queries) -> Scores:
-        return Product(strengths(queries) @ self.items_, self.holders_)
+        return Product(log_counts(queries) @ self.items_, self.holders_)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         compare = dot_products(self.items_)

@@ -9,9 +9,9 @@ from recfw import Array, Context, Dataset, Queries, Sparse, option
 from recfw.toolkit import (
     blocks,
     half_life_option,
+    log_counts,
     require_memory,
-    settled_half_life,
-    strengths,
+    resolve_half_life,
     with_values,
 )
 from recfw.toolkit.neural import (
@@ -55,7 +55,7 @@ class Autoencoder:
             48 * data.n_items * (widest + self.batch_size), "The autoencoder", "lower its layers"
         )
         self.popularity_ = data.popularity
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
         rows = self._rows(data.queries())
         checked, shown, asked = hold_out_entries(rows, context.seed)
 
@@ -98,7 +98,7 @@ class Autoencoder:
         return (
             queries.seen
             if queries.has_ratings
-            else with_values(queries.seen, np.sqrt(strengths(queries, self.half_life_).data))
+            else with_values(queries.seen, np.sqrt(log_counts(queries, self.half_life_).data))
         )
 
     def _build(self) -> "Network":

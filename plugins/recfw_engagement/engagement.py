@@ -50,8 +50,8 @@ class Engagement(Classifier):
         train, test, how = train_and_test(examples, self.horizon, context.seed)
         context.progress("training for the test")
         chances = self.chances(self.learn(train, context.seed), test.features)
-        entrants = {"engagement": chances[:, CHURN], **scoring.baselines(train, test, context.seed)}
-        figures = {name: scoring.figures(test, said) for name, said in entrants.items()}
+        models = {"engagement": chances[:, CHURN], **scoring.baselines(train, test, context.seed)}
+        figures = {name: scoring.figures(test, said) for name, said in models.items()}
         context.progress("training on every cutoff")
         self.state_ = self.learn(examples, context.seed)
         customers = self._customers(data)

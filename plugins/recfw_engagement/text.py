@@ -9,8 +9,8 @@ from recfw.errors import needs_extra
 from recfw.toolkit import (
     embed,
     half_life_option,
-    settled_half_life,
-    strengths,
+    log_counts,
+    resolve_half_life,
     times_dense,
     unit_rows,
 )
@@ -34,10 +34,10 @@ class Text:
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.items_ = text_vectors(data, self.rank, self.model, context)
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
 
     def reduce(self, queries: Queries) -> Array:
-        return unit_rows(times_dense(strengths(queries, self.half_life_), self.items_))
+        return unit_rows(times_dense(log_counts(queries, self.half_life_), self.items_))
 
     def score(self, queries: Queries) -> Product:
         profiles = self.reduce(queries)

@@ -4,13 +4,13 @@ import numpy as np
 
 from recfw import Array, Change, Context, Dataset, Product, Queries, Sparse, option
 from recfw.toolkit import (
+    confidence,
+    csr_parts,
     half_life_option,
     in_parallel,
-    parts_of,
-    preferences,
     require_memory,
+    resolve_half_life,
     serial_blas,
-    settled_half_life,
     vector_kernel,
 )
 
@@ -42,7 +42,7 @@ class Ials:
         require_memory(
             12 * self.rank * sum(data.shape), f"{self.rank:,} factors", "lower ials.rank"
         )
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
         self.users_ = np.zeros((data.n_users, self.rank), np.float32)
         self.items_ = self._start(data, context)
         self._sweep(data, self.epochs, context)
@@ -57,7 +57,7 @@ class Ials:
         vectors = self.users_[queries.user]
         if len(new := np.flatnonzero(queries.user < 0)):
             folded = np.zeros((len(new), self.rank), np.float32)
-            rows = preferences(queries.take(new), self.half_life_) / self.mean_weight_
+            rows = confidence(queries.take(new), self.half_life_) / self.mean_weight_
             self._improve(rows, folded, self.items_, self.spectrum_, FOLD_IN_STEPS)
             vectors[new] = folded
         return vectors
@@ -72,7 +72,7 @@ class Ials:
         return items * np.float32(0.1 / np.sqrt(self.rank)) * (data.popularity > 0)[:, None]
 
     def _sweep(self, data: Dataset, epochs: int, context: Context) -> None:
-        rows = preferences(data, self.half_life_)
+        rows = confidence(data, self.half_life_)
         self.mean_weight_ = float(rows.data.mean())
         self.unknown_ = np.flatnonzero(data.popularity == 0)
         rows = rows / self.mean_weight_
@@ -98,7 +98,7 @@ class Ials:
         in_parallel(
             _step,
             len(own),
-            parts_of(rows),
+            csr_parts(rows),
             own,
             other,
             diagonal,

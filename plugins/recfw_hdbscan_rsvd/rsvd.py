@@ -4,7 +4,7 @@ from typing import Literal
 import numpy as np
 
 from recfw import Array, Context, Dataset, Events, Queries, Sparse, option
-from recfw.toolkit import randomized_svd, require_memory, strengths, times_dense
+from recfw.toolkit import log_counts, randomized_svd, require_memory, times_dense
 
 
 @dataclass
@@ -53,5 +53,5 @@ class Rsvd:
                 + self.presence * queries.seen
             )
         elif self.values == "residuals":
-            rows = strengths(queries)
+            rows = log_counts(queries)
         return rows[:, self.items_].astype(np.float32)

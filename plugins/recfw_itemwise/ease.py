@@ -5,13 +5,13 @@ import numpy as np
 
 from recfw import Array, Context, Dataset, Pairs, Product, Queries, RecfwError, Sparse, option
 from recfw.toolkit import (
+    confidence,
+    contributions,
     gpu_for,
     in_parallel,
     kernel,
-    preferences,
     require_memory,
     scaled_rows,
-    shares,
     times_dense,
 )
 from recfw_itemwise.history import Weighing
@@ -47,7 +47,7 @@ class Ease(Weighing):
             context.notes.append(
                 f"ease leaves the {left_out:,} least popular items to the fallback."
             )
-        rows = preferences(data, self.half_life_)
+        rows = confidence(data, self.half_life_)
         rows = scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -self.discount)[:, self.items_]
         gram = Product(rows.T.tocsr(), rows).toarray()
         own = gram.diagonal()
@@ -66,7 +66,7 @@ class Ease(Weighing):
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         place = np.full(queries.n_items, -1)
         place[self.items_] = np.arange(len(self.items_))
-        return shares(
+        return contributions(
             self.histories(queries),
             pairs,
             lambda j, i: self.weights_[place[j], place[i]] * (place[j] >= 0),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from recfw import Context, Queries, Sparse, option
-from recfw.toolkit import half_life_option, preferences, settled_half_life
+from recfw.toolkit import confidence, half_life_option, resolve_half_life
 
 FOCUS_FOR_NEXT = 3.0
 
@@ -20,11 +20,11 @@ class Weighing:
     )
 
     def settle(self, context: Context) -> None:
-        self.half_life_ = settled_half_life(
+        self.half_life_ = resolve_half_life(
             self.half_life, context.whole, 1 if context.goal == "next" else 1 / 6
         )
         by_goal = FOCUS_FOR_NEXT if context.goal == "next" else 0.0
         self.focus_ = by_goal if self.focus is None else self.focus
 
     def histories(self, queries: Queries) -> Sparse:
-        return preferences(queries, self.half_life_, self.focus_)
+        return confidence(queries, self.half_life_, self.focus_)

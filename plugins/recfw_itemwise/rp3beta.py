@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 from recfw import Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
-    preferences,
+    confidence,
+    contributions,
     scaled_rows,
-    shares,
-    strongest_links,
+    top_k_neighbors,
     with_values,
 )
 from recfw_itemwise.history import Weighing
@@ -22,7 +22,7 @@ class Rp3Beta(Weighing):
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.settle(context)
-        users = preferences(data, self.half_life_)
+        users = confidence(data, self.half_life_)
         items, popularity = users.T.tocsr(), users.sum(axis=0).clip(1e-9)
         to_users, to_items = (
             scaled_rows(rows, 1 / rows.sum(axis=1).clip(1e-9)) for rows in (items, users)
@@ -31,7 +31,7 @@ class Rp3Beta(Weighing):
         to_items = with_values(
             to_items, to_items.data**self.alpha * popularity[users.indices] ** -self.beta
         )
-        self.weights_ = strongest_links(
+        self.weights_ = top_k_neighbors(
             lambda rows: Product(to_users[rows], to_items),
             data.n_items,
             self.neighbors,
@@ -42,4 +42,4 @@ class Rp3Beta(Weighing):
         return Product(self.histories(queries), self.weights_)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
-        return shares(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])
+        return contributions(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])

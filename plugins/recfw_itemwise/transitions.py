@@ -7,10 +7,10 @@ from recfw import Context, Dataset, Pairs, Product, Queries, Scores, Sparse, opt
 from recfw.toolkit import (
     as_sparse,
     blocks,
+    contributions,
     decay,
     pair_matrix,
     scaled_rows,
-    shares,
     top_k,
     with_values,
 )
@@ -65,4 +65,4 @@ class Transitions(Weighing):
         return Product(self.histories(queries), self.weights_)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
-        return shares(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])
+        return contributions(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])

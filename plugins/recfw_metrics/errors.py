@@ -10,7 +10,7 @@ from recfw import Array, Predictions
 
 @dataclass
 class Rmse:
-    judges: ClassVar = "predictions"
+    input_kind: ClassVar = "predictions"
 
     def measure(self, results: Predictions) -> Array:
         return np.sqrt(_user_means(results, (results.predicted - results.actual) ** 2))
@@ -21,7 +21,7 @@ class Rmse:
 
 @dataclass
 class Mae:
-    judges: ClassVar = "predictions"
+    input_kind: ClassVar = "predictions"
 
     def measure(self, results: Predictions) -> Array:
         return _user_means(results, np.abs(results.predicted - results.actual))

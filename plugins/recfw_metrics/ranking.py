@@ -67,7 +67,7 @@ class Auc:
     A relevant item outside the catalog ties with the items about which the model has no opinion.
     """
 
-    judges: ClassVar = "scores"
+    input_kind: ClassVar = "scores"
 
     def measure(self, results: Lists) -> Array:
         values = np.full(len(results), np.nan)

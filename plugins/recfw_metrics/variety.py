@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recfw import Array, Lists
-from recfw.toolkit import Likeness, blocks
+from recfw.toolkit import ItemCosine, blocks
 
 
 @dataclass
@@ -30,12 +30,12 @@ class Diversity:
     """One minus the mean cosine between a list's items, each taken as the set of its users."""
 
     def measure(self, results: Lists) -> Array:
-        likeness, values = Likeness(results.train), []
+        cosine, values = ItemCosine(results.train), []
         above, below = np.triu_indices(results.items.shape[1], 1)
         for rows in blocks(len(results), 4 * len(above)):
             first, second = results.items[rows][:, above], results.items[rows][:, below]
             count = np.count_nonzero((first >= 0) & (second >= 0), axis=1)
-            values.append(1 - _mean(likeness.between(first, second).sum(axis=1), count))
+            values.append(1 - _mean(cosine.between(first, second).sum(axis=1), count))
         return np.concatenate(values)
 
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from recfw import Array, Pairs, Sparse, option
 from recfw.toolkit import (
-    NO_TIE,
+    EMPTY,
     Biases,
     blocks,
+    csr_parts,
+    heap_push,
     in_parallel,
     kernel,
-    offer,
     pair_matrix,
-    parts_of,
     with_values,
 )
 
@@ -49,7 +49,7 @@ def weighted_means(
         len(rows),
         np.require(similarities, np.float32, ["C", "W"]),
         rows.astype(np.int32),
-        parts_of(values),
+        csr_parts(values),
         sets.astype(np.int32),
         min(neighbors or values.shape[1], values.shape[1]),
         np.float32(threshold),
@@ -107,7 +107,7 @@ def means_over_users(
         pairs.query, pairs.item, np.ones(len(pairs)), (weights.shape[0], values.shape[1])
     )
     means = np.empty(asked.nnz, np.float32)
-    parts = map(parts_of, (weights, values, asked))
+    parts = map(csr_parts, (weights, values, asked))
     most = neighbors or values.shape[0]
     in_parallel(_average_over_users, weights.shape[0], *parts, most, float(damping), means)
     return with_values(asked, means)[pairs.query, pairs.item] if len(pairs) else means
@@ -169,13 +169,13 @@ def _average(
                 weight += s
         else:
             for place in range(neighbors):
-                weights[place], entries[place] = threshold, NO_TIE
+                weights[place], entries[place] = threshold, EMPTY
             for entry in range(first, last):
                 s = similarity[columns[entry]]
                 if s > weights[0]:
-                    offer(weights, entries, s, np.int32(entry))
+                    heap_push(weights, entries, s, np.int32(entry))
             for place in range(neighbors):
-                if entries[place] != NO_TIE:
+                if entries[place] != EMPTY:
                     total += weights[place] * numbers[entries[place]]
                     weight += weights[place]
         means[pair] = total / (weight + damping) if weight > 0 else np.nan

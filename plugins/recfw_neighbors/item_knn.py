@@ -6,13 +6,13 @@ import numpy as np
 
 from recfw import Array, Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
+    contributions,
     dense,
     half_life_option,
+    log_counts,
+    resolve_half_life,
     scaled_rows,
-    settled_half_life,
-    shares,
-    strengths,
-    strongest_links,
+    top_k_neighbors,
 )
 from recfw_neighbors.averaging import damping_option, estimates_over_items, raters_option
 from recfw_neighbors.similarities import similarity_of
@@ -46,14 +46,14 @@ class ItemKnn:
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.similarity_ = similarity_of(data, context)
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
-        users = strengths(data, self.half_life_)
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
+        users = log_counts(data, self.half_life_)
         if not getattr(self.similarity_, "compares_ratings", False):
             users = scaled_rows(users, np.diff(users.indptr).clip(1) ** -self.discount)
         items = users.T.tocsr()
         compare = self.similarity_.against(items)
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
-        self.weights_ = strongest_links(
+        self.weights_ = top_k_neighbors(
             lambda rows: compare(items[rows]), data.n_items, self.neighbors, context.repeats
         )
         self.biases_ = context.whole.biases if data.has_ratings else None
@@ -61,10 +61,12 @@ class ItemKnn:
         vars(self).pop("_by_taste", None)
 
     def score(self, queries: Queries) -> Scores:
-        return Product(strengths(queries, self.half_life_), self.weights_)
+        return Product(log_counts(queries, self.half_life_), self.weights_)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
-        return shares(strengths(queries, self.half_life_), pairs, lambda j, i: self.weights_[j, i])
+        return contributions(
+            log_counts(queries, self.half_life_), pairs, lambda j, i: self.weights_[j, i]
+        )
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         assert self.biases_ is not None

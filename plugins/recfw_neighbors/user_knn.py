@@ -12,11 +12,11 @@ from recfw.toolkit import (
     dense,
     growing_blocks,
     half_life_option,
+    log_counts,
     pair_matrix,
     require_memory,
+    resolve_half_life,
     rows_of,
-    settled_half_life,
-    strengths,
     top_k,
     with_values,
 )
@@ -68,8 +68,8 @@ class UserKnn:
         self.biases_ = context.whole.biases if self.baseline == "biases" else None
         self.users_ = data.active_users
         self.repeats_ = context.repeats
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
-        self.liked_ = strengths(data, self.half_life_)[self.users_]
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
+        self.liked_ = log_counts(data, self.half_life_)[self.users_]
         self.deviations_ = self._deviations(data)[self.users_].T.tocsr()
         self.vectors_ = self.index_ = None
         if self.reducer_:
@@ -152,7 +152,7 @@ class UserKnn:
             return self._by_choice(self.reducer_.reduce(queries))
         if for_ratings:
             return self._by_taste(self._deviations(queries))
-        return self._by_choice(strengths(queries, self.half_life_))
+        return self._by_choice(log_counts(queries, self.half_life_))
 
     def _places(self, queries: Queries) -> Array:
         """Where each query's user is among the members, or -1."""

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from recfw import Array, Context, Dataset, Queries, Rows, option
-from recfw.toolkit import squared_norms, strengths, unit_rows
+from recfw.toolkit import log_counts, squared_norms, unit_rows
 
 SAMPLE = 100_000
 STARTS = 8
@@ -37,7 +37,7 @@ class KMeans:
         return np.where(queries.lengths > 0, _nearest(self._rows(queries), self.centers_), -1)
 
     def _rows(self, queries: Queries) -> Any:
-        return self.reducer_.reduce(queries) if self.reducer_ else unit_rows(strengths(queries))
+        return self.reducer_.reduce(queries) if self.reducer_ else unit_rows(log_counts(queries))
 
 
 def _centers(rows: Rows, count: int, seed: int, anchors: Array | None = None) -> Array:

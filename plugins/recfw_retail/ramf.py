@@ -7,9 +7,9 @@ from recfw import Array, Change, Context, Dataset, Events, Queries, Sparse, opti
 from recfw.toolkit import (
     Features,
     half_life_option,
+    log_counts,
     pair_matrix,
-    settled_half_life,
-    strengths,
+    resolve_half_life,
     with_values,
 )
 from recfw_factors.bpr import Bpr
@@ -33,7 +33,7 @@ class Ramf(Bpr):
     )
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.half_life_ = settled_half_life(self.half_life, context.whole)
+        self.half_life_ = resolve_half_life(self.half_life, context.whole)
         self.top_spend_, self.mean_weight_ = max(float(_log_spend(data).data.max()), 1e-9), 1.0
         self.mean_weight_ = float(self._signals(data).data.mean())
         super().fit(data, context)
@@ -51,7 +51,7 @@ class Ramf(Bpr):
         return vectors
 
     def _signals(self, events: Events) -> Sparse:
-        recent = strengths(events, self.half_life_)
+        recent = log_counts(events, self.half_life_)
         worth = 1 + self.value * (_log_spend(events).data / self.top_spend_).clip(max=1)
         # A rating may be negative, and says nothing of frequency.
         return with_values(recent, worth if events.has_ratings else worth * recent.data)
@@ -60,11 +60,11 @@ class Ramf(Bpr):
         signals = self._signals(events)
         return with_values(signals, (signals.data / self.mean_weight_).clip(0.05, HEAVIEST))
 
-    def _silent_items(self) -> Array:
+    def _unscored_items(self) -> Array:
         return self.undescribed_
 
     def _describe(self, data: Dataset) -> None:
-        known, cold = self.known_items_, super()._silent_items()
+        known, cold = self.known_items_, super()._unscored_items()
         self.undescribed_ = cold
         if len(cold):
             described = Features.fit(data.items.table).encode(data.items.table)

@@ -34,7 +34,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 class Rank:
     """The share of the other items that score at least as high as the one held out."""
 
-    judges: ClassVar = "scores"
+    input_kind: ClassVar = "scores"
 
     def measure(self, results: Lists) -> Array:
         shares, wanted = np.ones(len(results)), results.truth.indices[results.truth.indptr[:-1]]

@@ -166,8 +166,8 @@ def test_an_append_names_a_missing_file_and_takes_a_stored_set():
 def test_the_saved_model_is_the_choice_that_was_tested():
     flags = ["--set", "auto.effort=quick", "--set", "synthetic.users=300", "--no-track"]
     choices = cli_json("pipeline", *flags, "--out", "model")["choices"]
-    about = recfw.load_model("model").about
-    assert about["choices"] == choices and about["notes"][0].startswith("auto keeps")
+    metadata = recfw.load_model("model").metadata
+    assert metadata["choices"] == choices and metadata["notes"][0].startswith("auto keeps")
 
 
 def test_ratings_on_both_sides_of_a_given_split_are_not_scored():

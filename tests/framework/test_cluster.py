@@ -13,7 +13,8 @@ from distributed import LocalCluster
 from polars.testing import assert_frame_equal
 
 import recfw
-from recfw import Pipeline, RecfwError, distributing
+from recfw import Pipeline, RecfwError
+from recfw.runtime import cluster
 from samples import cli, cli_json, synthetic
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -123,14 +124,14 @@ def test_workers_share_no_folder_and_their_warnings_and_errors_arrive(scheduler)
         return Path.cwd()
 
     with recfw.cluster(scheduler.address), pytest.warns(recfw.RecfwWarning, match="job [01]"):
-        results = distributing.spread(work, range(3))
+        results = cluster.map_jobs(work, range(3))
         assert Path.cwd() not in (next(results), next(results))
         with pytest.raises(RecfwError, match="no good"):
             next(results)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(distributing, "WAIT_SECONDS", 0.3)
+    monkeypatch.setattr(cluster, "WAIT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

@@ -116,8 +116,8 @@ def test_warm_and_cold_users_are_reported_apart():
 
 def test_the_result_says_when_a_baseline_wins():
     result = recfw.evaluate(Pipeline("random"), synthetic())
-    assert "The baseline popular beats random on ndcg@10." in result.upsets()
-    assert "The baseline bias beats random on rmse." in result.upsets()
+    assert "The baseline popular beats random on ndcg@10." in result.baseline_wins()
+    assert "The baseline bias beats random on rmse." in result.baseline_wins()
     values = result.per_user.filter(pipeline="random", metric="ndcg@10", group="warm")["value"]
     assert np.mean(values.to_numpy()) == pytest.approx(result.metrics["random"]["ndcg@10"])
 

@@ -60,7 +60,7 @@ def test_pickled_arrays_are_refused(model):
 def test_saving_again_replaces_the_model_and_spares_other_files(model):
     write("model/notes.txt", "mine")
     Pipeline("popular").fit(synthetic()).save("model")
-    assert recfw.load_model("model").about["plugins"] == "popular"
+    assert recfw.load_model("model").metadata["plugins"] == "popular"
     assert len(list(Path("model").glob("*.npz"))) == 1 and Path("model/notes.txt").exists()
     assert (
         json.loads(Path("model/manifest.json").read_text())["about"]["data_hash"]

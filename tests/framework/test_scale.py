@@ -8,7 +8,8 @@ from polars.testing import assert_frame_equal
 
 import recfw
 from recfw import Pipeline, RecfwError
-from recfw.toolkit import dense, devices, memory
+from recfw.runtime import devices, memory
+from recfw.toolkit import dense
 from samples import cli, cli_json, synthetic
 
 
@@ -79,7 +80,7 @@ def test_auto_leaves_out_what_does_not_fit_and_a_model_alone_refuses(monkeypatch
         Pipeline("ease").fit(synthetic())
     with pytest.warns(recfw.RecfwWarning, match="auto leaves out ease"):
         model = Pipeline("auto", {"auto.effort": "quick"}).fit(synthetic())
-    assert "ease" not in model.about["choices"]["plugins"] != "popular"
+    assert "ease" not in model.metadata["choices"]["plugins"] != "popular"
 
 
 @pytest.mark.parametrize("name", ["ease", "ials"])

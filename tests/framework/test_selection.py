@@ -6,13 +6,12 @@ from scipy.sparse import csr_array
 
 from recfw import Product, RecfwError
 from recfw.data.arrays import stable_order
+from recfw.scoring import selection, tiling
 from recfw.toolkit import (
     dense,
     dot_products,
     randomized_svd,
     require_memory,
-    selection,
-    tiling,
     top_k,
 )
 
@@ -82,7 +81,7 @@ def test_randomized_svd_recovers_a_low_rank_matrix():
 
 
 def test_a_containers_limit_counts(monkeypatch, tmp_path):
-    monkeypatch.setattr("recfw.toolkit.memory.CGROUP", tmp_path)
+    monkeypatch.setattr("recfw.runtime.memory.CGROUP", tmp_path)
     (tmp_path / "memory.max").write_text("max\n")
     require_memory(1e8, "It", "ask for less")
     (tmp_path / "memory.max").write_text("100000000\n")

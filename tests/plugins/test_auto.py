@@ -23,7 +23,7 @@ def test_rerank_on_tiny_data_adds_up_ranks_and_says_so():
     model = Pipeline("popular,rerank").fit(events("a,x b,x b,y c,z c,y"))
     assert (
         model.recommend("a")["item"].to_list() == ["y", "z"]
-        and "too little data" in model.about["notes"][0]
+        and "too little data" in model.metadata["notes"][0]
     )
 
 
@@ -64,8 +64,8 @@ def test_tiny_or_structureless_data_gets_a_baseline_and_says_so(goal, baseline):
         }
     )
     for data, reason in ((noise.head(12), "too small"), (noise, "no model clearly beats it")):
-        about = Pipeline("auto", QUICK, goal=goal).fit(data).about
-        assert about["choices"]["plugins"] == baseline and reason in about["notes"][-1]
+        metadata = Pipeline("auto", QUICK, goal=goal).fit(data).metadata
+        assert metadata["choices"]["plugins"] == baseline and reason in metadata["notes"][-1]
 
 
 def test_third_party_rankers_take_part_and_a_failing_one_is_left_out(install):
@@ -77,8 +77,8 @@ def test_third_party_rankers_take_part_and_a_failing_one_is_left_out(install):
         pl.col("item").cast(str).str.zfill(3)
     )
     with pytest.warns(RecfwWarning, match="auto leaves out faulty"):
-        about = Pipeline("auto", QUICK, goal="next").fit(rows).about
-    assert "sibling" in about["choices"]["plugins"]
+        metadata = Pipeline("auto", QUICK, goal="next").fit(rows).metadata
+    assert "sibling" in metadata["choices"]["plugins"]
 
 
 def test_auto_works_without_torch():

@@ -71,7 +71,7 @@ def test_a_continuous_scale_is_cut_into_levels():
 
 def test_the_rbm_serves_without_torch_and_names_the_extra_for_training():
     model = Pipeline("rbm", {"rbm.epochs": 2}).fit(synthetic())
-    assert len(model.about["curves"]["rbm.loss"]) == 2
+    assert len(model.metadata["curves"]["rbm.loss"]) == 2
     model.save("model")
     output = python(
         "import sys, recfw\n"

@@ -136,7 +136,7 @@ def test_item_knn_agrees_with_its_formulas():
 def test_every_similarity_serves_both_rankers_in_blocks(name, ranker, kind, monkeypatch):
     pipeline = Pipeline(f"{name},{ranker}", {f"{ranker}.half_life": 60})
     whole = pipeline.fit(synthetic(kind)).recommend()
-    monkeypatch.setattr("recfw.toolkit.memory.BLOCK_CELLS", 20_000)
+    monkeypatch.setattr("recfw.runtime.memory.BLOCK_CELLS", 20_000)
     in_blocks = pipeline.fit(synthetic(kind)).recommend()
     assert (whole["source"] == "model").mean() > 0.9
     assert in_blocks["score"].to_numpy() == pytest.approx(whole["score"].to_numpy(), rel=1e-3)

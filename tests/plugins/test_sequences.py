@@ -126,7 +126,7 @@ def test_visits_and_behavior_depend_on_the_past_alone():
 def test_training_stops_early_and_leaves_torchs_generator_alone():
     before = torch.get_rng_state()
     options = {"sasrec.rank": 8, "sasrec.epochs": 50, "sasrec.patience": 1}
-    curves = Pipeline("sasrec", options, goal="next").fit(walks(shuffled=True)).about["curves"]
+    curves = Pipeline("sasrec", options, goal="next").fit(walks(shuffled=True)).metadata["curves"]
     assert 2 <= len(curves["sasrec.loss"]) == len(curves["sasrec.validation"]) < 20
     assert torch.equal(before, torch.get_rng_state())
 

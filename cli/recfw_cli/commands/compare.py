@@ -70,7 +70,7 @@ def compare(**given: Any) -> None:
         job.run(
             name,
             data,
-            first.models[name].about["options"],
+            first.models[name].metadata["options"],
             metrics,
             {"plugins": name, **first.protocol},
             seconds=first.seconds[name],

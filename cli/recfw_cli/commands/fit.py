@@ -34,11 +34,11 @@ def fit(**given: Any) -> None:
                 "data": data.summary(),
                 "plan": str(chosen.plan),
                 "out": str(given["out"]),
-                "choices": model.about["choices"],
+                "choices": model.metadata["choices"],
             }
         )
     else:
         views.show_data(data)
         views.show_model(model)
         terminal.note(f"Saved {chosen.plan} to {given['out']}.")
-    job.track(chosen.name, data, chosen.options, {}, curves=model.about["curves"])
+    job.track(chosen.name, data, chosen.options, {}, curves=model.metadata["curves"])

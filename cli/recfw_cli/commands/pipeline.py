@@ -59,18 +59,18 @@ def pipeline(**given: Any) -> None:
                 "data": data.summary(),
                 "plan": str(chosen.plan),
                 **result.figures(),
-                "choices": result.models[chosen.name].about["choices"],
+                "choices": result.models[chosen.name].metadata["choices"],
             }
         )
     job.seconds |= result.seconds[chosen.name]
     figures = tracked_metrics(result, chosen.name), result.protocol
-    about = result.models[chosen.name].about
+    metadata = result.models[chosen.name].metadata
     del result  # its models hold a second copy of the data
     if given["out"]:
         with terminal.progress() as progress:
-            job.save(chosen.fit(data, progress, about["choices"]))
+            job.save(chosen.fit(data, progress, metadata["choices"]))
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
-    job.track(chosen.name, data, chosen.options, *figures, curves=about["curves"])
+    job.track(chosen.name, data, chosen.options, *figures, curves=metadata["curves"])
 
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:

@@ -75,7 +75,11 @@ class Sections:
         comparison = self.compare()
         first, results = comparison.runs[0], comparison.tables["Results"]
         self._model = next(iter(first.models.values()))
-        lines = [f"Split: {first.protocol['split']}.", *self._model.about["notes"], *first.upsets()]
+        lines = [
+            f"Split: {first.protocol['split']}.",
+            *self._model.metadata["notes"],
+            *first.baseline_wins(),
+        ]
         shown = results.select(
             name for name in results.columns if name.partition("@")[0] in SHOWN_METRICS
         )
@@ -158,7 +162,7 @@ class Sections:
         )
         return Section(
             "Sample lists",
-            [f"From {self._model.about['plugins']}, as it was tested."],
+            [f"From {self._model.metadata['plugins']}, as it was tested."],
             [],
             {"": shown},
         )

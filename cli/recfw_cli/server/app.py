@@ -77,8 +77,8 @@ def create_app(folder: Path, token: str | None = None, items: str | None = None)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
-        about = serving.model.about
-        return {"status": "ok", "plugins": about["plugins"], "data_hash": about["data_hash"]}
+        metadata = serving.model.metadata
+        return {"status": "ok", "plugins": metadata["plugins"], "data_hash": metadata["data_hash"]}
 
     @app.exception_handler(RecfwError)
     def refuse(request: Request, error: RecfwError) -> Response:

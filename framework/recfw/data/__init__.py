@@ -1,1 +1,1 @@
-"""The values that plugins receive, and the way from a source to them."""
+"""The values that plugins receive: data sets, queries, vocabularies and features."""

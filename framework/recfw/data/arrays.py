@@ -1,6 +1,6 @@
 """Names for the array types, and the index arithmetic that events and queries share."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = csr_array
+Matrix = TypeVar("Matrix", Array, Sparse)
 BATCH_USERS = 10_000
 
 
@@ -24,7 +25,7 @@ def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, in
     return matrix
 
 
-def parts_of(matrix: Sparse) -> tuple[Array, Array, Array]:
+def csr_parts(matrix: Sparse) -> tuple[Array, Array, Array]:
     """Offsets, columns and values in fixed types, so that a kernel is compiled only once."""
     return (
         np.require(matrix.indptr, np.int64, "W"),
@@ -82,3 +83,23 @@ def stable_order(keys: Array) -> Array:
     packed.sort()
     packed &= (1 << bits) - 1
     return packed.view(np.int64)
+
+
+def squared_norms(rows: Array | Sparse) -> Array:
+    if isinstance(rows, np.ndarray):
+        return np.einsum("ij,ij->i", rows, rows)
+    return with_values(rows, rows.data**2).sum(axis=1)
+
+
+def scaled_rows(rows: Matrix, factors: Array) -> Matrix:
+    if isinstance(rows, np.ndarray):
+        return (rows * factors[:, None]).astype(np.float32, copy=False)
+    return with_values(
+        rows, rows.data * np.repeat(factors.astype(np.float32), np.diff(rows.indptr))
+    )
+
+
+def unit_rows(rows: Matrix) -> Matrix:
+    """Each row at length one. A row of zeros stays one."""
+    lengths = np.sqrt(squared_norms(rows))
+    return scaled_rows(rows, 1 / np.where(lengths > 0, lengths, 1))

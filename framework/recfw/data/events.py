@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
-from recfw.data.meanings import names_meaning
+from recfw.data.event_types import names_of_kind
 
 DAY = np.timedelta64(1, "D")
 # The canonical event columns. Timestamps are UTC.
@@ -82,7 +82,7 @@ class Events(ABC):
         if "event" not in self.events:
             return np.ones(len(self.events), bool)
         event = self.events["event"]
-        return event.is_in(names_meaning(event, "purchase")).fill_null(True).to_numpy()
+        return event.is_in(names_of_kind(event, "purchase")).fill_null(True).to_numpy()
 
     @cached_property
     def spend(self) -> Array:

@@ -14,7 +14,7 @@ from recfw.data.arrays import Array
 UNKNOWN = -1
 
 
-def text_ids(ids: pl.Series, caseless: bool = False) -> pl.Series:
+def ids_as_text(ids: pl.Series, caseless: bool = False) -> pl.Series:
     """Ids as trimmed text, null where blank."""
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
@@ -53,7 +53,7 @@ class Vocabulary:
     def attributes(self) -> list[str]:
         return self.table.columns[1:]
 
-    def spell(self, ids: Iterable[Any]) -> pl.Series:
+    def normalize_ids(self, ids: Iterable[Any]) -> pl.Series:
         """Ids as this vocabulary would write them, known or not."""
         return self._look_up(ids)[0].alias(self.ids.name)
 
@@ -71,7 +71,7 @@ class Vocabulary:
         if ((found := self._find(exact)) != UNKNOWN).all():
             return exact, found
         # An id such as "2.0" among "1.5" and "2.5" is a name of its own, unless "2" is known.
-        spelled = exact.zip_with(pl.Series(found != UNKNOWN), text_ids(ids, self.caseless))
+        spelled = exact.zip_with(pl.Series(found != UNKNOWN), ids_as_text(ids, self.caseless))
         found, bare = self._find(spelled), spelled.str.strip_suffix(".0")
         known = (found == UNKNOWN) & ((as_bare := self._find(bare)) != UNKNOWN)
         return bare.zip_with(pl.Series(known), spelled), np.where(known, as_bare, found)

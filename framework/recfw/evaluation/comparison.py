@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from recfw.composition.parsing import fit_segmenter
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
-from recfw.data.loading import load
-from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
 from recfw.evaluation.evaluate import Evaluation, Figures, evaluate, folds_of, mean_figures
 from recfw.evaluation.splits import Split
-from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Context
-from recfw.pipeline.stages import fit_segmenter
+from recfw.ingest.loading import load
+from recfw.pipeline import Pipeline
+from recfw.roles.stages import Context
+from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
 RESAMPLES = 2_000
 ACTIVITY_GROUPS = 4
@@ -47,7 +47,7 @@ def compare(
     test: Any = None,
     seeds: int = 1,
     segments: str | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
     **settings: Any,
 ) -> Comparison:
     """Evaluate with `seeds` model seeds, on the same split. Other keywords go to `evaluate`.
@@ -59,7 +59,7 @@ def compare(
     folds = folds_of(data, split, test, first)
     work = partial(_evaluate, data, folds, settings)
     reseeded = [[p.with_options({}, seed=p.seed + n) for p in pipelines] for n in range(seeds)]
-    runs = list(spread(work, reseeded, progress))
+    runs = list(map_jobs(work, reseeded, progress))
     metrics = {name: mean_figures(run.metrics[name] for run in runs) for name in runs[0].metrics}
     values = pl.concat(run.per_user for run in runs).filter(
         pl.col("value").is_not_nan(), group="warm"

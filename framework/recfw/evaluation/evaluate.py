@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from recfw.data.dataset import Dataset
-from recfw.data.loading import load
-from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
-from recfw.evaluation.exam import Exam, relevance_threshold
 from recfw.evaluation.measuring import Outcome, evaluators_of, fit_and_measure, labeled
 from recfw.evaluation.splits import Split
-from recfw.pipeline.answers import check_list_length
-from recfw.pipeline.model import Model
-from recfw.pipeline.pipeline import Pipeline
+from recfw.evaluation.testset import TestSet, relevance_threshold
+from recfw.ingest.loading import load
+from recfw.model.inference import check_list_length
+from recfw.model.model import Model
+from recfw.pipeline import Pipeline
+from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
 Figures = dict[str, dict[str, float]]
 
@@ -50,9 +50,9 @@ class Evaluation:
     def figures(self) -> dict[str, Any]:
         """Everything but the models and the per-user values, ready for JSON."""
         parts = {name: getattr(self, name) for name in ("metrics", "cold", "seconds", "protocol")}
-        return parts | {"notes": self.upsets()}
+        return parts | {"notes": self.baseline_wins()}
 
-    def upsets(self) -> list[str]:
+    def baseline_wins(self) -> list[str]:
         """A sentence for each headline metric on which a baseline does better than a pipeline."""
         return [
             f"The baseline {baseline} beats {name} on {metric}."
@@ -64,7 +64,7 @@ class Evaluation:
         ]
 
     def __repr__(self) -> str:
-        return "\n".join([self.protocol["split"], str(self.table()), *self.upsets()])
+        return "\n".join([self.protocol["split"], str(self.table()), *self.baseline_wins()])
 
 
 def evaluate(
@@ -76,7 +76,7 @@ def evaluate(
     k: int = 10,
     relevant: float | None = None,
     metrics: Sequence[Any] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Evaluation:
     """Evaluate on a split method's name, on the result of `recfw.split`, or on a given `test` set.
 
@@ -90,14 +90,20 @@ def evaluate(
     check_list_length(k)
     for pipeline in given:
         pipeline.check(data)
-    entrants = _by_name(given)
-    baselines = [b for b in ("popular", "bias")[: 1 + data.has_ratings] if b not in entrants]
-    entrants |= {name: Pipeline(name, seed=first.seed, repeats=first.repeats) for name in baselines}
+    pipelines_by_name = _by_name(given)
+    baselines = [
+        b for b in ("popular", "bias")[: 1 + data.has_ratings] if b not in pipelines_by_name
+    ]
+    pipelines_by_name |= {
+        name: Pipeline(name, seed=first.seed, repeats=first.repeats) for name in baselines
+    }
     folds = folds_of(data, split, test, first)
-    job = _FoldJob(list(entrants.values()), len(given), k, relevant, evaluators_of(metrics))
+    job = _FoldJob(
+        list(pipelines_by_name.values()), len(given), k, relevant, evaluators_of(metrics)
+    )
     jobs = [(part, part is folds[-1]) for part in folds]
-    facts, by_fold = zip(*spread(job.run, jobs, progress), strict=True)
-    outcomes = dict(zip(entrants, zip(*by_fold, strict=True), strict=True))
+    facts, by_fold = zip(*map_jobs(job.run, jobs, progress), strict=True)
+    outcomes = dict(zip(pipelines_by_name, zip(*by_fold, strict=True), strict=True))
 
     def means(kind: str) -> Figures:
         return {name: mean_figures(s.figures[kind] for s in own) for name, own in outcomes.items()}
@@ -138,11 +144,14 @@ class _FoldJob:
         self, fold: tuple[Split, bool], progress: Progress
     ) -> tuple[dict[str, int], list[Outcome]]:
         part, keep_models = fold
-        exam = Exam(part, self.relevant, self.pipelines[0].repeats)
-        facts, work = _facts(part, exam), partial(fit_and_measure, exam, self.k, self.evaluators)
+        test_set = TestSet(part, self.relevant, self.pipelines[0].repeats)
+        facts, work = (
+            _facts(part, test_set),
+            partial(fit_and_measure, test_set, self.k, self.evaluators),
+        )
         # Apart, so that a lone pipeline stays here and leaves the cluster to its own loops.
         outcomes = chain(
-            spread(work, self.pipelines[: self.n_given], progress),
+            map_jobs(work, self.pipelines[: self.n_given], progress),
             (work(baseline, progress) for baseline in self.pipelines[self.n_given :]),
         )
         return facts, [s if keep_models else replace(s, model=None) for s in outcomes]
@@ -170,8 +179,8 @@ def folds_of(
     return split
 
 
-def _facts(part: Split, exam: Exam) -> dict[str, int]:
-    warm = exam.groups["warm"]
+def _facts(part: Split, test_set: TestSet) -> dict[str, int]:
+    warm = test_set.groups["warm"]
     if not warm.truth.nnz and not len(warm.pairs):
         raise RecfwError(
             "No user has both a history and a new relevant item among the held-out events; "
@@ -182,8 +191,8 @@ def _facts(part: Split, exam: Exam) -> dict[str, int]:
         "test_events": len(part.test),
         "warm_users": len(warm.ids),
         "ranked_users": int(np.count_nonzero(np.diff(warm.truth.indptr))),
-        "cold_users": len(exam.groups["cold"].ids),
-        "already_seen": exam.already_seen,
+        "cold_users": len(test_set.groups["cold"].ids),
+        "already_seen": test_set.already_seen,
     }
 
 

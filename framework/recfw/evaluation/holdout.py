@@ -7,20 +7,20 @@ from typing import Self, cast
 
 import numpy as np
 
+from recfw.composition.blend import standardize
 from recfw.data.arrays import Array, Sparse, pair_matrix
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.errors import RecfwError
-from recfw.evaluation.exam import relevance_threshold
-from recfw.evaluation.results import Lists
 from recfw.evaluation.splits import split
-from recfw.pipeline.answers import dense_blocks, estimate, rank
-from recfw.pipeline.blend import standardize
-from recfw.pipeline.lookup import times_of
-from recfw.pipeline.roles import Context, Part, Predictor, Ranker
+from recfw.evaluation.testset import relevance_threshold
+from recfw.model.inference import dense_blocks, estimate, rank
+from recfw.model.lookup import times_of
 from recfw.plugins.options import create
-from recfw.toolkit import Top, top_k
-from recfw.toolkit.scores import Scores
+from recfw.roles.evaluator import Lists
+from recfw.roles.stages import Context, Part, Predictor, Ranker
+from recfw.scoring.scores import Scores
+from recfw.scoring.selection import Top, top_k
 
 SHARE, K = 0.12, 10
 LEAST_USERS, MOST_USERS = 20, 8_000

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw.distributing import Progress
 from recfw.errors import RecfwError
-from recfw.evaluation.exam import Exam, Group
-from recfw.evaluation.results import Predictions
-from recfw.pipeline.model import Model
-from recfw.pipeline.pipeline import Pipeline
+from recfw.evaluation.testset import Group, TestSet
+from recfw.model.model import Model
+from recfw.pipeline import Pipeline
 from recfw.plugins.options import create
 from recfw.plugins.registry import registry
-from recfw.toolkit.devices import on_device
-from recfw.toolkit.memory import watching_memory
+from recfw.roles.evaluator import Predictions
+from recfw.runtime.cluster import Progress
+from recfw.runtime.devices import on_device
+from recfw.runtime.memory import peak_memory
 
 NOBODY = pl.DataFrame(schema={"user": pl.String, "value": pl.Float64, "weight": pl.Int32})
 
@@ -33,16 +33,16 @@ class Outcome:
 
 
 def fit_and_measure(
-    exam: Exam, k: int, evaluators: dict[str, Any], pipeline: Pipeline, progress: Progress
+    test_set: TestSet, k: int, evaluators: dict[str, Any], pipeline: Pipeline, progress: Progress
 ) -> Outcome:
     started = perf_counter()
-    with watching_memory() as added:
-        model = pipeline.fit(exam.train, progress)
+    with peak_memory() as added:
+        model = pipeline.fit(test_set.train, progress)
     fitted = perf_counter()
     progress(f"evaluating {pipeline.name}")
-    figures: dict[str, dict[str, float]] = {kind: {} for kind in exam.groups}
+    figures: dict[str, dict[str, float]] = {kind: {} for kind in test_set.groups}
     per_user = []
-    for kind, group in exam.groups.items():
+    for kind, group in test_set.groups.items():
         with on_device(pipeline.device):
             measured = list(_measure(model, group, k, evaluators))
         for metric, value, users in measured:
@@ -65,7 +65,7 @@ def labeled(frame: pl.DataFrame, **labels: str | int) -> pl.DataFrame:
 def default_metrics() -> list[str]:
     """Every installed evaluator that needs no more than lists and predictions."""
     installed = registry().usable("evaluator")
-    return [name for name, kind in installed.items() if _judges(kind) != "scores"]
+    return [name for name, kind in installed.items() if _input_kind(kind) != "scores"]
 
 
 def evaluators_of(metrics: Sequence[Any] | None) -> dict[str, Any]:
@@ -79,8 +79,8 @@ def evaluators_of(metrics: Sequence[Any] | None) -> dict[str, Any]:
     return chosen
 
 
-def _judges(evaluator: Any) -> str:
-    return getattr(evaluator, "judges", "lists")
+def _input_kind(evaluator: Any) -> str:
+    return getattr(evaluator, "input_kind", "lists")
 
 
 def _measure(
@@ -89,7 +89,7 @@ def _measure(
     """Each metric's name, its figure, and its values by user."""
     for on_ratings in (False, True):
         chosen = {
-            n: e for n, e in evaluators.items() if (_judges(e) == "predictions") == on_ratings
+            n: e for n, e in evaluators.items() if (_input_kind(e) == "predictions") == on_ratings
         }
         answered = chosen and (group.predictions(model) if on_ratings else group.lists(model, k))
         if not answered:
@@ -104,6 +104,6 @@ def _measure(
             pooled = hasattr(evaluator, "overall")
             figure = evaluator.overall(results) if pooled else np.nanmean(values)
             columns = {"user": ids, "value": values, "weight": weight}
-            label = name.replace("-", "_") + (f"@{k}" if _judges(evaluator) == "lists" else "")
+            label = name.replace("-", "_") + (f"@{k}" if _input_kind(evaluator) == "lists" else "")
             yield label, float(figure), pl.DataFrame(columns) if values.ndim else NOBODY
         yield "rating_fallback" if on_ratings else f"fallback@{k}", float(fallback_share), NOBODY

@@ -10,10 +10,10 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
-from recfw.data.filters import moment
-from recfw.data.loading import load_like
 from recfw.errors import RecfwError, suggest
-from recfw.pipeline.roles import Goal
+from recfw.ingest.filters import moment
+from recfw.ingest.loading import load_following
+from recfw.roles.stages import Goal
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def split(
 
 def given_split(train: Dataset, test: Any, **reading: Any) -> Split:
     """The user's own split. `test` is anything that `recfw.load` reads."""
-    return Split(train, load_like(test, train, **reading))
+    return Split(train, load_following(test, train, **reading))
 
 
 def _by_time(data: Dataset, settings: _Settings) -> list[Split]:

@@ -10,14 +10,14 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 import polars as pl
 
-from recfw.data.loading import load
-from recfw.distributing import Progress, silent, spread
 from recfw.errors import RecfwError
 from recfw.evaluation.holdout import Holdout
-from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Context, predicts
+from recfw.ingest.loading import load
+from recfw.pipeline import Pipeline
 from recfw.plugins.options import declared_options
-from recfw.toolkit.devices import on_device
+from recfw.roles.stages import Context, predicts
+from recfw.runtime.cluster import Progress, map_jobs, no_progress
+from recfw.runtime.devices import on_device
 
 ATTEMPTS = 10  # to find a setting that is new
 FIRST_ROUND, ROUND = 6, 4  # the defaults and five random trials; then guided ones
@@ -40,7 +40,7 @@ def tune(
     trials: int = 30,
     *,
     journal: str | PathLike[str] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Tuning:
     """Give it the training data only. Options that the pipeline was given stay as they are.
 
@@ -59,13 +59,13 @@ def tune_on(
     holdout: Holdout,
     trials: int,
     journal: str | PathLike[str] | None = None,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Tuning:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     context, ranges = holdout.context, dict(_ranges(pipeline, holdout.context))
-    holdout = replace(holdout, context=replace(context, memo={}, progress=silent))
+    holdout = replace(holdout, context=replace(context, memo={}, progress=no_progress))
     identity = (
         holdout.train.hash,
         pipeline.name,
@@ -95,7 +95,7 @@ def tune_on(
             )
         asked = [options if number else {} for number, options in enumerate(tried)][len(done) :]
         progress(f"trial {len(done) + 1} of {trials}")
-        for options, merit in zip(asked, spread(work, asked), strict=True):
+        for options, merit in zip(asked, map_jobs(work, asked), strict=True):
             spans = {key: ranges[key] for key in options}
             study.add_trial(optuna.create_trial(params=options, distributions=spans, value=merit))
     done = done[:trials]

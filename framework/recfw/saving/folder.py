@@ -60,15 +60,19 @@ def check_model_folder(folder: Path) -> None:
 
 
 def write_model(
-    folder: Path, about: dict[str, Any], state: dict[str, Any], files: Mapping[str, str]
+    folder: Path,
+    metadata: dict[str, Any],
+    state: dict[str, Any],
+    files: Mapping[str, str],
+    classes: Mapping[str, type],
 ) -> None:
     check_model_folder(folder)
-    encoder = Encoder()
+    encoder = Encoder(classes)
     arrays = folder / f"arrays-{uuid.uuid4().hex[:12]}.npz"
     tree = {name: encoder.encode(value, f"The {name}") for name, value in state.items()}
     manifest = {
         "format": FORMAT,
-        "about": about,
+        "about": metadata,
         "versions": versions(encoder.plugins),
         "arrays": arrays.name,
         "state": tree,
@@ -86,14 +90,14 @@ def write_model(
             leftover.unlink()
 
 
-def read_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_model(folder: Path, classes: Mapping[str, type]) -> tuple[dict[str, Any], dict[str, Any]]:
     if not (folder / MANIFEST).is_file():
         raise RecfwError(f"There is no saved model at {folder}; make one with `recfw fit --out`.")
     try:
         while True:
             text = (folder / MANIFEST).read_bytes()
             try:
-                return _read(folder, json.loads(text))
+                return _read(folder, json.loads(text), classes)
             except FileNotFoundError:
                 # A save may have swapped the manifest since it was read.
                 if text == (folder / MANIFEST).read_bytes():
@@ -112,11 +116,13 @@ def read_model(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         ) from error
 
 
-def _read(folder: Path, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _read(
+    folder: Path, manifest: dict[str, Any], classes: Mapping[str, type]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     if manifest["format"] > FORMAT:
         raise RecfwError(
             f"The model at {folder} has the newer format {manifest['format']}; upgrade recfw."
         )
     with (folder / Path(manifest["arrays"]).name).open("rb") as file:
-        decoder = Decoder(manifest["objects"], np.load(file, allow_pickle=False))
+        decoder = Decoder(manifest["objects"], np.load(file, allow_pickle=False), classes)
         return manifest["about"], {k: decoder.decode(v) for k, v in manifest["state"].items()}

@@ -15,22 +15,18 @@ from scipy import sparse
 from recfw.data.arrays import Array
 from recfw.data.biases import Biases
 from recfw.data.dataset import Dataset
+from recfw.data.features import Features
 from recfw.data.ledger import Ledger
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
-from recfw.pipeline.blend import Blend
-from recfw.pipeline.per_segment import PerSegment
 from recfw.plugins.options import options_of
 from recfw.plugins.registry import Plugin, registry
-from recfw.toolkit.features import Features
 
-OWN_CLASSES: dict[str, type] = {
+VALUE_CLASSES: dict[str, type] = {
     "biases": Biases,
-    "blend": Blend,
     "dataset": Dataset,
     "features": Features,
     "ledger": Ledger,
-    "per-segment": PerSegment,
     "vocabulary": Vocabulary,
 }
 SPARSE_CLASSES = {
@@ -43,7 +39,8 @@ SPARSE_CLASSES = {
 class Encoder:
     """Collects `arrays` and `objects`. An object that several others hold is written once."""
 
-    def __init__(self) -> None:
+    def __init__(self, classes: Mapping[str, type]) -> None:
+        self._classes = {**VALUE_CLASSES, **classes}
         self.arrays: dict[str, Array] = {}
         self.objects: list[dict[str, Any]] = []
         self.plugins: set[Plugin] = set()
@@ -87,7 +84,7 @@ class Encoder:
         return name
 
     def _describe(self, value: Any, where: str) -> dict[str, Any]:
-        if own := [name for name, kind in OWN_CLASSES.items() if type(value) is kind]:
+        if own := [name for name, kind in self._classes.items() if type(value) is kind]:
             identity = {"own": own[0]}
         elif plugin := registry().of(value):
             identity = {"plugin": plugin.name}
@@ -110,7 +107,13 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, objects: list[dict[str, Any]], arrays: Mapping[str, Array]) -> None:
+    def __init__(
+        self,
+        objects: list[dict[str, Any]],
+        arrays: Mapping[str, Array],
+        classes: Mapping[str, type],
+    ) -> None:
+        self._classes = {**VALUE_CLASSES, **classes}
         self._arrays = arrays
         self._objects: list[Any] = []
         for description in objects:  # each was written after the ones it holds
@@ -144,7 +147,7 @@ class Decoder:
 
     def _build(self, description: dict[str, Any]) -> Any:
         if "own" in description:
-            kind = OWN_CLASSES[description["own"]]
+            kind = self._classes[description["own"]]
         else:
             kind = registry().get(description["plugin"]).load()
         fields, state = (

@@ -6,26 +6,27 @@ import numpy as np
 import polars as pl
 
 from recfw.analysis import Findings
-from recfw.evaluation.exam import Exam
 from recfw.evaluation.splits import split
-from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Context
+from recfw.evaluation.testset import TestSet
+from recfw.pipeline import Pipeline
+from recfw.roles.stages import Context
 from recfw.testing.subject import Subject, require
 
 
 def measures_each_user_or_the_run(subject: Subject) -> None:
     evaluator = subject.plugin()
-    judges = getattr(evaluator, "judges", "lists")
+    input_kind = getattr(evaluator, "input_kind", "lists")
     require(
-        judges in ("lists", "predictions", "scores"), "Set judges to lists, predictions or scores."
+        input_kind in ("lists", "predictions", "scores"),
+        "Set input_kind to lists, predictions or scores.",
     )
-    if judges == "predictions" and not subject.data.has_ratings:
+    if input_kind == "predictions" and not subject.data.has_ratings:
         return
-    exam = Exam(split(subject.data, "random")[0], None, repeats=False)
-    model = Pipeline("random").fit(exam.train)
-    group = exam.groups["warm"]
+    test_set = TestSet(split(subject.data, "random")[0], None, repeats=False)
+    model = Pipeline("random").fit(test_set.train)
+    group = test_set.groups["warm"]
     # Longer than the catalog, so that every list is short and ends in -1.
-    answered = group.predictions(model) if judges == "predictions" else group.lists(model, 100)
+    answered = group.predictions(model) if input_kind == "predictions" else group.lists(model, 100)
     assert answered is not None
     ids, results, _ = answered
     values = np.asarray(evaluator.measure(results), float)

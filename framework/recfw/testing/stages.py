@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from recfw.data.loading import load
 from recfw.data.queries import Pairs
-from recfw.pipeline.model import load_model
-from recfw.pipeline.roles import predicts
+from recfw.ingest.loading import load
+from recfw.model.model import load_model
+from recfw.roles.stages import predicts
+from recfw.scoring.scores import dense
 from recfw.testing.subject import Subject, close, require
-from recfw.toolkit.scores import dense
 
 
 def gives_one_row_per_query(subject: Subject) -> None:

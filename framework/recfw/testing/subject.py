@@ -10,13 +10,13 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
-from recfw.data.loading import load
 from recfw.data.queries import Queries
-from recfw.pipeline.model import Model
-from recfw.pipeline.pipeline import Pipeline
-from recfw.pipeline.roles import Context
+from recfw.ingest.loading import load
+from recfw.model.model import Model
+from recfw.pipeline import Pipeline
 from recfw.plugins.options import create
-from recfw.toolkit.scores import dense
+from recfw.roles.stages import Context
+from recfw.scoring.scores import dense
 
 AROUND = {"segmenter": "{},popular", "reducer": "{},cosine", "similarity": "{}", "ranker": "{}"}
 

@@ -2,56 +2,56 @@
 
 from recfw.data.arrays import (
     batches,
+    csr_parts,
     offsets_of,
     pair_matrix,
-    parts_of,
     rows_of,
+    scaled_rows,
+    squared_norms,
     stable_order,
+    unit_rows,
     with_values,
 )
 from recfw.data.biases import Biases
-from recfw.data.meanings import event_kind, event_weights
+from recfw.data.event_types import event_kind, event_weights
+from recfw.data.features import Features, words
+from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
+from recfw.runtime.devices import gpu_for
+from recfw.runtime.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
+from recfw.runtime.memory import blocks, require_memory
+from recfw.scoring.heap import EMPTY, heap_push
+from recfw.scoring.item_cosine import ItemCosine
+from recfw.scoring.products import contributions, dot_products, times_dense
+from recfw.scoring.scores import dense, growing_blocks, same_for_all
+from recfw.scoring.selection import Top, as_sparse, top_k, top_k_neighbors
 from recfw.toolkit.behavior import visit_starts
-from recfw.toolkit.describing import titles_of, typical_items
-from recfw.toolkit.devices import gpu_for
-from recfw.toolkit.features import Features, embed, embed_rows, words
-from recfw.toolkit.heap import NO_TIE, offer
-from recfw.toolkit.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
-from recfw.toolkit.likeness import Likeness
-from recfw.toolkit.memory import blocks, require_memory
-from recfw.toolkit.products import (
-    dot_products,
-    scaled_rows,
-    shares,
-    squared_norms,
-    times_dense,
-    unit_rows,
-)
-from recfw.toolkit.scores import alike_for_all, dense, growing_blocks
-from recfw.toolkit.selection import Top, as_sparse, strongest_links, top_k
-from recfw.toolkit.signals import (
+from recfw.toolkit.segments import typical_items
+from recfw.toolkit.svd import embed, embed_rows, randomized_svd
+from recfw.toolkit.weighting import (
+    confidence,
     decay,
+    decayed_popularity,
     half_life_option,
-    preferences,
-    recent_users,
-    settled_half_life,
-    strengths,
+    log_counts,
+    resolve_half_life,
 )
-from recfw.toolkit.svd import randomized_svd
 
 __all__ = [
-    "NO_TIE",
+    "EMPTY",
     "Biases",
     "Features",
-    "Likeness",
+    "ItemCosine",
     "Top",
-    "alike_for_all",
     "as_sparse",
     "attribute_name",
     "batches",
     "blocks",
+    "confidence",
+    "contributions",
+    "csr_parts",
     "decay",
+    "decayed_popularity",
     "dense",
     "dot_products",
     "embed",
@@ -61,29 +61,26 @@ __all__ = [
     "gpu_for",
     "growing_blocks",
     "half_life_option",
+    "heap_push",
     "in_parallel",
     "kernel",
-    "offer",
+    "log_counts",
     "offsets_of",
     "pair_matrix",
-    "parts_of",
-    "preferences",
     "randomized_svd",
-    "recent_users",
     "require_memory",
+    "resolve_half_life",
     "rows_of",
+    "same_for_all",
     "scaled_rows",
     "serial_blas",
-    "settled_half_life",
-    "shares",
     "squared_norms",
     "stable_order",
-    "strengths",
-    "strongest_links",
     "thread_count",
     "times_dense",
     "titles_of",
     "top_k",
+    "top_k_neighbors",
     "typical_items",
     "unit_rows",
     "vector_kernel",

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, stable_order
-from recfw.data.meanings import event_kind
+from recfw.data.event_types import event_kind
 from recfw.data.queries import Queries
 
 VISIT_GAP = np.timedelta64(30, "m")

@@ -1,9 +1,11 @@
 """A truncated SVD of a sparse matrix."""
 
 import numpy as np
+import polars as pl
 
-from recfw.data.arrays import Array, Sparse
-from recfw.toolkit.products import times_dense
+from recfw.data.arrays import Array, Sparse, unit_rows
+from recfw.data.features import Features
+from recfw.scoring.products import times_dense
 
 OVERSAMPLING = 10
 PRECISE_ROWS = 4_096
@@ -24,8 +26,8 @@ def randomized_svd(matrix: Sparse, rank: int, iterations: int, seed: int) -> tup
         basis = _orthonormal(times_dense(matrix, basis))
     projected = times_dense(transposed, basis)
     values, vectors = _eigen(projected.T @ projected)
-    strengths = np.sqrt(values[:rank])
-    return strengths, projected @ (vectors[:, :rank] / strengths)
+    singular_values = np.sqrt(values[:rank])
+    return singular_values, projected @ (vectors[:, :rank] / singular_values)
 
 
 def _orthonormal(columns: Array) -> Array:
@@ -46,3 +48,14 @@ def _eigen(gram: Array, floor: float = NEGLIGIBLE) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(gram)
     kept = np.flatnonzero(values > floor * values.max(initial=0))[::-1]
     return values[kept], vectors[:, kept]
+
+
+def embed(table: pl.DataFrame, rank: int, seed: int) -> Array:
+    """A dense vector of length one per row, from a truncated SVD of its features, or zeros."""
+    return embed_rows(Features.fit(table).encode(table), rank, seed)
+
+
+def embed_rows(rows: Sparse, rank: int, seed: int) -> Array:
+    if not rows.nnz:
+        return np.zeros((rows.shape[0], 0), np.float32)
+    return unit_rows(times_dense(rows, randomized_svd(rows, rank, 2, seed)[1]))

@@ -8,6 +8,7 @@ with needs_extra("neural"):
     import torch
     from torch import Tensor, nn
 
+    from recfw.toolkit.behavior import BEHAVIORS
     from recfw.toolkit.neural.layers import Dropout, ItemVectors, SelfAttention, SequenceNetwork
     from recfw.toolkit.neural.sequence_ranker import SequenceRanker
     from recfw.toolkit.neural.training import (
@@ -20,7 +21,7 @@ with needs_extra("neural"):
         shuffled_batches,
         train,
     )
-    from recfw.toolkit.neural.windows import BEHAVIORS, Batch
+    from recfw.toolkit.neural.windows import Batch
 
 __all__ = [
     "BEHAVIORS",

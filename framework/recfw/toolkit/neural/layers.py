@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
 from recfw.data.arrays import Array
-from recfw.toolkit.neural.windows import BEHAVIORS, Batch
+from recfw.toolkit.behavior import BEHAVIORS
+from recfw.toolkit.neural.windows import Batch
 
 FARTHEST = 64  # steps back that the repeat head tells apart
 

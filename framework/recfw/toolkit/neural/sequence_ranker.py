@@ -12,15 +12,15 @@ from torch import Tensor
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
-from recfw.pipeline.roles import Context
 from recfw.plugins.options import option
-from recfw.toolkit.features import embed
-from recfw.toolkit.memory import require_memory
+from recfw.roles.stages import Context
+from recfw.runtime.memory import require_memory
+from recfw.scoring.scores import Product, Scores
 from recfw.toolkit.neural.layers import ItemVectors, SequenceNetwork
-from recfw.toolkit.neural.lesson import Lesson
+from recfw.toolkit.neural.sequence_trainer import SequenceTrainer
 from recfw.toolkit.neural.training import Networks, device_for, train
-from recfw.toolkit.neural.windows import Batch, Windows, by_length
-from recfw.toolkit.scores import Product, Scores
+from recfw.toolkit.neural.windows import Batch, Windows, length_buckets
+from recfw.toolkit.svd import embed
 
 FEATURE_RANK = 64
 SCORING_STEPS = 16_384
@@ -72,10 +72,10 @@ class SequenceRanker:
             if self.features
             else np.zeros((data.n_items, 0), np.float32)
         )
-        lesson = Lesson(self, data, context)
-        validate = lesson.validate if len(lesson.checked) else None
+        trainer = SequenceTrainer(self, data, context)
+        validate = trainer.validate if len(trainer.checked) else None
         self.weights_ = train(
-            type(self).__name__.lower(), self._build, lesson.losses, validate, self, context
+            type(self).__name__.lower(), self._build, trainer.losses, validate, self, context
         )
         vars(self).pop("_networks", None)
 
@@ -83,7 +83,7 @@ class SequenceRanker:
         device = device_for(30.0 * self.rank**2 * np.minimum(queries.lengths, self.length).sum())
         network, windows = self._networks.on(device), Windows(queries, device)
         asked = np.flatnonzero(queries.lengths)
-        silent = np.flatnonzero(~(self.known_ | self.features_.any(axis=1)))
+        unscored = np.flatnonzero(~(self.known_ | self.features_.any(axis=1)))
         # Without repeats, a query's last state stands for all of its scores.
         found = np.full(
             (len(queries), queries.n_items if self.repeats_ else self.rank), np.nan, np.float32
@@ -93,8 +93,8 @@ class SequenceRanker:
             for rows, block in answers(network, windows, asked, queries.offsets[asked + 1]):
                 found[asked[rows]] = block.cpu().numpy()
             if not self.repeats_:
-                return Product(found, self._vectors(network, device).cpu().numpy().T, silent)
-        found[:, silent] = np.nan
+                return Product(found, self._vectors(network, device).cpu().numpy().T, unscored)
+        found[:, unscored] = np.nan
         return found
 
     def scores_at(
@@ -126,7 +126,9 @@ class SequenceRanker:
         """Positions among `users`, their latest events, and where each one's last step is."""
         starts = np.maximum(windows.queries.offsets[users], ends - self.length)
         # A short window still costs a whole row of scores.
-        for rows in by_length(np.maximum(ends - starts, len(self.known_) // 1000), SCORING_STEPS):
+        for rows in length_buckets(
+            np.maximum(ends - starts, len(self.known_) // 1000), SCORING_STEPS
+        ):
             batch, _ = windows.batch(starts[rows], ends[rows])
             yield rows, batch, (windows.tensor(np.arange(len(rows))), batch.real.sum(1) - 1)
 

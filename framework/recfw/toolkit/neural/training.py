@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from recfw.data.arrays import Array, Sparse, rows_of, with_values
 from recfw.errors import RecfwError
-from recfw.pipeline.roles import Context
-from recfw.toolkit.devices import gpu_for
+from recfw.roles.stages import Context
+from recfw.runtime.devices import gpu_for
 
 Network = TypeVar("Network", bound=nn.Module)
 Weights = dict[str, Array]

@@ -55,7 +55,7 @@ class Windows:
         return np.maximum(stops - length, firsts[owner]), np.minimum(stops, ends[owner])
 
 
-def by_length(
+def length_buckets(
     lengths: Array, steps: int, random: np.random.Generator | None = None
 ) -> Iterator[Array]:
     """Groups of windows of like length, with about `steps` steps each and little padding."""

@@ -1,0 +1,62 @@
+"""What the usual names of events mean, and how much each kind counts."""
+
+import re
+from collections.abc import Mapping
+from unicodedata import normalize
+
+import polars as pl
+
+from recfw.errors import RecfwError, suggest
+
+# Patterns for a name without spaces or punctuation; the first that matches decides.
+KINDS = {
+    "return": r"refund|cancel|^(order|item|product)?return(ed|s)?$",
+    "removal": r"remove|^un(favou?rite|like|save)|dislike",
+    "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
+    "favorite": r"^(fav|favou?rited?|liked?|bookmark)$|wishlist",
+    "purchase": r"purchase|^(buy|bought|sale|transaction)$"
+    r"|^(placed)?order(ed|completed|placed)?(product)?$",
+    "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",
+}
+WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
+
+
+def event_kind(event: str) -> str:
+    """One of `KINDS`, or the name itself where it is not a usual one."""
+    bare = "".join(filter(str.isalnum, normalize("NFKC", event).lower()))
+    return next(
+        (kind for kind, pattern in KINDS.items() if re.search(pattern, bare)), event.lower()
+    )
+
+
+def is_return(rows: pl.DataFrame) -> pl.Series:
+    returned = pl.repeat(False, len(rows), eager=True)
+    if "quantity" in rows:
+        returned |= rows["quantity"] < 0
+    if "event" in rows:
+        returned |= rows["event"].is_in(names_of_kind(rows["event"], "return"))
+    return returned.fill_null(False)
+
+
+def names_of_kind(events: pl.Series, wanted: str) -> list[str]:
+    """The names in a column that are `wanted`, or of that kind."""
+    names = events.drop_nulls().unique()
+    return [name for name in names if wanted.strip().lower() in (name, event_kind(name))]
+
+
+def require_event(events: pl.Series, wanted: str) -> list[str]:
+    if found := names_of_kind(events, wanted):
+        return found
+    raise RecfwError(f"No event is a {wanted!r}; {suggest(wanted, events.drop_nulls().unique())}")
+
+
+def event_weights(events: pl.Series, given: Mapping[str, float]) -> dict[str, float]:
+    """The weight of each name in a column: the user's, else its kind's, else 1."""
+    weights = {
+        name: WEIGHTS.get(event_kind(name), 1.0) for name in events.drop_nulls().unique().sort()
+    }
+    for wanted, weight in given.items():
+        if not 0 <= weight < float("inf"):
+            raise RecfwError(f"The weight of {wanted!r} is {weight}; it must be 0 or more.")
+        weights |= dict.fromkeys(names_of_kind(events, wanted), float(weight))
+    return weights

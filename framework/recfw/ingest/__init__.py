@@ -1,0 +1,1 @@
+"""From a source to a `Dataset`: loading, cleaning, filtering and appending."""

@@ -1,0 +1,68 @@
+"""Adds a later export to a data set."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from recfw.data.dataset import Dataset
+from recfw.data.ledger import Ledger
+from recfw.data.vocabulary import Vocabulary
+from recfw.errors import RecfwError
+from recfw.ingest.cleaning import RETURN, clean
+from recfw.ingest.encoding import overlay
+from recfw.ingest.filters import narrow
+from recfw.ingest.loading import Options, as_log, read_following
+from recfw.ingest.overlap import STORED
+from recfw.roles.loader import Log
+
+
+def append(
+    data: Dataset,
+    source: Any,
+    *,
+    items: Any = None,
+    users: Any = None,
+    options: Options = None,
+    **reading: Any,
+) -> Dataset:
+    """The data set with the source's events added. Events that it has count once.
+
+    The start date and event types that it was narrowed to apply to the new events too.
+    """
+    new, settings = read_following(data, source, reading, items, users, options)
+    old = as_log(data)
+    for column in ("timestamp", "event"):
+        if (column in old.rows) != (column in new.rows) and len(new.rows):
+            raise RecfwError(
+                f"Only one of the two logs has a column for the {column}, so they cannot be "
+                f"joined; name it with --column {column}=NAME, or ignore it with {column}=none."
+            )
+    stored, added = old.rows.with_columns(file=pl.lit(STORED)), new.rows
+    if not data.has_ratings and "rating" in added and added["rating"].n_unique() == 1:
+        added = added.drop("rating")
+    if "weight" not in added and "event" in stored:
+        stored = stored.drop("weight")  # worked out again from the event names
+    added = added.with_columns(
+        file=added.get_column("file", default=pl.Series(["new"])).cast(pl.String)
+    )
+    log = Log(
+        pl.concat([stored, added], how="diagonal_relaxed"),
+        _overlaid(data.items, old.items, new.items),
+        _overlaid(data.users, old.users, new.users),
+        caseless=old.caseless,
+    )
+    joined = clean(log, settings)
+    counted_before = (pl.col("file") == STORED) & (pl.col("reason") == RETURN)
+    ledger = Ledger(data.ledger.read + len(added), data.ledger.rejects, data.ledger.notes)
+    ledger = ledger.rejecting(joined.ledger.rejects.filter(~counted_before)).noting(*new.notes)
+    return narrow(replace(joined, ledger=ledger), **data.settings.get("filters", {}))
+
+
+def _overlaid(
+    ids: Vocabulary, old: pl.DataFrame | None, new: pl.DataFrame | None
+) -> pl.DataFrame | None:
+    if new is None:
+        return old
+    new = new.with_columns(ids.normalize_ids(new.to_series(0)))
+    return new if old is None else overlay(old, new)

@@ -1,0 +1,1 @@
+"""A fitted model: lists, filters, reasons and predictions in the user's own ids."""

@@ -1,0 +1,70 @@
+"""Which items may be listed, and how lists are varied. Alike in Python, the CLI and HTTP."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+from recfw.data.vocabulary import Vocabulary
+from recfw.errors import RecfwError, first_few, warn
+from recfw.ingest.loading import load_ids, load_items
+from recfw.model.conditions import attribute, matching
+from recfw.model.diversity import Cap, category_codes
+
+
+@dataclass(frozen=True)
+class Choice:
+    """allow, deny: item ids, or files of them.
+    where: conditions on item attributes, such as "stock>0" or "category=tea|coffee".
+    items: a table of today's attributes, which take the place of the model's.
+    cap: the most items with one value of an attribute, as in {"category": 2}.
+    diversity: from 0 to 1, how much an item suffers for being like one above it.
+    reading: the fields of `Reading`, for the files.
+    """
+
+    allow: Any = None
+    deny: Any = None
+    where: str | Sequence[str] = ()
+    items: Any = None
+    cap: Mapping[str, int] = field(default_factory=dict)
+    diversity: float = 0.0
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Choice":
+        own = {name: value for name, value in keywords.items() if name in cls.__annotations__}
+        return cls(**own, reading={k: v for k, v in keywords.items() if k not in own})
+
+    def resolve(self, catalog: Vocabulary, order: Array) -> tuple[Array, list[Cap]]:
+        """The part of `order` that may be listed, and the caps."""
+        if not 0 <= self.diversity <= 1 or min(self.cap.values(), default=1) < 1:
+            raise RecfwError("Diversity runs from 0 to 1, and a cap is at least 1.")
+        for name, source in (("allow", self.allow), ("deny", self.deny)):
+            if source is not None:
+                ids = load_ids(source, catalog, **self.reading)
+                items = catalog.index(ids)
+                if len(unknown := ids.filter(items < 0)):
+                    warn(
+                        f"{len(unknown):,} of the ids to {name} are unknown: {first_few(unknown)}."
+                    )
+                order = order[np.isin(order, items, invert=name == "deny")]
+        table = self._attributes(catalog)
+        if self.where:
+            order = order[
+                matching(table, [self.where] if isinstance(self.where, str) else self.where)[order]
+            ]
+        return order, [
+            (category_codes(attribute(table, name)), most) for name, most in self.cap.items()
+        ]
+
+    def _attributes(self, catalog: Vocabulary) -> pl.DataFrame:
+        """An item that today's table leaves out has none of its attributes: it is not in stock."""
+        if self.items is None:
+            return catalog.table
+        today = load_items(self.items, **self.reading)
+        today = today.with_columns(catalog.normalize_ids(today["item"])).unique("item", keep="last")
+        stored = catalog.table.drop(today.columns[1:], strict=False)
+        return stored.join(today, "item", "left", maintain_order="left")

@@ -1,0 +1,1 @@
+"""Where code runs: compiled kernels, threads, devices, memory limits and clusters."""

@@ -1,0 +1,117 @@
+"""Runs a loop's jobs here, or on a Dask cluster. Workers have no cluster, so inner loops stay put.
+
+Jobs and results travel as bytes, so that workers need no shared disk.
+"""
+
+import threading
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib.metadata import version
+from typing import Any, TypeAlias, TypeVar
+
+from recfw.errors import RecfwError, needs_extra
+from recfw.runtime.devices import current_device, on_device
+
+Progress: TypeAlias = Callable[[str], None]
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+WAIT_SECONDS = 30
+MOST_PENDING = 64  # jobs, so that results which are consumed slowly do not pile up
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+# On a worker. One job runs at a time, since torch's seed belongs to the whole process.
+_turn, _work_at_hand = threading.Lock(), dict[str, Any]()
+
+
+def no_progress(message: str) -> None:
+    """The progress report for when nobody is watching."""
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Inside, folds, trials, per-segment fits and batches of lists run on this Dask scheduler."""
+    if scheduler is None:
+        yield
+        return
+    with _connect(scheduler) as client:
+        token = _client.set(client)
+        try:
+            yield
+        finally:
+            _client.reset(token)
+
+
+def map_jobs(
+    work: Callable[[Job, Progress], Result], jobs: Sequence[Job], progress: Progress = no_progress
+) -> Iterator[Result]:
+    """`work(job, progress)` for each job, in order. What `work` holds is sent only once."""
+    client = _client.get()
+    if client is None or len(jobs) < 2:
+        yield from (work(job, progress) for job in jobs)
+        return
+    import cloudpickle
+    from distributed import KilledWorker
+
+    executor: Executor = client.get_executor(pure=False)
+    pending: deque[Future[bytes]] = deque()
+    name = uuid.uuid4().hex
+    try:
+        # As a task of its own, which the scheduler can repeat if the workers that hold it die.
+        with warnings.catch_warnings(action="ignore"):  # Dask warns of its size
+            shared = client.submit(
+                bytes, cloudpickle.dumps((work, current_device())), key=f"work-{name}"
+            )
+        for done in range(len(jobs)):
+            with warnings.catch_warnings(action="ignore"):
+                for job in jobs[done + len(pending) : done + MOST_PENDING]:
+                    pending.append(executor.submit(_run, name, shared, cloudpickle.dumps(job)))
+            progress(f"{done} of {len(jobs)} jobs done on the cluster")
+            result, raised = cloudpickle.loads(pending.popleft().result())
+            for warning in raised:
+                warnings.warn(warning, stacklevel=2)
+            yield result
+    except (KilledWorker, CancelledError) as error:
+        raise RecfwError(
+            "The scheduler stopped, or one job killed several workers; check their logs and memory."
+        ) from error
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _connect(scheduler: str) -> Any:
+    with needs_extra("dask"):
+        from distributed import Client
+    try:
+        client = Client(scheduler, timeout=WAIT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RecfwError(f"No Dask scheduler answers at {scheduler}; check the address.") from error
+    try:
+        client.wait_for_workers(1, WAIT_SECONDS)
+        if set(client.run(version, "recfw").values()) != {version("recfw")}:
+            raise ModuleNotFoundError
+    except (TimeoutError, ModuleNotFoundError) as error:
+        client.close()
+        raise RecfwError(
+            f"{scheduler} needs workers, each with recfw {version('recfw')}; start or update them."
+        ) from error
+    return client
+
+
+def _run(name: str, work: bytes, job: bytes) -> bytes:
+    import cloudpickle
+
+    with _turn, warnings.catch_warnings(record=True) as raised:
+        if name not in _work_at_hand:
+            _work_at_hand.clear()
+            _work_at_hand[name] = cloudpickle.loads(work)
+        function, device = _work_at_hand[name]
+        with on_device(device):
+            result = function(cloudpickle.loads(job), no_progress)
+        return cloudpickle.dumps((result, [warning.message for warning in raised]))

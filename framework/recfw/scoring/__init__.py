@@ -1,0 +1,1 @@
+"""Blocks of scores, and the top-k search over them."""

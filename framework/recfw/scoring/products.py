@@ -1,0 +1,45 @@
+"""Dot products between rows, whether they are sparse or dense."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from recfw.data.arrays import Array, Sparse, csr_parts, rows_of, with_values
+from recfw.data.queries import Pairs
+from recfw.runtime.kernels import in_parallel, kernel
+from recfw.scoring.scores import Product
+
+
+def dot_products(right: Array | Sparse) -> Callable[[Array | Sparse], Product]:
+    """A function that gives `left @ right.T`, for any number of `left`s."""
+    return partial(Product, right=right.T if isinstance(right, np.ndarray) else right.T.tocsr())
+
+
+def times_dense(left: Sparse, right: Array) -> Array:
+    """`left @ right` on every core."""
+    product = np.zeros((left.shape[0], right.shape[1]), np.float32)
+    right = np.require(right, np.float32, ["C", "W"])
+    in_parallel(_add_rows, len(product), csr_parts(left), right, product, offsets=left.indptr)
+    return product
+
+
+@kernel
+def _add_rows(start: int, stop: int, left: tuple[Array, ...], right: Array, product: Array) -> None:
+    offsets, columns, values = left
+    for row in range(start, stop):
+        sums = product[row]
+        for entry in range(offsets[row], offsets[row + 1]):
+            x, added = values[entry], right[columns[entry]]
+            for column in range(len(sums)):
+                sums[column] += x * added[column]
+
+
+def contributions(
+    histories: Sparse, pairs: Pairs, weight: Callable[[Array, Array], Array]
+) -> Sparse:
+    """For a model that adds up history[j] * weight(j, i): each j's term, for each pair's i."""
+    rows = histories[pairs.query]
+    if not rows.nnz:
+        return rows
+    return with_values(rows, rows.data * weight(rows.indices, pairs.item[rows_of(rows.indptr)]))

@@ -1,0 +1,13 @@
+"""Describes a group of users."""
+
+import numpy as np
+
+from recfw.data.arrays import Array
+from recfw.data.dataset import Dataset
+
+
+def typical_items(data: Dataset, users: Array, count: int = 3) -> Array:
+    """The items that take a larger share of these users' choices than of everyone's."""
+    own = data.seen[users].sum(axis=0)
+    excess = own / max(own.sum(), 1) - 0.9 * data.popularity / data.popularity.sum()
+    return np.argsort(-excess, kind="stable")[:count]
