@@ -9,6 +9,7 @@ import re
 import sys
 
 import grid
+import lists
 import peers
 import quality
 import scale
@@ -19,6 +20,8 @@ PAGE = ROOT / "docs" / "performance.md"
 TABLES = {
     "peers": peers.jobs,
     "start": scale.start_jobs,
+    "catalog": lists.catalog_jobs,
+    "history": lists.history_jobs,
     "serving": serving.jobs,
     "plugins": grid.plugin_jobs,
     "commands": grid.command_jobs,

@@ -19,6 +19,7 @@ COMMANDS = {
     "report": ("report:report", "Write an HTML report on the data and models."),
     "segments": ("analyses:segments", "Name and profile customer segments."),
     "engagement": ("analyses:engagement", "Tell who is likely to churn, and what is at stake."),
+    "analyze": ("analyses:analyze", "Run any analysis plugin."),
     "reproduce": ("analyses:reproduce", "Rerun a paper's experiments."),
     "data": ("data:data", "Import, inspect, export and remove stored data sets."),
     "plugins": ("plugins:plugins", "List, describe, create and check plugins."),

@@ -159,7 +159,7 @@ run = together(
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,
 )
-aims = together(
+objective = together(
     click.option(
         "--goal",
         type=click.Choice(["top", "next", "rating"], case_sensitive=False),
@@ -180,14 +180,15 @@ training = together(
         show_default=True,
         help="The stages, left to right.",
     ),
-    aims,
+    objective,
 )
 
 splitting = together(
     click.option(
         "--split",
-        type=click.Choice(["time", "random", "last", "kfold", "users"], case_sensitive=False),
-        help="What to hold out. [default: by goal and data]",
+        type=str.lower,
+        metavar="NAME",
+        help="time, random, last, kfold, users, or a plugin's. [default: by goal and data]",
     ),
     click.option(
         "--test-share",

@@ -36,12 +36,24 @@ class Job:
             output.check_output(flags["rejects"])
 
     def settings(self, role: str | None) -> dict[str, Any]:
-        """The `--set` values for loaders, for evaluators, or (None) for everything else."""
-        owners = {
-            plugin.name: role for role in ("loader", "evaluator") for plugin in registry().all(role)
+        """The `--set` values for loaders, evaluators or the splitter, or (None) for all others."""
+        return {
+            key: value
+            for key, value in self.flags["settings"].items()
+            if self._role_of(key) == role
         }
-        given = self.flags["settings"].items()
-        return {key: value for key, value in given if owners.get(key.rpartition(".")[0]) == role}
+
+    def _role_of(self, key: str) -> str | None:
+        name, _, option = key.rpartition(".")
+        # A splitter may share its name with a stage, so the option decides.
+        if name == self.flags.get("split") and option in recfw.declared_options(
+            registry().get(name, "splitter").load()
+        ):
+            return "splitter"
+        roles = ("loader", "evaluator")
+        return next(
+            (role for role in roles if name in [p.name for p in registry().all(role)]), None
+        )
 
     def options_for(self, name: str) -> dict[str, Any]:
         """The `--set` values of an analysis: its own, and under `options` those of its plugins."""
@@ -107,7 +119,7 @@ class Job:
         """With the config that repeats the run, and one that fits what `auto` chose directly."""
         files = self.config(model.metadata["options"])
         if choices := model.metadata["choices"]:
-            settings = self.settings("loader") | choices["set"]
+            settings = self.settings("loader") | self.settings("splitter") | choices["set"]
             flags = self.flags | {"plugins": choices["plugins"], "settings": settings}
             files["chosen.toml"] = config_text(click.get_current_context().command, flags)
         model.save(self.flags["out"], files)
@@ -118,7 +130,7 @@ class Job:
         data: Dataset,
         options: Mapping[str, Any],
         metrics: Mapping[str, float],
-        facts: Mapping[str, Any] | None = None,
+        protocol: Mapping[str, Any] | None = None,
         **more: Any,
     ) -> Run:
         """`more` has any other fields of `Run`."""
@@ -128,13 +140,13 @@ class Job:
             "data.users": len(data.active_users),
             "data.items": len(data.active_items),
         }
-        parameters = {**plain, "data_hash": data.hash, **sizes, **(facts or {}), **options}
+        parameters = {**plain, "data_hash": data.hash, **sizes, **(protocol or {}), **options}
         return Run(
             str(click.get_current_context().info_name), name, parameters, dict(metrics), **more
         )
 
     def track(
-        self, name: str, data: Dataset, options: Mapping[str, Any], *figures: Any, **more: Any
+        self, name: str, data: Dataset, options: Mapping[str, Any], *metrics: Any, **more: Any
     ) -> None:
         """Takes what `run` does. Called last, once the results are out: MLflow is slow to start."""
         if self.flags["save_config"]:
@@ -144,4 +156,4 @@ class Job:
             more["seconds"] = self.seconds | {"total": time.perf_counter() - self._started}
             more["model"] = str(self.flags["out"]) if self.flags.get("log_model") else None
             more["versions"] = recfw.versions(registry().all())
-            registry().finish(self.run(name, data, options, *figures, **more))
+            registry().finish(self.run(name, data, options, *metrics, **more))

@@ -11,7 +11,9 @@ def splits_of(job: Job, data: Dataset) -> list[recfw.Split]:
     given = job.flags
     if not given["test"]:
         settings = {name: given[name] for name in ("goal", "folds", "cutoff", "seed")}
-        return recfw.split(data, given["split"], share=given["test_share"], **settings)
+        options = {key.rpartition(".")[2]: value for key, value in job.settings("splitter").items()}
+        splitter = given["split"] and recfw.create(given["split"], options, role="splitter")
+        return recfw.split(data, splitter, share=given["test_share"], **settings)
     if given["split"] or given["cutoff"]:
         raise RecfwError("--test takes the place of a split; drop --split and --cutoff.")
     return [recfw.given_split(data, given["test"], **job.reading)]
@@ -22,7 +24,10 @@ def evaluators_of(job: Job) -> list[Any]:
     if job.flags["metrics"]:
         names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
     options = recfw.options_by_plugin(job.settings("evaluator"))
-    return [recfw.create(name, options[name]) for name in dict.fromkeys([*names, *options])]
+    return [
+        recfw.create(name, options[name], role="evaluator")
+        for name in dict.fromkeys([*names, *options])
+    ]
 
 
 def pipelines_of(job: Job) -> list[Pipeline]:

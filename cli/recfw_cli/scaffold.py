@@ -7,7 +7,16 @@ from string import Template
 
 from recfw import ROLE_HOOKS, RecfwError, registry
 
-ROLES = ("ranker", "segmenter", "reducer", "similarity", "evaluator", "loader")
+ROLES = (
+    "ranker",
+    "segmenter",
+    "reducer",
+    "similarity",
+    "splitter",
+    "evaluator",
+    "loader",
+    "analysis",
+)
 PROJECT = """\
 [build-system]
 requires = ["hatchling"]

@@ -16,8 +16,8 @@ SHOWN_USERS, SHOWN_ITEMS = 3, 5
 
 
 def data_lines(data: Dataset) -> list[str]:
-    facts = data.summary()
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in facts["dropped"].items())
+    summary = data.summary()
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
     kind = (
         "ratings from {:g} to {:g}".format(*data.scale) if data.has_ratings else "implicit events"
     )
@@ -26,9 +26,10 @@ def data_lines(data: Dataset) -> list[str]:
         first, last = data.events["timestamp"].gather([0, -1])
         period = f", {first:%Y-%m-%d} to {last:%Y-%m-%d}"
     return [
-        f"{facts['read']:,} rows read = {facts['kept']:,} kept + {facts['merged']:,} merged + "
-        f"{sum(facts['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else ""),
-        f"{facts['users']:,} users, {facts['items']:,} items, {kind}{period}",
+        f"{summary['read']:,} rows read = {summary['kept']:,} kept + {summary['merged']:,} merged "
+        "+ "
+        f"{sum(summary['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else ""),
+        f"{summary['users']:,} users, {summary['items']:,} items, {kind}{period}",
     ]
 
 
@@ -104,7 +105,7 @@ def show_comparison(comparison: Comparison) -> None:
     results, *others = comparison.tables.items()
     if cold := first.protocol["cold_users"]:
         say(f"{cold:,} cold users, who have no history, are left out; `recfw pipeline` shows them.")
-    _show_figures("warm users", {row.pop("pipeline"): row for row in results[1].to_dicts()})
+    _show_metrics("warm users", {row.pop("pipeline"): row for row in results[1].to_dicts()})
     say(f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on.")
     for title, frame in others:
         heading(title)
@@ -115,14 +116,14 @@ def show_comparison(comparison: Comparison) -> None:
 
 def show_evaluation(evaluation: Evaluation) -> None:
     _show_protocol(protocol := evaluation.protocol)
-    _show_figures("warm users", evaluation.metrics)
+    _show_metrics("warm users", evaluation.metrics)
     if evaluation.cold:
         label, [first, *_] = f"{protocol['cold_users']:,} cold users", evaluation.cold.values()
         if all(own.items() <= first.items() for own in evaluation.cold.values()):
             headline = {m: v for m, v in first.items() if m.partition("@")[0] in ("ndcg", "rmse")}
-            _show_figures(label, {"the fallback, for every model": headline or first})
+            _show_metrics(label, {"the fallback, for every model": headline or first})
         else:
-            _show_figures(label, evaluation.cold)
+            _show_metrics(label, evaluation.cold)
     for sentence in evaluation.baseline_wins():
         say(sentence, "yellow")
 
@@ -136,22 +137,22 @@ def show_lists(model: Model, seed: int) -> None:
     for user in users:
         listed = lists.filter(user=data.users.ids[int(user)])
         latest = titles_of(data, data.queries(np.array([user])).item[::-1][:SHOWN_ITEMS])
-        offered = titles_of(data, data.items.index(listed["item"]))
-        offered = [
+        listed_titles = titles_of(data, data.items.index(listed["item"]))
+        listed_titles = [
             title + " (fallback)" * (source != "model")
-            for title, source in zip(offered, listed["source"], strict=True)
+            for title, source in zip(listed_titles, listed["source"], strict=True)
         ]
-        for line in range(max(len(latest), len(offered))):
+        for line in range(max(len(latest), len(listed_titles))):
             cells = [
                 part[line] if line < len(part) else ""
-                for part in ([data.users.ids[int(user)]], latest, offered)
+                for part in ([data.users.ids[int(user)]], latest, listed_titles)
             ]
             rows.append(cells)
     table(pl.DataFrame(rows, ["user", "latest in history", "recommended"], orient="row"))
 
 
-def _show_figures(label: str, figures: dict[str, dict[str, float]]) -> None:
-    names = list(dict.fromkeys(name for own in figures.values() for name in own))
-    columns = {name: [own.get(metric) for metric in names] for name, own in figures.items()}
+def _show_metrics(label: str, metrics: dict[str, dict[str, float]]) -> None:
+    names = list(dict.fromkeys(name for own in metrics.values() for name in own))
+    columns = {name: [own.get(metric) for metric in names] for name, own in metrics.items()}
     say("")
     table(pl.DataFrame({label: names, **columns}, strict=False))

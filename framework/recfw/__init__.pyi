@@ -1,9 +1,10 @@
-from .analysis import Analysis, Findings, analyze
+from .analysis import analyze
 from .composition.blend import blend
-from .composition.parsing import fit_segmenter
+from .composition.composing import fit_segmenter
 from .data.arrays import Array, Sparse
 from .data.dataset import Dataset
 from .data.events import COLUMNS, Events
+from .data.info import DatasetInfo
 from .data.ledger import Ledger
 from .data.profile import profile
 from .data.queries import Pairs, Queries
@@ -13,30 +14,25 @@ from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import Evaluation, evaluate
 from .evaluation.holdout import Holdout
 from .evaluation.measuring import default_metrics
-from .evaluation.splits import Split, given_split, split
+from .evaluation.splits import given_split, split
 from .evaluation.tuning import Tuning, tune, tune_on
 from .ingest.appending import append
 from .ingest.filters import narrow
 from .ingest.loading import load, source_digest
 from .model.choice import Choice
+from .model.histories import Histories
 from .model.model import Model, load_model
 from .pipeline import Pipeline
 from .plugins.hooks import ROLE_HOOKS, Run, Spec, hookimpl
 from .plugins.options import create, declared_options, option, options_by_plugin, options_of
 from .plugins.registry import Plugin, registry
+from .roles.analysis import Analysis, Chart, Findings, Section
+from .roles.capabilities import Capabilities
+from .roles.context import Change, Context, ItemFilter
 from .roles.evaluator import Evaluator, Lists, Predictions
 from .roles.loader import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
-from .roles.stages import (
-    Change,
-    Context,
-    Part,
-    Predictor,
-    Ranker,
-    Reducer,
-    Rows,
-    Segmenter,
-    Similarity,
-)
+from .roles.splitter import Split, SplitSettings, Splitter
+from .roles.stages import Part, Predictor, Ranker, Reducer, Rows, Segmenter, Similarity
 from .runtime.cluster import Progress, cluster
 from .saving.folder import check_model_folder, versions, write_atomically
 from .scoring.scores import Product, Scores
@@ -49,16 +45,21 @@ __all__ = [
     "USER_FACTS",
     "Analysis",
     "Array",
+    "Capabilities",
     "Change",
+    "Chart",
     "Choice",
     "Comparison",
     "Context",
     "Dataset",
+    "DatasetInfo",
     "Evaluation",
     "Evaluator",
     "Events",
     "Findings",
+    "Histories",
     "Holdout",
+    "ItemFilter",
     "Ledger",
     "Lists",
     "Loader",
@@ -82,11 +83,14 @@ __all__ = [
     "Rows",
     "Run",
     "Scores",
+    "Section",
     "Segmenter",
     "Similarity",
     "Sparse",
     "Spec",
     "Split",
+    "SplitSettings",
+    "Splitter",
     "Tuning",
     "Vocabulary",
     "analyze",

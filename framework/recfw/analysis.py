@@ -1,43 +1,19 @@
-"""Analyses: plugins that turn a data set into tables, such as a paper's reproduction."""
+"""Runs an analysis plugin."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-import polars as pl
-
-from recfw.data.dataset import Dataset
-from recfw.errors import RecfwError
 from recfw.ingest.loading import load
+from recfw.keywords import check_keywords
 from recfw.plugins.options import create
-from recfw.plugins.registry import registry
-from recfw.roles.stages import Context
+from recfw.roles.analysis import Findings
+from recfw.roles.capabilities import Capabilities
+from recfw.roles.context import Context
 from recfw.runtime.cluster import Progress, no_progress
-from recfw.runtime.devices import Device
+from recfw.runtime.devices import Device, run_on
 
 
-@dataclass(frozen=True)
-class Findings:
-    """Tables by name, the main one first, with figures to track and sentences to show.
-
-    `per_user` names the table with a row for each user, which is written but not tracked.
-    """
-
-    frames: dict[str, pl.DataFrame]
-    metrics: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    per_user: str | None = None
-
-
-class Analysis(Protocol):
-    """May declare `needs`, the event columns that it cannot work without.
-
-    A field named `options` receives the settings for the plugins that it runs.
-    """
-
-    def run(self, data: Dataset, context: Context) -> Findings: ...
-
-
+@check_keywords()
 def analyze(
     name: str,
     data: Any,
@@ -47,9 +23,18 @@ def analyze(
     device: Device = "auto",
     progress: Progress = no_progress,
 ) -> Findings:
-    """Run a registered analysis. `options` are its fields, without a prefix."""
-    if "analysis" not in registry().get(name).roles:
-        raise RecfwError(f"{name} is not an analysis; `recfw plugins` lists them.")
-    analysis, data = create(name, options), load(data)
-    data.require(getattr(analysis, "needs", ()), name)
-    return analysis.run(data, Context(data, seed, progress=progress, device=device))
+    """Run a registered analysis.
+
+    Args:
+        name: The analysis, such as "segments".
+        data: A data set, or anything that `load` reads.
+        options: Its options, without the plugin's name in front.
+        seed: The seed for every random number.
+        device: "auto", "cpu" or "cuda".
+        progress: Called with a short text at each step.
+    """
+    analysis, data = create(name, options, role="analysis"), load(data)
+    data.require(Capabilities(analysis).needs, name)
+    return run_on(
+        device, lambda: analysis.run(data, Context(data, seed, progress=progress, device=device))
+    )

@@ -1,4 +1,4 @@
-"""The one error and the one warning that users are meant to read."""
+"""The exceptions and the warning that users read, and the wording of their messages."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,7 @@ class RecfwWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    """Issue a `RecfwWarning`."""
     warnings.warn(message, RecfwWarning, stacklevel=3)
 
 

@@ -1,31 +1,39 @@
-"""The unfitted pipeline: plugin names or instances, their options, and the run's settings."""
+"""The unfitted pipeline: plugins, their options, and the run's settings."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, get_args
 
-from recfw.composition.parsing import configure, parse
-from recfw.composition.per_segment import PerSegment
-from recfw.composition.plan import compose
+from recfw.composition.composing import plan_of
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, suggest
 from recfw.ingest.loading import load
-from recfw.model.model import Model
-from recfw.plugins.options import checked, options_by_plugin, options_of
-from recfw.roles.stages import Context, Goal, Ranker
+from recfw.keywords import check_keywords
+from recfw.model.model import Model, model_of
+from recfw.roles.capabilities import Capabilities
+from recfw.roles.context import Context, Goal
 from recfw.runtime.cluster import Progress, no_progress
 from recfw.runtime.devices import Device
 
-IMPLIED_RANKER = "user-knn"
-
 
 class Pipeline:
-    """`Pipeline("hdbscan,rsvd,pearson", {"rsvd.rank": 64})`, or a list of names and instances.
+    """A list of plugins to fit, as in `Pipeline("hdbscan,rsvd,pearson", {"rsvd.rank": 64})`.
 
-    `goal` says what to optimize and how to split, and `repeats` lets lists hold items that the
-    user has already seen.
+    Args:
+        plugins: Names separated by commas, or a list of names and instances, read left to right.
+        options: Values under keys of the form `plugin.option`.
+        seed: The seed for every random number.
+        goal: What to optimize: "top" for the coming period's items, "next" for the very next
+            item, or "rating". It also decides how data is split by default.
+        repeats: Whether lists may hold items that the user has already seen.
+        device: "auto", "cpu" or "cuda".
+
+    Attributes:
+        name: The plugin list as text.
+        plan: The stages, arranged as they are fitted.
+        given: The options that were given.
     """
 
+    @check_keywords()
     def __init__(
         self,
         plugins: Any = "auto",
@@ -40,19 +48,7 @@ class Pipeline:
             raise RecfwError(f"There is no goal {goal!r}; {suggest(goal, get_args(Goal))}")
         self.seed, self.goal, self.repeats, self.device = seed, goal, repeats, device
         self._plugins, self.given = plugins, dict(options or {})
-        stages = parse(plugins)
-        self.name = ",".join(s.name + (f":{s.weight:g}" if s.weight != 1 else "") for s in stages)
-        if stages[-1].role == "similarity":
-            stages.append(replace(parse(IMPLIED_RANKER)[0], weight=stages[-1].weight))
-        if stages[-1].role != "ranker":
-            raise RecfwError(
-                f"{self.name} ends in a {stages[-1].role}, which recommends nothing; "
-                f"add a similarity or a ranker, as in {self.name},pearson."
-            )
-        segmented = any(stage.role == "segmenter" for stage in stages)
-        stages = configure(stages, options, ["per-segment"] if segmented else [])
-        pooling = checked("per-segment", PerSegment, options_by_plugin(options)["per-segment"])
-        self.plan = compose(stages, PerSegment(**pooling))
+        self.name, self.plan = plan_of(plugins, options)
 
     def __repr__(self) -> str:
         return f"Pipeline({self.plan})"
@@ -60,47 +56,69 @@ class Pipeline:
     @property
     def options(self) -> dict[str, Any]:
         """Every option of every stage, defaults included."""
-        return {
-            f"{stage.name}.{name}": value
-            for stage in self.plan.stages()
-            for name, value in options_of(stage.plugin).items()
-        }
+        return self.plan.options
 
-    def with_options(self, options: Mapping[str, Any], **settings: Any) -> "Pipeline":
-        """A copy with these options, and any of seed, goal, repeats and device, changed."""
-        own = {name: getattr(self, name) for name in ("seed", "goal", "repeats", "device")}
-        return Pipeline(self._plugins, {**self.given, **options}, **own | settings)
+    @check_keywords()
+    def with_options(
+        self,
+        options: Mapping[str, Any],
+        *,
+        seed: int | None = None,
+        goal: Goal | None = None,
+        repeats: bool | None = None,
+        device: Device | None = None,
+    ) -> "Pipeline":
+        """A copy with some options or settings changed.
 
+        Args:
+            options: Options to add or replace.
+            seed, goal, repeats, device: New settings. None keeps the present one.
+        """
+        return Pipeline(
+            self._plugins,
+            {**self.given, **options},
+            seed=self.seed if seed is None else seed,
+            goal=goal or self.goal,
+            repeats=self.repeats if repeats is None else repeats,
+            device=device or self.device,
+        )
+
+    @check_keywords()
     def check(self, data: Dataset) -> None:
-        """Refuse data that lacks a column which the goal or a stage needs."""
+        """Raise a `RecfwError` if the data lacks a column that the goal or a stage needs.
+
+        Args:
+            data: The data to be fitted on.
+        """
         if self.goal == "rating":
             data.require(["rating"], "The goal 'rating'")
         for stage in self.plan.stages():
-            data.require(getattr(stage.plugin, "needs", ()), stage.name)
+            data.require(Capabilities(stage.plugin).needs, stage.name)
 
+    @check_keywords()
     def fit(
         self, data: Any, progress: Progress = no_progress, choices: Mapping[str, Any] | None = None
     ) -> Model:
-        """Train on a data set, or on anything that `recfw.load` reads. Given the `choices` in
-        an earlier model's `metadata`, `auto` fits those and does not search again."""
+        """Train a model. The pipeline itself is unchanged.
+
+        Args:
+            data: A data set, or anything that `load` reads.
+            progress: Called with a short text at each step.
+            choices: An earlier model's `metadata["choices"]`, which `auto` then fits without a
+                new search.
+        """
         data = load(data)
         self.check(data)
         context = self.context(data, progress)
         context.choices.update(choices or {})
-        return self.model_of(self.plan.fit(data, context), context)
+        return model_of(self.name, self.plan, self.plan.fit(data, context), context)
 
+    @check_keywords()
     def context(self, data: Dataset, progress: Progress = no_progress) -> Context:
-        return Context(data, self.seed, self.goal, self.repeats, progress, self.device)
+        """The context in which this pipeline's stages are fitted.
 
-    def model_of(self, ranker: Ranker, context: Context) -> Model:
-        metadata = {
-            "plugins": self.name,
-            "options": self.options,
-            "seed": self.seed,
-            "goal": self.goal,
-            "repeats": self.repeats,
-            "notes": list(dict.fromkeys(context.notes)),
-            "choices": context.choices,
-            "curves": context.curves,
-        }
-        return Model(ranker, context.whole, metadata, self.device)
+        Args:
+            data: The training set.
+            progress: Called with a short text at each step.
+        """
+        return Context(data, self.seed, self.goal, self.repeats, progress, self.device)

@@ -1,33 +1,48 @@
 import logging
 from dataclasses import dataclass, replace
-from typing import Any, Literal, cast
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
 import recfw
 from recfw import (
     Array,
+    Change,
     Context,
     Dataset,
     Holdout,
     Pairs,
+    Part,
     Pipeline,
     Predictor,
     Queries,
     Ranker,
     Scores,
+    Sparse,
     option,
 )
 from recfw.errors import warn
-from recfw_auto.candidate_models import Entry, candidate_models, stand_in
+from recfw.toolkit import explain, openmp_conflict
+from recfw_auto.candidate_models import CandidateModel, candidate_models, secondary_ranker
 
-LEAST_TRIALS = 6
-SURE = 2.5  # standard errors by which the best must beat the baseline
-RERANK_FROM_USERS = 300
+MIN_TUNING_TRIALS = 6  # the tuner's first round; fewer seldom beat the defaults
+MIN_STANDARD_ERRORS = (
+    2.5  # by which the best must beat the baseline; above 2, as it is the best of many
+)
+MIN_RERANK_USERS = 300  # validation users; with fewer, there are too few hits to train trees on
 
 
 @dataclass(frozen=True)
 class Effort:
+    """A budget for `auto`.
+
+    Attributes:
+        work: About the seconds, on two cores, for fitting and tuning candidates.
+        trials: The most tuning trials for each candidate.
+        parts: The most rankers to combine.
+        windows: The most held-out windows that the reranker learns from.
+    """
+
     work: float
     trials: int
     parts: int
@@ -42,14 +57,16 @@ EFFORTS = {
 
 
 @dataclass(frozen=True)
-class Tried:
-    entry: Entry
+class Trial:
+    """A candidate model, fitted and measured on validation data."""
+
+    model: CandidateModel
     ranker: Ranker
-    merits: Array
+    user_metrics: Array
 
     @property
-    def merit(self) -> float:
-        return float(self.merits.mean())
+    def score(self) -> float:
+        return float(self.user_metrics.mean())
 
 
 @dataclass
@@ -62,78 +79,102 @@ class Auto:
 
     effort: Literal["quick", "normal", "thorough"] = option("normal", "quick, normal or thorough")
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        state["predictor_"] = state.pop("rater_")
+        state["ranker_"] = state.pop("lister_") or state["ranker_"]
+
     def fit(self, data: Dataset, context: Context) -> None:
-        self.ranker_ = self._choose(data, context)
-        # Lists and ratings are different jobs; a quick model does the one that is not the goal.
-        other = Pipeline(stand_in(data)).plan.fit(data, context) if data.has_ratings else None
-        self.rater_ = self.ranker_ if context.goal == "rating" else other
-        self.lister_ = other if context.goal == "rating" else None
+        self._assign(self._choose(data, context), data, context)
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        if (plan := _earlier_choice(context)) is None:
+            self.fit(data, context)
+        else:
+            chosen = cast(Ranker, self.predictor_) if context.goal == "rating" else self.ranker_
+            self._assign(plan.update(chosen, data, change, context), data, context)
+
+    def score(self, queries: Queries) -> Scores:
+        return self.ranker_.score(queries)
+
+    def routes(self, queries: Queries) -> list[tuple[Ranker, Array]]:
+        return [(self.ranker_, np.arange(len(queries)))]
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        return explain(self.ranker_, queries, pairs)
 
     @property
     def can_predict(self) -> bool:
-        return self.rater_ is not None
-
-    def score(self, queries: Queries) -> Scores:
-        return (self.lister_ or self.ranker_).score(queries)
+        return self.predictor_ is not None
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
-        return cast(Predictor, self.rater_).predict(queries, pairs)
+        return cast(Predictor, self.predictor_).predict(queries, pairs)
+
+    def _assign(self, chosen: Ranker, data: Dataset, context: Context) -> None:
+        """Lists and ratings are different jobs. A quick model does the one that is not the goal."""
+        other = (
+            Pipeline(secondary_ranker(data)).plan.fit(data, context) if data.has_ratings else None
+        )
+        self.ranker_, self.predictor_ = (
+            (other, chosen) if other and context.goal == "rating" else (chosen, other)
+        )
 
     def _choose(self, data: Dataset, context: Context) -> Ranker:
-        baseline = "bias" if context.goal == "rating" else "popular"
-        # A fallback is no choice to keep: there may be enough data by now.
-        if (earlier := context.choices.get("plugins", baseline)) != baseline:
-            context.notes.append(f"auto keeps its choice of {earlier}.")
-            return Pipeline(earlier, context.choices["set"]).plan.fit(data, context)
-        holdout = Holdout.of(data, context)
-        tried = self._try(holdout, context) if holdout else []
-        if holdout is None or not tried:
+        if plan := _earlier_choice(context):
+            return plan.fit(data, context)
+        baseline, holdout = _baseline(context), Holdout.of(data, context)
+        trials = self._run_trials(holdout, context) if holdout else []
+        if holdout is None or not trials:
             reason = "the data is too small to compare models"
-        elif not _beats(tried[0].merits, holdout.merits_of(holdout.fit(Pipeline(baseline).plan))):
+        elif not _beats(
+            trials[0].user_metrics, holdout.user_metrics(holdout.fit(Pipeline(baseline).plan))
+        ):
             reason = "no model clearly beats it on validation data"
         else:
-            return self._combine(tried[: EFFORTS[self.effort].parts], holdout, data, context)
+            return self._combine(trials[: EFFORTS[self.effort].parts], holdout, data, context)
         context.choices.update(plugins=baseline, set={})
         context.notes.append(f"auto falls back to {baseline}: {reason}.")
         return Pipeline(baseline).plan.fit(data, context)
 
-    def _try(self, holdout: Holdout, context: Context) -> list[Tried]:
+    def _run_trials(self, holdout: Holdout, context: Context) -> list[Trial]:
         """Every ranker that the budget allows, then tuned, the best first. A fit is paid for twice,
         since it may be needed again on all the data."""
-        effort, tried = EFFORTS[self.effort], []
+        effort, trials = EFFORTS[self.effort], []
         left = effort.work
-        for entry in candidate_models(holdout.train, context, effort.work):
-            if 2 * entry.work <= left:
-                left -= 2 * entry.work
-                context.progress(f"auto: trying {entry.name}")
-                if attempt := _attempt(entry, holdout):
-                    tried.append(attempt)
-        tried.sort(key=lambda own: -own.merit)
-        for place, own in enumerate(tried[: effort.parts]):
-            trials = min(effort.trials, int(left / min(effort.parts - place, 3) / own.entry.work))
-            if trials >= LEAST_TRIALS and not own.entry.options:
-                left -= trials * own.entry.work
-                context.progress(f"auto: tuning {own.entry.name}")
-                best = recfw.tune_on(Pipeline(own.entry.name), holdout, trials).best
+        for model in candidate_models(holdout.train, context, effort.work):
+            if 2 * model.work <= left:
+                left -= 2 * model.work
+                context.progress(f"auto: trying {model.name}")
+                if trial := _run_trial(model, holdout):
+                    trials.append(trial)
+        trials.sort(key=lambda trial: -trial.score)
+        for place, trial in enumerate(trials[: effort.parts]):
+            count = min(effort.trials, int(left / min(effort.parts - place, 3) / trial.model.work))
+            if count >= MIN_TUNING_TRIALS and not trial.model.options:
+                left -= count * trial.model.work
+                context.progress(f"auto: tuning {trial.model.name}")
+                best = recfw.tune_on(Pipeline(trial.model.name), holdout, count).best
                 options = {key.rpartition(".")[2]: value for key, value in best.items()}
-                tried[place] = _attempt(replace(own.entry, options=options), holdout) or own
-        return sorted(tried, key=lambda own: -own.merit)
+                trials[place] = _run_trial(replace(trial.model, options=options), holdout) or trial
+        return sorted(trials, key=lambda trial: -trial.score)
 
     def _combine(
-        self, tried: list[Tried], holdout: Holdout, data: Dataset, context: Context
+        self, trials: list[Trial], holdout: Holdout, data: Dataset, context: Context
     ) -> Ranker:
         context.progress("auto: blending")
-        chosen, weights, merits = _best_blend(tried, holdout)
-        options = self._rerank_options(tried)
-        rerank = _reranker(tried, options, merits, holdout, data, context)
-        chosen = tried if rerank else chosen
-        rankers = [_plan(own.entry).fit(data, context) for own in chosen]
-        names = [own.entry.name for own in chosen]
+        chosen, weights, user_metrics = _best_blend(trials, holdout)
+        options = self._rerank_options(trials)
+        rerank = _reranker(trials, options, user_metrics, holdout, data, context)
+        chosen = trials if rerank else chosen
+        rankers = [_plan(trial.model).fit(data, context) for trial in chosen]
+        names = [trial.model.name for trial in chosen]
         settings = {
-            f"{own.entry.name}.{k}": v for own in chosen for k, v in own.entry.options.items()
+            f"{trial.model.name}.{k}": v for trial in chosen for k, v in trial.model.options.items()
         }
         if rerank:
-            rerank.finish(rankers, data, context)
+            rerank.set_rankers(rankers, data, context)
             ranker, names = rerank, [*names, "rerank"]
             settings |= {f"rerank.{key}": value for key, value in options.items()}
         elif len(rankers) > 1:
@@ -143,13 +184,15 @@ class Auto:
             ranker = rankers[0]
         plugins = ",".join(names)
         context.choices.update(plugins=plugins, set=settings)
-        standings = ", ".join(f"{own.entry.name} {holdout.figure(own.merits):.4f}" for own in tried)
-        context.notes.append(f"auto chose {plugins}. Validation {holdout.metric}: {standings}.")
+        results = ", ".join(
+            f"{trial.model.name} {holdout.mean_metric(trial.user_metrics):.4f}" for trial in trials
+        )
+        context.notes.append(f"auto chose {plugins}. Validation {holdout.metric}: {results}.")
         return ranker
 
-    def _rerank_options(self, tried: list[Tried]) -> dict[str, Any]:
+    def _rerank_options(self, trials: list[Trial]) -> dict[str, Any]:
         effort = EFFORTS[self.effort]
-        affordable = 1 + int(0.25 * effort.work / sum(own.entry.work for own in tried))
+        affordable = 1 + int(0.25 * effort.work / sum(trial.model.work for trial in trials))
         size = {
             "quick": {"trees": 100, "users": 2000, "learning_rate": 0.12},
             "thorough": {"trees": 1000, "users": 20_000, "candidates": 150, "learning_rate": 0.04},
@@ -157,19 +200,31 @@ class Auto:
         return {"windows": min(effort.windows, affordable), **size.get(self.effort, {})}
 
 
-def _best_blend(tried: list[Tried], holdout: Holdout) -> tuple[list[Tried], list[float], Array]:
-    """Its parts, weights and merits; the best ranker alone if no blend does better."""
-    shares = holdout.best_weights([holdout.answers(own.ranker) for own in tried])
-    parts = [own for own, share in zip(tried, shares, strict=True) if share]
+def _baseline(context: Context) -> str:
+    return "bias" if context.goal == "rating" else "popular"
+
+
+def _earlier_choice(context: Context) -> Part | None:
+    """A fallback is no choice to keep, since there may be enough data by now."""
+    if (plugins := context.choices.get("plugins", _baseline(context))) == _baseline(context):
+        return None
+    context.notes.append(f"auto keeps its choice of {plugins}.")
+    return Pipeline(plugins, context.choices["set"]).plan
+
+
+def _best_blend(trials: list[Trial], holdout: Holdout) -> tuple[list[Trial], list[float], Array]:
+    """Its parts, weights and per-user metrics; the best ranker alone if no blend does better."""
+    shares = holdout.blend_weights([trial.ranker for trial in trials])
+    parts = [trial for trial, share in zip(trials, shares, strict=True) if share]
     weights = [round(share, 2) for share in shares if share]
-    merits = holdout.merits_of(recfw.blend([own.ranker for own in parts], weights))
-    if merits.mean() <= tried[0].merit:
-        return tried[:1], [1.0], tried[0].merits
-    return parts, weights, merits
+    user_metrics = holdout.user_metrics(recfw.blend([trial.ranker for trial in parts], weights))
+    if user_metrics.mean() <= trials[0].score:
+        return trials[:1], [1.0], trials[0].user_metrics
+    return parts, weights, user_metrics
 
 
 def _reranker(
-    tried: list[Tried],
+    trials: list[Trial],
     options: dict[str, Any],
     blended: Array,
     holdout: Holdout,
@@ -177,39 +232,47 @@ def _reranker(
     context: Context,
 ) -> Any:
     """A trained `rerank`, or None where it does not suit or is clearly worse than the blend."""
-    if context.goal == "rating" or len(holdout.queries) < RERANK_FROM_USERS or len(tried) < 2:
+    if context.goal == "rating" or len(holdout.queries) < MIN_RERANK_USERS or len(trials) < 2:
         return None
-    rerank, first = recfw.create("rerank", options), (holdout, [own.ranker for own in tried])
-    folds = rerank.folds(first, [_plan(own.entry) for own in tried], data)
-    checked, merits = rerank.learn(folds, context)
-    shared = checked < len(blended)
-    gains = merits[shared] - blended[checked[shared]]
-    return rerank if len(gains) and gains.mean() > -_error(gains) else None
+    if other := openmp_conflict("xgboost"):
+        context.notes.append(f"auto does not rerank: on macOS, XGBoost can crash beside {other}.")
+        return None
+    from recfw_auto.rerank import Fold, Rerank  # which imports XGBoost
+
+    rerank, first = Rerank(**options), Fold(holdout, [trial.ranker for trial in trials])
+    folds = rerank.folds(first, [_plan(trial.model) for trial in trials], data)
+    rows, user_metrics = rerank.train(folds, data, context)
+    shared = rows < len(blended)
+    gains = user_metrics[shared] - blended[rows[shared]]
+    return rerank if len(gains) and gains.mean() > -_standard_error(gains) else None
 
 
-def _plan(entry: Entry) -> Any:
+def _plan(model: CandidateModel) -> Any:
     return Pipeline(
-        entry.name, {f"{entry.name}.{key}": value for key, value in entry.options.items()}
+        model.name, {f"{model.name}.{key}": value for key, value in model.options.items()}
     ).plan
 
 
-def _attempt(entry: Entry, holdout: Holdout) -> Tried | None:
+def _run_trial(model: CandidateModel, holdout: Holdout) -> Trial | None:
     """A ranker that refuses the data, or a third party's that fails, is left out and named."""
     try:
-        ranker = holdout.fit(_plan(entry))
-        return Tried(entry, ranker, holdout.merits_of(ranker))
+        ranker = holdout.fit(_plan(model))
+        return Trial(model, ranker, holdout.user_metrics(ranker))
     except Exception as error:
         if not isinstance(error, recfw.RecfwError):
-            if recfw.registry().get(entry.name).package == "recfw":
+            if recfw.registry().get(model.name).package == "recfw":
                 raise
-            logging.getLogger("recfw").exception("%s failed:", entry.name)
-        warn(f"auto leaves out {entry.name}, which fails with {error!r}.")
+            logging.getLogger("recfw").exception("%s failed:", model.name)
+        warn(f"auto leaves out {model.name}, which fails with {error!r}.")
         return None
 
 
-def _error(differences: Array) -> float:
+def _standard_error(differences: Array) -> float:
     return float(differences.std() / np.sqrt(len(differences)))
 
 
-def _beats(merits: Array, baseline: Array) -> bool:
-    return bool((merits - baseline).mean() > SURE * _error(merits - baseline))
+def _beats(user_metrics: Array, baseline: Array) -> bool:
+    return bool(
+        (user_metrics - baseline).mean()
+        > MIN_STANDARD_ERRORS * _standard_error(user_metrics - baseline)
+    )

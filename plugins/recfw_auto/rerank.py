@@ -1,18 +1,42 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import xgboost
 
-from recfw import Array, Context, Dataset, Holdout, Part, Queries, Ranker, Sparse, option
-from recfw.toolkit import blocks, pair_matrix, top_k
-from recfw_auto.candidates import Candidates, item_facts, propose
+import recfw
+from recfw import (
+    Array,
+    Change,
+    Context,
+    Dataset,
+    Holdout,
+    ItemFilter,
+    Pairs,
+    Part,
+    Queries,
+    Ranker,
+    Sparse,
+    option,
+)
+from recfw.toolkit import as_sparse, assemble_rows, pair_matrix, scores_at, top_k
+from recfw_auto.boosting import Examples, load_trees, train_trees
+from recfw_auto.candidates import Candidates, propose
+from recfw_auto.features import item_stats
 
-CHECKED_SHARE = 0.25  # of users, on whom the trees stop and are judged
-PATIENCE = 60
-Fold = tuple[Holdout, Sequence[Ranker]]
+VALIDATION_SHARE = 0.25  # of users, on whom the trees stop early and are measured
+# An update keeps the trees until the events have grown by this factor since they were trained.
+# Raw scores and counts drift with the size of the data, and more data trains better trees.
+MAX_GROWTH = 1.25
+Batches = list[tuple[Array, Candidates]]
+
+
+class Fold(NamedTuple):
+    """Held-out events, and the rankers fitted without them."""
+
+    holdout: Holdout
+    rankers: Sequence[Ranker]
 
 
 @dataclass
@@ -32,118 +56,132 @@ class Rerank:
     learning_rate: float = option(0.06, "The trees' step", least=0, tune=(0.02, 0.2))
 
     wraps: ClassVar = True
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        stats = state["item_stats_"] = state.pop("facts_")
+        stats["half_lives"] = stats.pop("half lives")
+        stats["names"] = [f"item_{number}" for number in range(stats["table"].shape[1])]
+        state["feature_names_"], state["trained_events_"] = [], 0
 
     def fit(self, data: Dataset, context: Context) -> None:
-        holdout = Holdout.of(data, context)
-        first = holdout and (holdout, [holdout.fit(part) for part in context.parts])
-        self.learn(self.folds(first, context.parts, data) if first else [], context)
-        self.finish([part.fit(data, context) for part in context.parts], data, context)
+        self._train_on(data, context)
+        self.set_rankers([part.fit(data, context) for part in context.parts], data, context)
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        held = zip(context.parts, self.rankers_, strict=True)
+        self.set_rankers([part.update(r, data, change, context) for part, r in held], data, context)
+        [(_, sample)] = self._propose(data.queries(data.active_users[:1]))
+        if sample.names != self.feature_names_ or len(data) > MAX_GROWTH * self.trained_events_:
+            self._train_on(data, context)
+
+    def score(self, queries: Queries) -> Sparse:
+        parts = [
+            (rows, self._scores(found, len(rows), queries.n_items))
+            for rows, found in self._propose(queries)
+        ]
+        return assemble_rows(parts, queries.n_items)
+
+    def top_n(self, queries: Queries, n: int, allowed: ItemFilter) -> Sparse:
+        best = top_k(self.score(queries), n, allowed.items, allowed.excluded)
+        return as_sparse([best], queries.n_items, -np.inf)
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        """The trees are not additive, so the rankers' contributions count equally."""
+        return self._equal_blend().explain(queries, pairs)
+
+    def user_segments(self) -> tuple[Array, Array] | None:
+        return self._equal_blend().user_segments()
 
     def folds(self, first: Fold, parts: Sequence[Part], data: Dataset) -> Iterator[Fold]:
-        """The first window, then those before it; without a time order, other random ones."""
+        """The first fold, then the windows before it or, without a time order, other random
+        ones."""
         yield first
-        holdout: Holdout | None = first[0]
+        holdout, goal = first.holdout, first.holdout.context.goal
+        in_order = goal == "next" or (goal == "top" and "timestamp" in data.events)
         for _ in range(1, self.windows):
-            assert holdout is not None
             context = replace(holdout.context, seed=holdout.context.seed + 1)
-            in_order = context.goal == "next" or (
-                context.goal == "top" and "timestamp" in data.events
-            )
-            if (holdout := Holdout.of(holdout.train if in_order else data, context)) is None:
+            if (earlier := Holdout.of(holdout.train if in_order else data, context)) is None:
                 return
-            yield holdout, [holdout.fit(part) for part in parts]
+            holdout = earlier
+            yield Fold(holdout, [holdout.fit(part) for part in parts])
 
-    def learn(self, folds: Iterable[Fold], context: Context) -> tuple[Array, Array]:
-        """Returns the first window's checked queries, and the NDCG of each."""
-        self.repeats_, self.trees_ = context.repeats, None
+    def train(self, folds: Iterable[Fold], data: Dataset, context: Context) -> tuple[Array, Array]:
+        """Train the trees. Returns the first fold's validation queries, and the NDCG of each."""
+        self.repeats_, self.trees_, self.feature_names_ = context.repeats, None, []
+        self.trained_events_ = len(data)
         vars(self).pop("_booster", None)
-        sides: tuple[list[Any], list[Any]] = [], []
-        first = None
-        for holdout, rankers in folds:
+        train, validation, first = list[Examples](), list[Examples](), None
+        for fold in folds:
             context.progress("gathering candidates")
-            found, hit = self._labeled(holdout, rankers, context.seed)
-            checked = (
-                np.random.default_rng(context.seed).random(holdout.train.n_users)[
-                    holdout.queries.user
-                ]
-                < CHECKED_SHARE
-            )
-            first = first or (holdout, found, checked)
-            useful = np.bincount(found.query, hit, len(checked)) > 0
-            for side, members in zip(sides, (~checked, checked), strict=True):
-                rows = (useful & members)[found.query]
-                side.append(
-                    (
-                        found.features[rows],
-                        hit[rows],
-                        np.unique(found.query[rows], return_counts=True)[1],
-                    )
-                )
-        if first is None or not all(sum(len(part[2]) for part in side) for side in sides):
+            batches = self._candidates_of(fold, context.seed)
+            is_validation = _validation_queries(fold.holdout, context.seed)
+            first = first or (fold.holdout, batches, is_validation[: self.users])
+            train += _examples(batches, fold.holdout, ~is_validation)
+            validation += _examples(batches, fold.holdout, is_validation)
+        if first is None or not train or not validation:
             context.notes.append("rerank has too little data to learn from, and adds up the ranks.")
             return np.zeros(0, int), np.zeros(0)
         context.progress("training the trees")
-        self.trees_ = self._grow(*sides, context.seed)
-        holdout, found, checked = first
-        asked = min(self.users, len(checked))
-        merits = holdout.ndcg(top_k(self._scores(found, (asked, holdout.train.n_items)), 10))
-        return np.flatnonzero(checked[:asked]), merits[checked[:asked]]
+        settings = {"max_depth": self.depth, "eta": self.learning_rate, "seed": context.seed}
+        self.trees_ = train_trees(train, validation, self.trees, **settings)
+        self.feature_names_ = first[1][0][1].names
+        return self._validate(*first)
 
-    def finish(self, rankers: Sequence[Ranker], data: Dataset, context: Context) -> None:
-        self.rankers_, self.facts_ = list(rankers), item_facts(data, context.seed)
+    def set_rankers(self, rankers: Sequence[Ranker], data: Dataset, context: Context) -> None:
+        """Take the rankers that were fitted on all of the data."""
+        self.rankers_, self.item_stats_ = list(rankers), item_stats(data, context.seed)
 
-    def score(self, queries: Queries) -> Sparse:
-        found = propose(self.rankers_, self.facts_, queries, self.candidates, self.repeats_)
-        return self._scores(found, queries.shape)
+    def _train_on(self, data: Dataset, context: Context) -> None:
+        folds: Iterable[Fold] = []
+        if holdout := Holdout.of(data, context):
+            first = Fold(holdout, [holdout.fit(part) for part in context.parts])
+            folds = self.folds(first, context.parts, data)
+        self.train(folds, data, context)
 
-    def _scores(self, found: Candidates, shape: tuple[int, int]) -> Sparse:
-        scores = found.features[:, 0]
+    def _candidates_of(self, fold: Fold, seed: int) -> Batches:
+        queries = fold.holdout.queries.take(np.arange(min(self.users, len(fold.holdout.queries))))
+        stats = item_stats(fold.holdout.train, seed)
+        return list(propose(fold.rankers, stats, queries, self.candidates, self.repeats_))
+
+    def _validate(
+        self, holdout: Holdout, batches: Batches, is_validation: Array
+    ) -> tuple[Array, Array]:
+        n_items = holdout.train.n_items
+        scores = assemble_rows(
+            [(rows, self._scores(found, len(rows), n_items)) for rows, found in batches], n_items
+        )
+        return np.flatnonzero(is_validation), holdout.ndcg(top_k(scores, 10).column)[is_validation]
+
+    def _propose(self, queries: Queries) -> Iterator[tuple[Array, Candidates]]:
+        return propose(self.rankers_, self.item_stats_, queries, self.candidates, self.repeats_)
+
+    def _scores(self, found: Candidates, n_queries: int, n_items: int) -> Sparse:
+        scores = found.fused_rank
         if self.trees_ and len(scores):
             scores = self._booster.inplace_predict(found.features)
-        return pair_matrix(found.query, found.item, scores, shape)
+        return pair_matrix(found.query, found.item, scores, (n_queries, n_items))
 
-    def _labeled(
-        self, holdout: Holdout, rankers: Sequence[Ranker], seed: int
-    ) -> tuple[Candidates, Array]:
-        facts, parts = item_facts(holdout.train, seed), []
-        for rows in blocks(min(self.users, len(holdout.queries)), holdout.train.n_items):
-            found = propose(
-                rankers, facts, holdout.queries.take(rows), self.candidates, self.repeats_
-            )
-            parts.append((rows[found.query], found.item, found.features))
-        query, item, features = map(np.concatenate, zip(*parts, strict=True))
-        return Candidates(query, item, features), holdout.truth[query, item] if len(
-            query
-        ) else np.zeros(0)
-
-    def _grow(self, learning: list[Any], checking: list[Any], seed: int) -> bytes:
-        def matrix(side: list[Any], like: Any = None) -> Any:
-            features, hits, groups = map(np.concatenate, zip(*side, strict=True))
-            return xgboost.QuantileDMatrix(features, hits, group=groups, max_bin=64, ref=like)
-
-        settings = {
-            "objective": "binary:logistic",
-            "eval_metric": "ndcg@30",
-            "max_depth": self.depth,
-            "eta": self.learning_rate,
-            "min_child_weight": 20,
-            "lambda": 10,
-            "colsample_bynode": 0.4,
-            "max_bin": 64,
-            "seed": seed,
-        }
-        train = matrix(learning)
-        stop = xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)
-        trees = xgboost.train(
-            settings,
-            train,
-            self.trees,
-            evals=[(matrix(checking, train), "check")],
-            verbose_eval=False,
-            callbacks=[stop],
-        )
-        return bytes(trees.save_raw("json"))
+    def _equal_blend(self) -> Any:
+        return recfw.blend(self.rankers_, [1.0] * len(self.rankers_))
 
     @cached_property
-    def _booster(self) -> xgboost.Booster:
-        return xgboost.Booster(model_file=bytearray(self.trees_ or b""))
+    def _booster(self) -> Any:
+        return load_trees(self.trees_ or b"")
+
+
+def _validation_queries(holdout: Holdout, seed: int) -> Array:
+    """A mask that picks the same users in every fold."""
+    draws = np.random.default_rng(seed).random(holdout.train.n_users)
+    return draws[holdout.queries.user] < VALIDATION_SHARE
+
+
+def _examples(batches: Batches, holdout: Holdout, chosen: Array) -> Iterator[Examples]:
+    """The candidates of the chosen queries. A query without a hit among them teaches nothing."""
+    for rows, found in batches:
+        hits = np.nan_to_num(scores_at(holdout.truth[rows], found.query, found.item))
+        useful = chosen[rows] & (np.bincount(found.query, hits, len(rows)) > 0)
+        if useful.any():
+            kept, sizes = useful[found.query], np.bincount(found.query, minlength=len(rows))
+            yield Examples(found.features[kept], hits[kept], sizes[useful])

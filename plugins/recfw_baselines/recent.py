@@ -1,7 +1,7 @@
 """The baselines that a shop would try first: what sells now, and what this customer buys."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from recfw.toolkit import (
     decayed_popularity,
     half_life_option,
     pair_matrix,
+    rename_keys,
     resolve_half_life,
     same_for_all,
 )
 
 TRENDING_SHARE = 1 / 25  # of the period: two weeks of a year
-EVENTS_TO_HALVE = 10  # without timestamps, age is counted in events
+EVENTS_TO_HALVE = 10  # without timestamps, age is counted in events, and this is the half-life
 
 
 @dataclass
@@ -26,13 +27,18 @@ class Trending:
     half_life: float | None = half_life_option()
 
     needs: ClassVar = ("timestamp",)
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, heat_="recent_counts_")
 
     def fit(self, data: Dataset, context: Context) -> None:
         half_life = TRENDING_SHARE * data.days if self.half_life is None else self.half_life
-        self.heat_ = decayed_popularity(data, half_life).astype(np.float32)
+        self.recent_counts_ = decayed_popularity(data, half_life).astype(np.float32)
 
     def score(self, queries: Queries) -> Scores:
-        return same_for_all(self.heat_, len(queries))
+        return same_for_all(self.recent_counts_, len(queries))
 
 
 @dataclass

@@ -1,11 +1,12 @@
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from recfw import Array, Context, Dataset, Pairs, Product, Queries, option
-from recfw.toolkit import log_counts, randomized_svd, require_memory, times_dense
+from recfw.toolkit import log_counts, randomized_svd, rename_keys, require_memory, times_dense
 
-ITERATIONS = 4
+ITERATIONS = 4  # power iterations, as in scikit-learn's randomized SVD
 
 
 @dataclass
@@ -17,6 +18,12 @@ class Svd:
 
     rank: int = option(32, "Components to keep", least=1, tune=(4, 256))
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, tastes_="rating_factors_")
+
     def fit(self, data: Dataset, context: Context) -> None:
         require_memory(
             16 * min(self.rank, *data.shape) * sum(data.shape), "The SVD", "lower svd.rank"
@@ -24,7 +31,9 @@ class Svd:
         _, self.items_ = randomized_svd(log_counts(data), self.rank, ITERATIONS, context.seed)
         self.biases_ = context.whole.biases
         residuals = self.biases_.residuals(data.ratings)
-        _, self.tastes_ = randomized_svd(residuals, -(-self.rank // 4), ITERATIONS, context.seed)
+        _, self.rating_factors_ = randomized_svd(
+            residuals, -(-self.rank // 4), ITERATIONS, context.seed
+        )
 
     def reduce(self, queries: Queries) -> Array:
         return times_dense(log_counts(queries), self.items_)
@@ -33,6 +42,6 @@ class Svd:
         return Product(self.reduce(queries), self.items_.T)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
-        users = times_dense(self.biases_.residuals(queries.ratings), self.tastes_)
-        offsets = np.einsum("ij,ij->i", users[pairs.query], self.tastes_[pairs.item])
+        users = times_dense(self.biases_.residuals(queries.ratings), self.rating_factors_)
+        offsets = np.einsum("ij,ij->i", users[pairs.query], self.rating_factors_[pairs.item])
         return self.biases_.predict(queries.ratings, pairs) + offsets

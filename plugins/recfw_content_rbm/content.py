@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from recfw import (
     option,
 )
 from recfw.errors import suggest
-from recfw.toolkit import Features, dense, dot_products, log_counts, scaled_rows
+from recfw.toolkit import Features, dense, dot_products, log_counts, rename_keys, scaled_rows
 from recfw_neighbors.averaging import (
     damping_option,
     estimates_over_items,
@@ -48,6 +48,11 @@ class ContentKnn:
     )
 
     needs: ClassVar = ("items",)
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, holders_="items_by_feature_")
 
     def fit(self, data: Dataset, context: Context) -> None:
         for name in set(self.columns) - set(data.items.attributes):
@@ -60,11 +65,11 @@ class ContentKnn:
         users = np.where(
             data.popularity > 0, data.popularity, np.median(data.popularity[data.active_items])
         )
-        self.holders_ = Sparse(scaled_rows(self.items_, users**self.popularity).T)
+        self.items_by_feature_ = Sparse(scaled_rows(self.items_, users**self.popularity).T)
         self.biases_ = context.whole.biases
 
     def score(self, queries: Queries) -> Scores:
-        return Product(log_counts(queries) @ self.items_, self.holders_)
+        return Product(log_counts(queries) @ self.items_, self.items_by_feature_)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         compare = dot_products(self.items_)

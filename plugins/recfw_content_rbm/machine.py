@@ -7,8 +7,8 @@ import numpy as np
 from recfw import Array, Context, Sparse
 from recfw.toolkit import dense
 from recfw.toolkit.neural import (
-    Schedule,
     Tensor,
+    TrainingOptions,
     hold_out_entries,
     load_weights,
     nn,
@@ -22,50 +22,55 @@ class Machine(nn.Module):
     """With one level, units are binary. With more, each item's levels are one masked softmax.
 
     Both layers are centered on their means, so the weights learn only what the data's frequencies
-    leave open. A row's `tilt` is added to the levels' logits of every item.
+    leave open. A row's `level_bias` is added to the levels' logits of every item.
     """
 
-    def __init__(self, chances: Array, rank: int) -> None:
+    def __init__(self, frequencies: Array, rank: int) -> None:
         super().__init__()
-        self.levels = chances.shape[1]
-        self.own = nn.Parameter(0.01 * torch.randn(*chances.shape, rank))
+        self.levels = frequencies.shape[1]
+        self.centered = nn.Parameter(0.01 * torch.randn(*frequencies.shape, rank))
         self.bias = nn.Parameter(torch.zeros(rank))
-        self.chances: Tensor
+        self.frequencies: Tensor
         self.register_buffer(
-            "chances", torch.tensor(chances, dtype=torch.float32), persistent=False
+            "frequencies", torch.tensor(frequencies, dtype=torch.float32), persistent=False
         )
 
-    def plain(self) -> tuple[Tensor, Tensor, Tensor]:
+    def uncentered(self) -> tuple[Tensor, Tensor, Tensor]:
         """The same machine without centering: its weights, visible biases and hidden biases."""
         if self.levels == 1:
-            weight, odds = self.own[:, 0], self.chances.logit()
-            hidden_bias = self.bias - self.chances[:, 0] @ weight
+            weight, odds = self.centered[:, 0], self.frequencies.logit()
+            hidden_bias = self.bias - self.frequencies[:, 0] @ weight
         else:
-            weight, odds, hidden_bias = self.own, self.chances.log(), self.bias
-            weight = (weight - (self.chances[:, :, None] * weight).sum(1, keepdim=True)).flatten(
-                0, 1
-            )
+            weight, odds, hidden_bias = self.centered, self.frequencies.log(), self.bias
+            weight = (
+                weight - (self.frequencies[:, :, None] * weight).sum(1, keepdim=True)
+            ).flatten(0, 1)
         return weight, odds.flatten() - weight.sum(1) / 2, hidden_bias
 
-    def reconstruct(self, logits: Tensor, tilt: Tensor) -> Tensor:
+    def reconstruct(self, logits: Tensor, level_bias: Tensor) -> Tensor:
         if self.levels == 1:
             return logits.sigmoid()
-        odds = (logits.view(len(logits), -1, self.levels) + tilt[:, None]).clamp_(-30, 30).exp_()
+        odds = (
+            (logits.view(len(logits), -1, self.levels) + level_bias[:, None]).clamp_(-30, 30).exp_()
+        )
         return (odds / odds.sum(2, keepdim=True)).flatten(1)
 
-    def divergence(self, visible: Tensor, tilt: Tensor) -> Tensor:
+    def divergence(self, visible: Tensor, level_bias: Tensor) -> Tensor:
         """A difference of free energies, whose gradient is one-step contrastive divergence."""
-        weight, visible_bias, hidden_bias = self.plain()
+        weight, visible_bias, hidden_bias = self.uncentered()
         from_data = visible @ weight + hidden_bias
         with torch.no_grad():
-            dream = self.reconstruct(
-                from_data.sigmoid().bernoulli() @ weight.T + visible_bias, tilt
+            reconstruction = self.reconstruct(
+                from_data.sigmoid().bernoulli() @ weight.T + visible_bias, level_bias
             )
             if self.levels > 1:
                 rated = visible.view(len(visible), -1, self.levels).sum(2, keepdim=True)
-                dream = (dream.view(len(visible), -1, self.levels) * rated).flatten(1)
+                reconstruction = (
+                    reconstruction.view(len(visible), -1, self.levels) * rated
+                ).flatten(1)
         energies = [
-            nn.functional.softplus(x) - x / 2 for x in (dream @ weight + hidden_bias, from_data)
+            nn.functional.softplus(x) - x / 2
+            for x in (reconstruction @ weight + hidden_bias, from_data)
         ]
         return (energies[0] - energies[1]).sum(1).mean()
 
@@ -73,47 +78,51 @@ class Machine(nn.Module):
 def fit_machine(
     name: str,
     visible: Sparse,
-    chances: Array,
-    tilt: Callable[[Sparse], Array],
+    frequencies: Array,
+    level_bias: Callable[[Sparse], Array],
     rank: int,
-    options: Schedule,
+    options: TrainingOptions,
     context: Context,
 ) -> dict[str, Array]:
-    """`chances` is items by levels: how often each unit is on before anything is learned."""
-    checked, shown, asked = hold_out_entries(visible, context.seed)
-    tilts = {False: tilt(shown), True: tilt(visible)}
-    levels = chances.shape[1]
+    """`frequencies` is items by levels: how often each unit is on before anything is learned."""
+    validation_rows, train_part, held_out = hold_out_entries(visible, context.seed)
+    level_biases = {False: level_bias(train_part), True: level_bias(visible)}
+    levels = frequencies.shape[1]
 
     def tensor(rows: Array | Sparse, machine: Machine) -> Tensor:
-        return torch.from_numpy(dense(rows)).to(machine.own.device)
+        return torch.from_numpy(dense(rows)).to(machine.centered.device)
 
     def losses(machine: Machine, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
         for rows in shuffled_batches(np.arange(visible.shape[0]), options.batch_size, random):
             yield machine.divergence(
-                tensor((visible if final else shown)[rows], machine),
-                tensor(tilts[final][rows], machine),
+                tensor((visible if final else train_part)[rows], machine),
+                tensor(level_biases[final][rows], machine),
             )
 
     def log_likelihood(machine: Machine) -> float:
-        total, (weight, visible_bias, hidden_bias) = 0.0, machine.plain()
-        for rows in np.array_split(checked, -(-len(checked) // options.batch_size)):
-            known = tensor(shown[rows], machine)
+        total, (weight, visible_bias, hidden_bias) = 0.0, machine.uncentered()
+        for rows in np.array_split(validation_rows, -(-len(validation_rows) // options.batch_size)):
+            known = tensor(train_part[rows], machine)
             hidden = (known @ weight + hidden_bias).sigmoid()
-            chances = machine.reconstruct(
-                hidden @ weight.T + visible_bias, tensor(tilts[False][rows], machine)
+            probabilities = machine.reconstruct(
+                hidden @ weight.T + visible_bias, tensor(level_biases[False][rows], machine)
             )
             if levels == 1:
-                chances = chances / (chances * (1 - known)).sum(1, keepdim=True).clamp(1e-9)
-            total += (chances.clamp(1e-9).log() * tensor(asked[rows], machine)).sum().item()
-        return total / asked.data.sum()
+                probabilities = probabilities / (probabilities * (1 - known)).sum(
+                    1, keepdim=True
+                ).clamp(1e-9)
+            total += (
+                (probabilities.clamp(1e-9).log() * tensor(held_out[rows], machine)).sum().item()
+            )
+        return total / held_out.data.sum()
 
-    validate = log_likelihood if options.patience > 0 and asked.data.any() else None
-    weights = train(name, lambda: Machine(chances, rank), losses, validate, options, context)
-    plain = load_weights(Machine(chances, rank), weights).plain()
+    validate = log_likelihood if options.patience > 0 and held_out.data.any() else None
+    weights = train(name, lambda: Machine(frequencies, rank), losses, validate, options, context)
+    uncentered = load_weights(Machine(frequencies, rank), weights).uncentered()
     return dict(
         zip(
             ("weight", "visible_bias", "hidden_bias"),
-            (part.detach().numpy() for part in plain),
+            (part.detach().numpy() for part in uncentered),
             strict=True,
         )
     )

@@ -1,12 +1,13 @@
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from recfw import Array, Context, Dataset, Pairs, Product, Queries, Sparse, option
-from recfw.toolkit import blocks, pair_matrix, require_memory, rows_of, times_dense
+from recfw.toolkit import blocks, pair_matrix, rename_keys, require_memory, rows_of, times_dense
 
-MOST_LEVELS = 10
+MAX_LEVELS = 10  # enough for half stars; a finer scale is cut at quantiles
 
 
 @dataclass
@@ -26,6 +27,12 @@ class Rbm:
     weight_decay: float = option(0.3, "Shrinks the weights", least=0, tune=(0.001, 1))
     biases: bool = option(True, "Start each rating's levels from the user and item biases")
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, choices_="binary_rbm_", ratings_="softmax_rbm_")
+
     def fit(self, data: Dataset, context: Context) -> None:
         from recfw_content_rbm.machine import fit_machine
 
@@ -37,30 +44,30 @@ class Rbm:
             "lower rbm.batch_size and rbm.rank",
         )
         users, self.biases_ = data.active_users, context.whole.biases
-        chances = (data.popularity[:, None] + 0.5) / (len(users) + 1)
-        self.choices_ = fit_machine(
-            "rbm", data.seen[users], chances, _no_tilt, self.rank, self, context
+        frequencies = (data.popularity[:, None] + 0.5) / (len(users) + 1)
+        self.binary_rbm_ = fit_machine(
+            "rbm", data.seen[users], frequencies, _no_level_bias, self.rank, self, context
         )
-        self.ratings_ = None
+        self.softmax_rbm_ = None
         if len(self.levels_) > 1:
             visible = self._visible(data.ratings[users])
             self.variance_ = float(data.ratings.data.var())
             counts = visible.sum(axis=0).reshape(data.n_items, -1).sum(axis=0) + 1
-            chances = softmax(np.log(counts) + self._shifts(self.biases_.item), axis=1)
-            self.ratings_ = fit_machine(
-                "rbm ratings", visible, chances, self._tilt, self.rank, self, context
+            frequencies = softmax(np.log(counts) + self._bias_logits(self.biases_.item), axis=1)
+            self.softmax_rbm_ = fit_machine(
+                "rbm ratings", visible, frequencies, self._level_bias, self.rank, self, context
             )
 
     def score(self, queries: Queries) -> Product:
-        machine = self.choices_
+        machine = self.binary_rbm_
         hidden = np.pad(_hidden(machine, queries.seen), ((0, 0), (0, 1)), constant_values=1)
         return Product(hidden, np.vstack([machine["weight"].T, machine["visible_bias"]]))
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
-        ratings, machine = np.full(len(pairs), np.nan), self.ratings_
+        ratings, machine = np.full(len(pairs), np.nan), self.softmax_rbm_
         if machine is not None:
             visible = self._visible(queries.ratings)
-            hidden, tilt = _hidden(machine, visible), self._tilt(visible)
+            hidden, level_bias = _hidden(machine, visible), self._level_bias(visible)
             weight = machine["weight"].reshape(queries.n_items, len(self.levels_), -1)
             bias = machine["visible_bias"].reshape(queries.n_items, -1)
             for rows in blocks(len(pairs), weight[0].size):
@@ -68,20 +75,22 @@ class Rbm:
                 logits = (
                     np.einsum("plh,ph->pl", weight[item], hidden[pairs.query[rows]]) + bias[item]
                 )
-                ratings[rows] = softmax(logits + tilt[pairs.query[rows]], axis=1) @ self.levels_
+                ratings[rows] = (
+                    softmax(logits + level_bias[pairs.query[rows]], axis=1) @ self.levels_
+                )
         return ratings
 
-    def _shifts(self, biases: Array) -> Array:
-        """The logits that move the mean of the spread of levels by each bias."""
-        shifts = np.outer(biases * self.biases / self.variance_, self.levels_ - self.biases_.mean)
-        return shifts.astype(np.float32)
+    def _bias_logits(self, biases: Array) -> Array:
+        """The logits that move the mean of the distribution over levels by each bias."""
+        logits = np.outer(biases * self.biases / self.variance_, self.levels_ - self.biases_.mean)
+        return logits.astype(np.float32)
 
-    def _tilt(self, visible: Sparse) -> Array:
+    def _level_bias(self, visible: Sparse) -> Array:
         on = visible.data > 0
         item, level = np.divmod(visible.indices[on], len(self.levels_))
         shape = visible.shape[0], len(self.biases_.item)
         ratings = pair_matrix(rows_of(visible.indptr)[on], item, self.levels_[level], shape)
-        return self._shifts(self.biases_.user(ratings))
+        return self._bias_logits(self.biases_.user(ratings))
 
     def _visible(self, ratings: Sparse) -> Sparse:
         """One column for each item and level."""
@@ -93,16 +102,16 @@ class Rbm:
         )
 
 
-def _no_tilt(visible: Sparse) -> Array:
+def _no_level_bias(visible: Sparse) -> Array:
     return np.zeros((visible.shape[0], 1), np.float32)
 
 
 def _levels(ratings: Array) -> Array:
     """The ratings that occur, or quantiles of a continuous scale."""
     levels = np.unique(ratings)
-    if len(levels) <= MOST_LEVELS + 1:
+    if len(levels) <= MAX_LEVELS + 1:
         return levels
-    return np.unique(np.quantile(ratings, (np.arange(MOST_LEVELS) + 0.5) / MOST_LEVELS))
+    return np.unique(np.quantile(ratings, (np.arange(MAX_LEVELS) + 0.5) / MAX_LEVELS))
 
 
 def _hidden(machine: dict[str, Array], visible: Sparse) -> Array:

@@ -68,11 +68,11 @@ class Recipe:
             metric.upper(): pl.DataFrame(
                 {
                     metric.upper(): name,
-                    "paper": figures[len(data) > LARGE][place],
+                    "paper": results[len(data) > LARGE][place],
                     "its protocol": theirs[name][metric],
                     "sound": ours[name][metric],
                 }
-                for name, figures in PAPER.items()
+                for name, results in PAPER.items()
             )
             for place, metric in enumerate(("rmse", "mae"))
         }

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from recfw.toolkit import (
 )
 from recfw.toolkit.neural import (
     Dropout,
-    Networks,
+    NetworkCache,
     Tensor,
     device_for,
     hold_out_entries,
     low_precision,
     nn,
+    rename_weights,
     shuffled_batches,
     torch,
     train,
@@ -30,7 +32,8 @@ from recfw.toolkit.neural import (
 
 @dataclass
 class Autoencoder:
-    """Squeezes a user's row through narrowing layers to a code, and back. The code is a reducer.
+    """Encodes a user's row through ever narrower layers to a code, and decodes it. The code is a
+    reducer.
 
     It learns to tell the hidden part of a row from the rest, under a softmax over items. Merely
     reproducing the row, as the paper does, teaches it little about what the row lacks. A shortcut
@@ -49,6 +52,13 @@ class Autoencoder:
     weight_decay: float = option(0.1, "Shrinks the weights", least=0, tune=(0.01, 1))
     half_life: float | None = half_life_option()
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        layers = {"first": "input_weights", "last": "output", "around": "shortcut"}
+        state["weights_"] = rename_weights(state["weights_"], layers)
+
     def fit(self, data: Dataset, context: Context) -> None:
         widest = max(*self.layers, self.rank)
         require_memory(
@@ -57,25 +67,27 @@ class Autoencoder:
         self.popularity_ = data.popularity
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
         rows = self._rows(data.queries())
-        checked, shown, asked = hold_out_entries(rows, context.seed)
+        validation_rows, train_part, held_out = hold_out_entries(rows, context.seed)
 
         def losses(network: Network, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
             size = min(self.batch_size, max(rows.shape[0] // 16, 8))
             for batch in shuffled_batches(np.arange(rows.shape[0]), size, random):
-                whole = (rows if final else shown)[batch]
+                whole = (rows if final else train_part)[batch]
                 hidden = random.random(whole.nnz) < self.dropout
-                given, wanted = (
+                given, targets = (
                     with_values(whole, whole.data * part) for part in (~hidden, hidden)
                 )
                 with low_precision(network.prior.device):
-                    loss = network.surprise(given, wanted)
+                    loss = network.cross_entropy(given, targets)
                 yield loss
 
         def likelihood(network: Network) -> float:
-            batches = np.array_split(checked, -(-len(checked) // self.batch_size))
-            return -float(np.mean([network.surprise(shown[b], asked[b]).item() for b in batches]))
+            batches = np.array_split(validation_rows, -(-len(validation_rows) // self.batch_size))
+            return -float(
+                np.mean([network.cross_entropy(train_part[b], held_out[b]).item() for b in batches])
+            )
 
-        validate = likelihood if self.patience and asked.data.any() else None
+        validate = likelihood if self.patience and held_out.data.any() else None
         self.weights_ = train("autoencoder", self._build, losses, validate, self, context)
         vars(self).pop("_networks", None)
 
@@ -83,7 +95,7 @@ class Autoencoder:
         network = self._network_for(queries)
         with torch.no_grad():
             codes = [
-                network.encoder(network.widen(self._rows(queries.take(rows)))).cpu().numpy()
+                network.encoder(network.embed(self._rows(queries.take(rows)))).cpu().numpy()
                 for rows in blocks(len(queries), queries.n_items)
             ]
         return np.concatenate([np.zeros((0, self.rank), np.float32), *codes])
@@ -105,38 +117,40 @@ class Autoencoder:
         return Network(self.popularity_, (*self.layers, self.rank))
 
     def _network_for(self, queries: Queries) -> "Network":
-        return self._networks.on(device_for(4.0 * len(queries) * self.weights_["first"].size))
+        return self._networks.on(
+            device_for(4.0 * len(queries) * self.weights_["input_weights"].size)
+        )
 
     @cached_property
-    def _networks(self) -> "Networks[Network]":
-        return Networks(self._build, self.weights_)
+    def _networks(self) -> "NetworkCache[Network]":
+        return NetworkCache(self._build, self.weights_)
 
 
 class Network(nn.Module):
     def __init__(self, popularity: Array, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.first = nn.Parameter(0.05 * torch.randn(len(popularity), widths[0]))
+        self.input_weights = nn.Parameter(0.05 * torch.randn(len(popularity), widths[0]))
         self.encoder, self.decoder = _layers(widths), _layers(widths[::-1])
-        self.last = nn.Linear(widths[0], len(popularity))
-        self.around = nn.Sequential(nn.LayerNorm(widths[0]), nn.Tanh())
+        self.output = nn.Linear(widths[0], len(popularity))
+        self.shortcut = nn.Sequential(nn.LayerNorm(widths[0]), nn.Tanh())
         self.dropout = Dropout(0.4)
         self.prior: Tensor
         self.register_buffer("prior", torch.tensor(np.log(popularity + 0.1), dtype=torch.float32))
 
-    def widen(self, rows: Sparse) -> Tensor:
-        return nn.functional.normalize(self._dense(rows)) @ self.first
+    def embed(self, rows: Sparse) -> Tensor:
+        return nn.functional.normalize(self._dense(rows)) @ self.input_weights
 
     def forward(self, rows: Sparse) -> Tensor:
-        wide = self.widen(rows)
-        restored = self.decoder(self.encoder(wide)) + self.around(wide)
-        return self.last(self.dropout(restored)).float() + self.prior
+        embedded = self.embed(rows)
+        restored = self.decoder(self.encoder(embedded)) + self.shortcut(embedded)
+        return self.output(self.dropout(restored)).float() + self.prior
 
-    def surprise(self, given: Sparse, wanted: Sparse) -> Tensor:
-        """The cross entropy of the wanted items, among those not given."""
+    def cross_entropy(self, given: Sparse, targets: Sparse) -> Tensor:
+        """The cross entropy of the target items, among those not given."""
         logits = self(given).masked_fill(self._dense(given) > 0, -1e4)
-        shares = self._dense(wanted)
-        shares = shares / shares.sum(1, keepdim=True).clamp(1e-6).sqrt()
-        return -(logits.log_softmax(1) * shares).sum() / shares.sum().clamp(1e-6)
+        weights = self._dense(targets)
+        weights = weights / weights.sum(1, keepdim=True).clamp(1e-6).sqrt()
+        return -(logits.log_softmax(1) * weights).sum() / weights.sum().clamp(1e-6)
 
     def _dense(self, rows: Sparse) -> Tensor:
         return torch.from_numpy(rows.toarray()).to(self.prior.device)

@@ -15,7 +15,7 @@ from recfw_engagement.examples import CHURN, CLASSES, Examples
 
 FOLDS = 3
 EXPLAINING_TREES = 60  # the later ones only add detail
-LEAST_PER_OUTCOME = 10
+MIN_PER_OUTCOME = 10
 State = dict[str, Any]
 
 
@@ -31,26 +31,29 @@ class Classifier:
     regularization: float = option(3.0, "The network's L2 penalty", least=0, tune=(0.01, 10))
     patience: int = option(20, "Trees without progress before stopping; 0 never stops", least=0)
 
-    def learn(self, examples: Examples, seed: int) -> State:
+    def train_models(self, examples: Examples, seed: int) -> State:
         from sklearn.linear_model import LogisticRegression
 
-        gone = examples.label == CHURN
-        if min(len(np.unique(examples.user[side])) for side in (gone, ~gone)) < LEAST_PER_OUTCOME:
+        churned = examples.label == CHURN
+        if (
+            min(len(np.unique(examples.user[side])) for side in (churned, ~churned))
+            < MIN_PER_OUTCOME
+        ):
             raise RecfwError(
-                f"{gone.mean():.0%} of the examples churn, which leaves too few on one side to "
+                f"{churned.mean():.0%} of the examples churn, which leaves too few on one side to "
                 "learn from; change --horizon, or use more data."
             )
         inputs, label = _inputs(examples.features), examples.label
         state: State = {
             "mean": inputs.mean(axis=0),
-            "spread": inputs.std(axis=0) + 0.05,
+            "std": inputs.std(axis=0) + 0.05,
             "folds": [],
         }
-        scaled = (inputs - state["mean"]) / state["spread"]
+        scaled = (inputs - state["mean"]) / state["std"]
         fold = (
             np.random.default_rng(seed).permutation(examples.user.max() + 1)[examples.user] % FOLDS
         )
-        evidence = np.empty((len(label), len(CLASSES) * (1 + (self.join == "stack"))))
+        log_probabilities = np.empty((len(label), len(CLASSES) * (1 + (self.join == "stack"))))
         for number in range(FOLDS):
             out = fold == number
             models = {
@@ -58,24 +61,29 @@ class Classifier:
                 **self._network(scaled[~out], label[~out], seed),
             }
             state["folds"].append(models)
-            evidence[out] = self._evidence(models, scaled[out])
-        calibration = LogisticRegression(max_iter=500).fit(evidence, label)
-        weights, bias = np.zeros((len(CLASSES), evidence.shape[1])), np.full(len(CLASSES), -30.0)
+            log_probabilities[out] = self._log_probabilities(models, scaled[out])
+        calibration = LogisticRegression(max_iter=500).fit(log_probabilities, label)
+        weights, bias = (
+            np.zeros((len(CLASSES), log_probabilities.shape[1])),
+            np.full(len(CLASSES), -30.0),
+        )
         present = calibration.classes_
         if len(present) == 2:  # scikit-learn then fits only the second class against the first
             bias[present[0]], present = 0, present[1:]
         weights[present], bias[present] = calibration.coef_, calibration.intercept_
         return state | {"weights": weights, "bias": bias}
 
-    def chances(self, state: State, features: pl.DataFrame) -> Array:
+    def predict_proba(self, state: State, features: pl.DataFrame) -> Array:
         """Customers by classes."""
-        scaled = (_inputs(features) - state["mean"]) / state["spread"]
-        evidence = np.mean([self._evidence(models, scaled) for models in state["folds"]], axis=0)
-        return softmax(evidence @ state["weights"].T + state["bias"], axis=1)
+        scaled = (_inputs(features) - state["mean"]) / state["std"]
+        log_probabilities = np.mean(
+            [self._log_probabilities(models, scaled) for models in state["folds"]], axis=0
+        )
+        return softmax(log_probabilities @ state["weights"].T + state["bias"], axis=1)
 
-    def pushes(self, state: State, features: pl.DataFrame) -> Array:
+    def shap_values(self, state: State, features: pl.DataFrame) -> Array:
         """Customers by features: how far each moves the trees' log odds of churn."""
-        matrix = xgboost.DMatrix((_inputs(features) - state["mean"]) / state["spread"])
+        matrix = xgboost.DMatrix((_inputs(features) - state["mean"]) / state["std"])
         total = np.zeros(features.shape)
         for models in state["folds"]:
             trees = _booster(models["trees"])
@@ -132,7 +140,7 @@ class Classifier:
                 network.partial_fit(inputs, label, classes=range(len(CLASSES)))
         return {"layers": list(zip(network.coefs_, network.intercepts_, strict=True))}
 
-    def _evidence(self, models: State, inputs: Array) -> Array:
+    def _log_probabilities(self, models: State, inputs: Array) -> Array:
         by_trees = _booster(models["trees"]).inplace_predict(inputs)
         for weights, bias in models["layers"][:-1]:
             inputs = np.maximum(inputs @ weights + bias, 0)

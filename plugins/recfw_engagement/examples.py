@@ -12,8 +12,8 @@ from recfw_retail.customers import buyers_of
 
 CLASSES = ("likely to churn", "likely to return", "highly engaged")
 CHURN = 0
-CUTOFFS_PER_HORIZON, MOST_CUTOFFS = 6, 14
-MOST_PER_CUTOFF = 8_000
+CUTOFFS_PER_HORIZON, MAX_CUTOFFS = 6, 14
+MAX_PER_CUTOFF = 8_000
 HELD_OUT_CUSTOMERS = 0.3
 
 
@@ -33,7 +33,7 @@ class Examples:
 
 
 def examples_of(
-    data: Dataset, known: dict[str, Any], horizon: float, engaged: int, seed: int
+    data: Dataset, spec: dict[str, Any], horizon: float, engaged: int, seed: int
 ) -> Examples:
     """Buying on no day of the horizon is churn, and on `engaged` days high engagement."""
     if data.days + 1 < 2 * horizon:
@@ -41,27 +41,31 @@ def examples_of(
             f"The data covers {data.days:.0f} days, and a horizon of {horizon:g} needs "
             f"{2 * horizon:g} to describe customers and then see who returns; lower --horizon."
         )
-    step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MOST_CUTOFFS))
+    step = max(horizon / CUTOFFS_PER_HORIZON, (data.days - 1.5 * horizon) / (3 * MAX_CUTOFFS))
     parts, random = [], np.random.default_rng(seed)
-    for ago in np.arange(horizon, data.days - horizon / 2, step)[:MOST_CUTOFFS]:
+    for ago in np.arange(horizon, data.days - horizon / 2, step)[:MAX_CUTOFFS]:
         cutoff = data.end - duration(ago)
-        buyers = buyers_of(data.before(cutoff), known["paying"])
-        users = np.sort(random.permutation(buyers)[:MOST_PER_CUTOFF])
+        buyers = buyers_of(data.before(cutoff), spec["has_purchases"])
+        users = np.sort(random.permutation(buyers)[:MAX_PER_CUTOFF])
         theirs = data.of_users(users)
         queries = replace(theirs.before(cutoff).queries(users), as_of=np.full(len(users), cutoff))
-        days = _purchase_days(theirs, known["paying"], cutoff, horizon)[users]
+        days = _purchase_days(theirs, spec["has_purchases"], cutoff, horizon)[users]
         label = (days > 0).astype(int) + (days >= engaged)
-        parts.append((features_of(queries, known, horizon), label, users, np.full(len(users), ago)))
+        parts.append((features_of(queries, spec, horizon), label, users, np.full(len(users), ago)))
     features, labels, owners, agos = zip(*parts, strict=True)
     return Examples(
         pl.concat(features), np.concatenate(labels), np.concatenate(owners), np.concatenate(agos)
     )
 
 
-def _purchase_days(data: Dataset, paying: bool, cutoff: np.datetime64, horizon: float) -> Array:
+def _purchase_days(
+    data: Dataset, has_purchases: bool, cutoff: np.datetime64, horizon: float
+) -> Array:
     """On how many days each user buys, from the cutoff through the end of the horizon."""
     end = cutoff + duration(horizon)
-    ahead = (data.timestamp >= cutoff) & (data.timestamp <= end) & (data.bought | (not paying))
+    ahead = (
+        (data.timestamp >= cutoff) & (data.timestamp <= end) & (data.bought | (not has_purchases))
+    )
     days = data.events.filter(ahead).select("user", pl.col("timestamp").dt.date()).unique()
     return np.bincount(days["user"], minlength=data.n_users)
 

@@ -20,7 +20,7 @@ from recfw_retail.customers import describe, purchases
 
 SHARES = 8  # categories, and brands, whose share of a customer's purchases is a feature
 USER_FEATURES = 24
-TASTES = 8  # directions in what customers buy: seasonal goods and staples keep different people
+SVD_RANK = 8  # directions in what customers buy: seasonal goods and staples keep different people
 EVENT_KINDS = ("view", "favorite", "cart")
 
 
@@ -28,7 +28,7 @@ def duration(days: float) -> np.timedelta64:
     return np.timedelta64(int(days * 86_400e6), "us")
 
 
-def vocabulary_of(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
+def feature_spec(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
     """What `features_of` needs from the training data. None of it depends on the test labels."""
     past = data.before(data.end - duration(horizon))
     groups = {"": categories_of(data)}
@@ -44,19 +44,19 @@ def vocabulary_of(data: Dataset, horizon: float, seed: int) -> dict[str, Any]:
     users = Features.fit(data.users.table)
     counts = np.bincount(users.encode(data.users.table).indices, minlength=len(users.names))
     return {
-        "paying": data.has_purchases,
+        "has_purchases": data.has_purchases,
         "refunds": data.refunds().select("user", "timestamp", "spend"),
         "shares": shares,
-        "tastes": randomized_svd(unit_rows(past.seen), TASTES, 2, seed)[1],
+        "components": randomized_svd(unit_rows(past.seen), SVD_RANK, 2, seed)[1],
         "users": users,
         "user columns": np.argsort(-counts, kind="stable")[:USER_FEATURES],
     }
 
 
-def features_of(queries: Queries, known: dict[str, Any], horizon: float) -> pl.DataFrame:
+def features_of(queries: Queries, spec: dict[str, Any], horizon: float) -> pl.DataFrame:
     """Every figure is zero or more. Windows and half-lives follow the horizon."""
-    lines = purchases(queries, known["paying"])
-    facts = describe(queries, lines, known["refunds"])
+    lines = purchases(queries, spec["has_purchases"])
+    facts = describe(queries, lines, spec["refunds"])
     age, spend = pl.col("age"), pl.col("spend")
     days = lines.group_by("row", pl.col("timestamp").dt.date()).agg(age.min(), spend.sum())
     windows = {round(horizon * share) or 1 for share in (1 / 3, 1)}
@@ -99,14 +99,14 @@ def features_of(queries: Queries, known: dict[str, Any], horizon: float) -> pl.D
     )
     shares = {
         name: bought @ members / bought.sum(axis=1).clip(1)
-        for name, members in known["shares"].items()
+        for name, members in spec["shares"].items()
     }
-    tastes = np.expm1(1 + times_dense(unit_rows(queries.seen), known["tastes"]))
-    shares |= {f"taste {number}": taste for number, taste in enumerate(tastes.T)}
-    columns = known["user columns"]
-    users = known["users"].encode(queries.attributes)[:, columns].toarray()
+    components = np.expm1(1 + times_dense(unit_rows(queries.seen), spec["components"]))
+    shares |= {f"taste {number}": component for number, component in enumerate(components.T)}
+    columns = spec["user columns"]
+    users = spec["users"].encode(queries.attributes)[:, columns].toarray()
     labels = {
-        f"is: {known['users'].names[column]}": users[:, at] for at, column in enumerate(columns)
+        f"is: {spec['users'].names[column]}": users[:, at] for at, column in enumerate(columns)
     }
     return (
         table.drop("row").with_columns(**shares, **labels).cast(pl.Float32).fill_nan(0).fill_null(0)

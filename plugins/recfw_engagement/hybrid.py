@@ -1,11 +1,26 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 import recfw
-from recfw import Array, Context, Dataset, Holdout, Pipeline, Queries, option
+from recfw import (
+    Array,
+    Change,
+    Context,
+    Dataset,
+    Holdout,
+    Pairs,
+    Part,
+    Pipeline,
+    Queries,
+    Ranker,
+    Sparse,
+    option,
+)
 from recfw_engagement.text import MODEL_HELP
 
-LEAST_WEIGHT = 0.02  # so that the parts that know new items always have a say
+MIN_WEIGHT = 0.02  # so that the parts that know new items always have a say
 
 
 @dataclass
@@ -20,20 +35,37 @@ class DeepHybrid:
     text_model: str | None = option(None, MODEL_HELP)
 
     def fit(self, data: Dataset, context: Context) -> None:
+        plans = self._plans(data)
+        weights = [1.0] * len(plans)
+        if holdout := Holdout.of(data, context):
+            chosen = holdout.blend_weights([holdout.fit(plan) for plan in plans.values()])
+            weights = [max(weight, MIN_WEIGHT) for weight in chosen]
+        self.blend_ = recfw.blend([plan.fit(data, context) for plan in plans.values()], weights)
+        shown = ", ".join(
+            f"{name} {weight:.2f}" for name, weight in zip(plans, weights, strict=True)
+        )
+        context.notes.append(f"deep-hybrid weights: {shown}.")
+
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        """Keeps the weights, unless the items have gained text."""
+        plans = tuple(self._plans(data).values())
+        if len(plans) == len(self.blend_.rankers_):
+            self.blend_.update(data, change, replace(context, parts=plans))
+        else:
+            self.fit(data, context)
+
+    def score(self, queries: Queries) -> Array:
+        return self.blend_.score(queries)
+
+    def routes(self, queries: Queries) -> list[tuple[Ranker, Array]]:
+        return [(self.blend_, np.arange(len(queries)))]
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        return self.blend_.explain(queries, pairs)
+
+    def _plans(self, data: Dataset) -> dict[str, Part]:
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
         sequence = epochs | {"text_model": self.text_model}
         options: dict[str, Any] = {"autoencoder": epochs, "lstm": sequence, "transformer": sequence}
         options |= {"text": {"model": self.text_model}} if data.items.attributes else {}
-        plans = [Pipeline(recfw.create(name, own)).plan for name, own in options.items()]
-        weights = [1.0] * len(plans)
-        if holdout := Holdout.of(data, context):
-            trials = [holdout.answers(holdout.fit(plan)) for plan in plans]
-            weights = [max(weight, LEAST_WEIGHT) for weight in holdout.best_weights(trials)]
-        self.blend_ = recfw.blend([plan.fit(data, context) for plan in plans], weights)
-        shown = ", ".join(
-            f"{name} {weight:.2f}" for name, weight in zip(options, weights, strict=True)
-        )
-        context.notes.append(f"deep-hybrid weights: {shown}.")
-
-    def score(self, queries: Queries) -> Array:
-        return self.blend_.score(queries)
+        return {name: Pipeline(recfw.create(name, own)).plan for name, own in options.items()}

@@ -35,13 +35,13 @@ THEMES = {
 }
 
 
-def reasons_of(features: pl.DataFrame, pushes: Array) -> pl.Series:
+def reasons_of(features: pl.DataFrame, shap_values: Array) -> pl.Series:
     """The themes whose features push each customer's estimate the most."""
     theme = [
         next(number for number, pattern in enumerate(THEMES) if re.search(pattern, _own(name)))
         for name in features.columns
     ]
-    strongest = np.argsort(-(pushes @ np.eye(len(THEMES))[theme]), axis=1, kind="stable")
+    strongest = np.argsort(-(shap_values @ np.eye(len(THEMES))[theme]), axis=1, kind="stable")
     sentences = features.select(pl.concat_list(THEMES.values()).alias("all"))["all"]
     chosen = [sentences.list.get(pl.Series(strongest[:, place])) for place in range(REASONS)]
     return pl.select(pl.concat_str(chosen, separator="; ")).to_series()

@@ -32,7 +32,7 @@ CLASSIFIERS = {
     "network alone": None,
     "recency alone": None,
 }
-Figures = dict[str, dict[str, dict[str, float]]]  # by protocol, model and metric
+Results = dict[str, dict[str, dict[str, float]]]  # by protocol, model and metric
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Recipe:
         }
         return Findings(frames, metrics, notes)
 
-    def _ranked(self, data: Dataset, context: Context) -> Figures:
+    def _ranked(self, data: Dataset, context: Context) -> Results:
         pipelines = []
         for name in RANKERS:
             capped = self.epochs and name not in ("svd", "text", "popular")
@@ -78,7 +78,7 @@ class Recipe:
             for protocol, method in (("its protocol", "random"), ("sound", "time"))
         }
 
-    def _classified(self, data: Dataset, context: Context) -> Figures:
+    def _classified(self, data: Dataset, context: Context) -> Results:
         ours = Engagement(horizon=self.horizon, trees=self.trees)
         printed = replace(ours, depth=6, learning_rate=0.1, patience=0, regularization=0.01)
         examples = ours.examples(data, context)
@@ -87,7 +87,7 @@ class Recipe:
             "its protocol": (printed, examples.take(~held_out), examples.take(held_out)),
             "sound": (ours, *train_and_test(examples, self.horizon, context.seed)[:2]),
         }
-        figures = {}
+        results = {}
         for protocol, (model, train, test) in protocols.items():
             variants = {
                 "soft vote": model,
@@ -95,25 +95,26 @@ class Recipe:
                 "trees alone": replace(model, tree_weight=1),
                 "network alone": replace(model, tree_weight=0),
             }
-            said = scoring.baselines(train, test, context.seed)
+            predicted = scoring.baselines(train, test, context.seed)
             for name, variant in variants.items():
                 context.progress(f"{protocol}: {name}")
-                said[name] = variant.chances(variant.learn(train, context.seed), test.features)[
-                    :, CHURN
-                ]
-            figures[protocol] = {
-                name: scoring.figures(test, chances) for name, chances in said.items()
+                predicted[name] = variant.predict_proba(
+                    variant.train_models(train, context.seed), test.features
+                )[:, CHURN]
+            results[protocol] = {
+                name: scoring.churn_metrics(test, probabilities)
+                for name, probabilities in predicted.items()
             }
-        return figures
+        return results
 
 
 def _tables(
-    paper: dict[str, tuple[float, float, float] | None], metrics: tuple[str, ...], figures: Figures
+    paper: dict[str, tuple[float, float, float] | None], metrics: tuple[str, ...], results: Results
 ) -> dict[str, pl.DataFrame]:
     return {
         metric: pl.DataFrame(
             {metric: name, "paper": printed and printed[place]}
-            | {protocol: own[name][metric] for protocol, own in figures.items()}
+            | {protocol: own[name][metric] for protocol, own in results.items()}
             for name, printed in paper.items()
         )
         for place, metric in enumerate(metrics)

@@ -17,14 +17,14 @@ RECENCY = "days since the last purchase"
 
 def baselines(train: Examples, test: Examples, seed: int) -> dict[str, Array]:
     """Each one's churn probabilities for the test customers."""
-    gone, everything = train.label == CHURN, train.features.columns
+    churned, everything = train.label == CHURN, train.features.columns
     models = {
         "recency alone": (LogisticRegression(), [RECENCY]),
         "logistic regression": (LogisticRegression(C=0.1, max_iter=500), everything),
         "random forest": (
             RandomForestClassifier(
                 min_samples_leaf=20,
-                max_samples=min(len(gone), 20_000),
+                max_samples=min(len(churned), 20_000),
                 random_state=seed,
                 n_jobs=-1,
             ),
@@ -35,7 +35,7 @@ def baselines(train: Examples, test: Examples, seed: int) -> dict[str, Array]:
             everything,
         ),
     }
-    found = {"base rate": np.full(len(test.label), gone.mean())}
+    found = {"base rate": np.full(len(test.label), churned.mean())}
     for name, (model, columns) in models.items():
         seen, unseen = (
             np.log1p(part.features[columns].to_numpy().clip(0)) for part in (train, test)
@@ -43,20 +43,22 @@ def baselines(train: Examples, test: Examples, seed: int) -> dict[str, Array]:
         # The forest's threads add up in any order, so the last digits are rounded away.
         found[name] = (
             make_pipeline(StandardScaler(), model)
-            .fit(seen, gone)
+            .fit(seen, churned)
             .predict_proba(unseen)[:, 1]
             .round(9)
         )
     return found
 
 
-def figures(test: Examples, chances: Array) -> dict[str, float]:
-    gone, called = test.label == CHURN, chances > 0.5
+def churn_metrics(test: Examples, probabilities: Array) -> dict[str, float]:
+    churned, called = test.label == CHURN, probabilities > 0.5
     return {
-        "accuracy": float(np.mean(gone == called)),
-        "f1": float(metrics.f1_score(gone, called, zero_division=0)),
-        "auc": float(metrics.roc_auc_score(gone, chances)) if 0 < gone.mean() < 1 else np.nan,
-        "brier": float(np.mean((chances - gone) ** 2)),
+        "accuracy": float(np.mean(churned == called)),
+        "f1": float(metrics.f1_score(churned, called, zero_division=0)),
+        "auc": float(metrics.roc_auc_score(churned, probabilities))
+        if 0 < churned.mean() < 1
+        else np.nan,
+        "brier": float(np.mean((probabilities - churned) ** 2)),
     }
 
 
@@ -66,12 +68,12 @@ def confusion(test: Examples, classes: Array) -> pl.DataFrame:
     return pl.DataFrame({"what happened": outcomes, **dict(zip(CLASSES, counts.T, strict=True))})
 
 
-def calibration(test: Examples, chances: Array) -> pl.DataFrame:
-    customers = pl.DataFrame({"said": chances, "gone": test.label == CHURN})
-    bands = customers.group_by(band=(pl.col("said") * 5).floor().clip(0, 4))
+def calibration(test: Examples, probabilities: Array) -> pl.DataFrame:
+    customers = pl.DataFrame({"predicted": probabilities, "actual": test.label == CHURN})
+    bands = customers.group_by(band=(pl.col("predicted") * 5).floor().clip(0, 4))
     table = bands.agg(
-        pl.col("said").mean().alias("mean p_churn"),
-        pl.col("gone").mean().alias("churned"),
+        pl.col("predicted").mean().alias("mean p_churn"),
+        pl.col("actual").mean().alias("churned"),
         customers=pl.len(),
     )
     return table.sort("band").drop("band")

@@ -25,7 +25,7 @@ class _WithText(SequenceRanker):
     epochs: int = option(8, "Most passes over the events", least=1)
     text_model: str | None = option(None, MODEL_HELP)
 
-    def describe(self, data: Dataset, context: Context) -> Array:
+    def item_features(self, data: Dataset, context: Context) -> Array:
         return text_vectors(data, TEXT_RANK, self.text_model, context)
 
 

@@ -8,6 +8,7 @@ from recfw import Array, Context, Dataset, Product, Queries, RecfwError, option
 from recfw.errors import needs_extra
 from recfw.toolkit import (
     embed,
+    gpu_for,
     half_life_option,
     log_counts,
     resolve_half_life,
@@ -55,7 +56,7 @@ def text_vectors(data: Dataset, rank: int, model: str | None, context: Context) 
     if model is None:
         return embed(texts, rank, context.seed)
     context.progress(f"reading {len(texts):,} descriptions with {model}")
-    return _sentence_vectors(model, tuple(texts["title"]), context.device).copy()
+    return _sentence_vectors(model, tuple(texts["title"]), str(gpu_for(np.inf) or "cpu")).copy()
 
 
 @lru_cache(maxsize=1)  # the parts of a hybrid all ask for the same vectors
@@ -65,7 +66,7 @@ def _sentence_vectors(model: str, texts: tuple[str, ...], device: str) -> Array:
     try:
         encoder = SentenceTransformer(
             model,
-            device=None if device == "auto" else device,
+            device=device,
             model_kwargs={"use_safetensors": True},
         )
     except (OSError, ValueError) as error:

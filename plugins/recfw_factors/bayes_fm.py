@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from recfw.toolkit import (
     Features,
     blocks,
     randomized_svd,
+    rename_keys,
     require_memory,
     serial_blas,
     times_dense,
@@ -17,10 +18,10 @@ from recfw.toolkit import (
     with_values,
 )
 from recfw_factors.gaussian import solve_rows
-from recfw_factors.gibbs import USER_SPANS, Ratings, keys_of, noise_levels, sample, with_one
+from recfw_factors.gibbs import USER_PERIODS, Ratings, keys_of, noise_levels, sample, with_one
 from recfw_factors.priors import Effect, LinkedPrior, look_up
 
-BURN_IN, KEPT_SAMPLES, SETTLING = 0.2, 60, 6
+BURN_IN, KEPT_SAMPLES, FOLD_IN_SAMPLES = 0.2, 60, 6
 SIDE_RANK, ITEM_PERIODS, LIST_RANK = 64, 8, 32
 
 
@@ -30,10 +31,10 @@ class BayesFm:
 
     A user's vector is drawn around a linear function of what they rated and of their attributes,
     and likewise an item's. Each user and item has a noise level of its own, and times add offsets
-    for a user's day and sitting and an item's period. Only the items' samples are kept: a user's
+    for a user's day and session and an item's period. Only the items' samples are kept: a user's
     vector is worked out from their history, so newcomers are served alike.
 
-    Lists multiply the appeal of an item by how well it fits what the user tends to choose.
+    Lists multiply an item's estimated preference by how well it fits what the user tends to choose.
     """
 
     rank: int = option(31, "Factors, besides the bias", least=1, tune=(7, 63))
@@ -41,6 +42,22 @@ class BayesFm:
     implicit: int = option(256, "Components that describe who rated what", least=1)
 
     needs: ClassVar = ("rating",)
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(
+            state,
+            spread_="std_",
+            span_="period_",
+            rarity_="item_weights_",
+            choices_="implicit_basis_",
+            sides_="side_basis_",
+            fashion_keys_="item_time_keys_",
+            fashions_="item_time_bias_",
+        )
+        for drawn in state["samples_"]:
+            rename_keys(drawn, moods="user time precision")
 
     def fit(self, data: Dataset, context: Context) -> None:
         width, random = self.rank + 1, np.random.default_rng(context.seed)
@@ -49,27 +66,29 @@ class BayesFm:
             "bayes-fm",
             "lower its rank and implicit",
         )
-        self.mean_, self.spread_ = data.mean_rating, float(np.nanstd(data.rating)) or 1.0
-        self.span_ = np.timedelta64(max(int(data.days * 86_400 / ITEM_PERIODS), 1), "s")
-        self.rarity_ = (data.popularity + 5.0) ** -0.25
-        self.choices_ = _basis(self._chosen(data.seen), self.implicit, context.seed)
+        self.mean_, self.std_ = data.mean_rating, float(np.nanstd(data.rating)) or 1.0
+        self.period_ = np.timedelta64(max(int(data.days * 86_400 / ITEM_PERIODS), 1), "s")
+        self.item_weights_ = (data.popularity + 5.0) ** -0.25
+        self.implicit_basis_ = _basis(self._implicit_rows(data.seen), self.implicit, context.seed)
         self.attributes_ = Features.fit(data.users.table)
-        self.sides_ = _basis(self.attributes_.encode(data.users.table), SIDE_RANK, context.seed)
+        self.side_basis_ = _basis(
+            self.attributes_.encode(data.users.table), SIDE_RANK, context.seed
+        )
 
         activity = (np.diff(data.seen.indptr) + 5.0) ** -0.25
         raters = data.seen.T.tocsr()
         raters = unit_rows(with_values(raters, activity[raters.indices]))
-        described = Features.fit(data.items.table).encode(data.items.table)
+        attributes = Features.fit(data.items.table).encode(data.items.table)
         item_groups = [
             times_dense(rows, _basis(rows, rank, context.seed))
-            for rows, rank in ((raters, self.implicit), (described, 2 * SIDE_RANK))
+            for rows, rank in ((raters, self.implicit), (attributes, 2 * SIDE_RANK))
         ]
-        by_item = LinkedPrior([_counted(data.popularity), *item_groups], width)
+        by_item = LinkedPrior([_count_features(data.popularity), *item_groups], width)
         by_user = LinkedPrior(self._user_features(data.queries(np.arange(data.n_users))), width)
 
-        ratings = Ratings(data, self.mean_, self.spread_)
-        keys = self._fashions(ratings.item, ratings.time)
-        self.fashion_keys_ = [np.unique(own) for own in keys]
+        ratings = Ratings(data, self.mean_, self.std_)
+        keys = self._item_time_keys(ratings.item, ratings.time)
+        self.item_time_keys_ = [np.unique(own) for own in keys]
         first = int(BURN_IN * self.epochs)
         kept = set(np.linspace(first, self.epochs - 1, KEPT_SAMPLES).astype(int).tolist())
         self.samples_ = []
@@ -79,54 +98,56 @@ class BayesFm:
             ):
                 context.progress(f"bayes-fm: sweep {epoch + 1} of {self.epochs}")
                 self.samples_ += [drawn] if epoch in kept else []
-        fashions = zip(*(drawn.pop("fashions") for drawn in self.samples_), strict=True)
-        self.fashions_ = [np.mean(values, axis=0) for values in fashions]
+        item_time_bias = zip(*(drawn.pop("item time bias") for drawn in self.samples_), strict=True)
+        self.item_time_bias_ = [np.mean(values, axis=0) for values in item_time_bias]
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         total, count = np.zeros(len(pairs)), 0
         timed = "timestamp" in queries.events
-        mood_keys = [
-            keys_of(pairs.query, pairs.timestamp, span) for span in USER_SPANS[: 3 * timed]
+        user_time_keys = [
+            keys_of(pairs.query, pairs.timestamp, span) for span in USER_PERIODS[: 3 * timed]
         ]
-        moods, samples = self._users(queries, self.samples_)
+        user_time_bias, samples = self._users(queries, self.samples_)
         for users, items in samples:
             for rows in blocks(len(pairs), 8 * self.rank):
                 p, q = users[pairs.query[rows]], items[pairs.item[rows]]
                 total[rows] += p[:, 0] + q[:, 0] + np.einsum("ij,ij->i", p[:, 1:], q[:, 1:])
             count += 1
         offsets = sum(
-            look_up(mood.keys, mood.values, keys)
-            for mood, keys in zip(moods, mood_keys, strict=True)
+            look_up(effect.keys, effect.values, keys)
+            for effect, keys in zip(user_time_bias, user_time_keys, strict=True)
         )
-        offsets = offsets + self._fashion(pairs.item, pairs.timestamp if timed else None)
-        return self.mean_ + self.spread_ * (total / count + offsets)
+        offsets = offsets + self._item_time_bias(pairs.item, pairs.timestamp if timed else None)
+        return self.mean_ + self.std_ * (total / count + offsets)
 
     def score(self, queries: Queries) -> Array:
         few = self.samples_[:: -(-len(self.samples_) // 4)]
-        tastes = self._users(queries, few)[1]
-        appeal = sum(with_one(users) @ items.T for users, items in tastes) / len(few)
-        basis = self.choices_[:, :LIST_RANK]
-        fit = (times_dense(self._chosen(queries.seen), basis) @ basis.T).clip(
+        factors = self._users(queries, few)[1]
+        preference = sum(with_one(users) @ items.T for users, items in factors) / len(few)
+        basis = self.implicit_basis_[:, :LIST_RANK]
+        fit = (times_dense(self._implicit_rows(queries.seen), basis) @ basis.T).clip(
             0
-        ) / self.rarity_.astype(np.float32)
-        return (fit + np.float32(1e-4)) * np.exp(appeal)
+        ) / self.item_weights_.astype(np.float32)
+        return (fit + np.float32(1e-4)) * np.exp(preference)
 
     def _users(
         self, queries: Queries, samples: list[dict[str, Array]]
     ) -> tuple[list[Effect], Iterator[tuple[Array, Array]]]:
-        """The users' moods, and their expected vectors beside each sample of the items'."""
-        ratings = Ratings(queries, self.mean_, self.spread_)
+        """The users' time biases, and their expected vectors beside each sample of the items'."""
+        ratings = Ratings(queries, self.mean_, self.std_)
         features = np.hstack(self._user_features(queries))
         row, item = ratings.row, ratings.item
-        moods = [
+        user_time_bias = [
             Effect(keys, precision)
-            for keys, precision in zip(ratings.moods(), samples[-1]["moods"], strict=True)
+            for keys, precision in zip(
+                ratings.user_time_keys(), samples[-1]["user time precision"], strict=True
+            )
         ]
-        targets = ratings.value - self._fashion(item, ratings.time)
+        targets = ratings.value - self._item_time_bias(item, ratings.time)
         user_noise = np.ones(len(queries), np.float32)
         none = np.zeros((len(queries), self.rank + 1), np.float32)
 
-        def solved(drawn: dict[str, Array]) -> tuple[Array, Array]:
+        def solve(drawn: dict[str, Array]) -> tuple[Array, Array]:
             """The vectors, and what they leave of the targets."""
             items, weights = drawn["items"], drawn["item noise"][item] * user_noise[row]
             own, prior = targets - items[:, 0][item], (features @ drawn["link"], drawn["precision"])
@@ -135,35 +156,40 @@ class BayesFm:
             )
             return users, own - fitted
 
-        for drawn in samples[-SETTLING:]:
-            left, item_noise = solved(drawn)[1], drawn["item noise"][item]
-            targets = targets - left
-            for mood in moods:
-                mood.draw(left, item_noise * user_noise[row], None)
-            targets += left
+        for drawn in samples[-FOLD_IN_SAMPLES:]:
+            residuals, item_noise = solve(drawn)[1], drawn["item noise"][item]
+            targets = targets - residuals
+            for effect in user_time_bias:
+                effect.draw(residuals, item_noise * user_noise[row], None)
+            targets += residuals
             # A mean fits its own ratings better than a draw would, most of all if they are few.
-            squares = item_noise * left**2 * (1 + 1 / np.sqrt(ratings.counts + 20))[row]
+            squares = item_noise * residuals**2 * (1 + 1 / np.sqrt(ratings.counts + 20))[row]
             user_noise = noise_levels(row, len(queries), squares, None)
-        return moods, ((solved(drawn)[0], drawn["items"]) for drawn in samples)
+        return user_time_bias, ((solve(drawn)[0], drawn["items"]) for drawn in samples)
 
     def _user_features(self, queries: Queries) -> list[Array]:
         return [
-            _counted(np.diff(queries.seen.indptr)),
-            times_dense(self._chosen(queries.seen), self.choices_),
-            times_dense(self.attributes_.encode(queries.attributes), self.sides_),
+            _count_features(np.diff(queries.seen.indptr)),
+            times_dense(self._implicit_rows(queries.seen), self.implicit_basis_),
+            times_dense(self.attributes_.encode(queries.attributes), self.side_basis_),
         ]
 
-    def _chosen(self, seen: Sparse) -> Sparse:
-        return unit_rows(with_values(seen, self.rarity_[seen.indices]))
+    def _implicit_rows(self, seen: Sparse) -> Sparse:
+        return unit_rows(with_values(seen, self.item_weights_[seen.indices]))
 
-    def _fashions(self, item: Array, time: Array | None) -> list[Array]:
+    def _item_time_keys(self, item: Array, time: Array | None) -> list[Array]:
         """Keys for an item's period, and for the day as such."""
         if time is None:
             return []
-        return [keys_of(item, time, self.span_), keys_of(np.zeros_like(item), time, USER_SPANS[0])]
+        return [
+            keys_of(item, time, self.period_),
+            keys_of(np.zeros_like(item), time, USER_PERIODS[0]),
+        ]
 
-    def _fashion(self, item: Array, time: Array | None) -> Array:
-        found = map(look_up, self.fashion_keys_, self.fashions_, self._fashions(item, time))
+    def _item_time_bias(self, item: Array, time: Array | None) -> Array:
+        found = map(
+            look_up, self.item_time_keys_, self.item_time_bias_, self._item_time_keys(item, time)
+        )
         return sum(found, np.zeros(len(item), np.float32))
 
 
@@ -173,6 +199,6 @@ def _basis(rows: Sparse, rank: int, seed: int) -> Array:
     return randomized_svd(rows, rank, 1, seed)[1]
 
 
-def _counted(counts: Array) -> Array:
+def _count_features(counts: Array) -> Array:
     """A constant, and how many ratings there are: heavy users rate lower, and hits higher."""
     return np.stack([np.ones(len(counts)), np.log1p(counts) / 4 - 1], axis=1).astype(np.float32)

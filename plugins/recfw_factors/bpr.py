@@ -19,7 +19,7 @@ from recfw.toolkit import csr_parts, require_memory, rows_of
 from recfw_factors.pairwise import descend
 
 GROUPS = 2  # of users and of items; disjoint blocks train side by side without a race
-LEAST_STEPS = 300  # that a short history gets when it is folded in
+MIN_FOLD_IN_STEPS = 300  # that a short history gets when it is folded in
 UPDATE_SHARE = 0.25  # of the epochs and of the learning rate
 
 
@@ -27,8 +27,9 @@ UPDATE_SHARE = 0.25  # of the epochs and of the learning rate
 class Bpr:
     """Minimizes log(1 + exp(p_u.q_j - p_u.q_i)) for seen items i, unseen j (Rendle et al. 2009).
 
-    The rival j is the best of a few draws, since most random items teach nothing, and the learning
-    rate falls to zero. A new history is folded in by the same steps, with the items held still.
+    The negative j is the best of a few draws, since most random items teach nothing, and the
+    learning rate falls to zero. A new history is folded in by the same steps, with the items held
+    still.
     """
 
     rank: int = option(64, "Factors, the item's bias among them", least=2, tune=(16, 256))
@@ -71,7 +72,9 @@ class Bpr:
         return events.seen
 
     def _unscored_items(self) -> Array:
-        return np.setdiff1d(np.arange(len(self.items_)), self.known_items_, assume_unique=True)
+        unknown = np.ones(len(self.items_), bool)
+        unknown[self.known_items_] = False
+        return np.flatnonzero(unknown)
 
     def _start(self, count: int, random: np.random.Generator) -> Array:
         factors = random.standard_normal((count, self.rank), np.float32) * np.float32(0.03)
@@ -88,13 +91,13 @@ class Bpr:
             for epoch in range(epochs):
                 context.progress(f"epoch {epoch + 1} of {epochs}")
                 rate = share * self.learning_rate * (1 - epoch / epochs)
-                if epoch % 4 == 0:  # new groups, so that any two items come to be rivals
-                    groups, cells = self._cells(pairs, random)
+                if epoch % 4 == 0:  # new groups, so that any two items are compared at some point
+                    groups, blocks = self._blocks(pairs, random)
                 for turn in range(GROUPS):
                     jobs = []
                     for own in range(GROUPS):
                         group = (own + turn) % GROUPS
-                        block = cells[own * GROUPS + group], seen, groups[group], self.users_
+                        block = blocks[own * GROUPS + group], seen, groups[group], self.users_
                         jobs.append(
                             pool.submit(self._descend, *block, random.integers(2**63), rate, rate)
                         )
@@ -122,18 +125,18 @@ class Bpr:
         )
         descend(pairs, seen, candidates, users, self.items_, *settings)
 
-    def _cells(
+    def _blocks(
         self, pairs: tuple[Array, ...], random: np.random.Generator
     ) -> tuple[list[Array], list[tuple[Array, ...]]]:
         """Random groups of items, and the pairs of each group of users with each of them."""
         shuffled = random.permutation(self.known_items_).astype(np.int32)
         item_group = np.zeros(len(self.items_), np.int8)
         item_group[shuffled] = np.arange(len(shuffled)) % GROUPS
-        cell = (pairs[0] % GROUPS).astype(np.int8) * GROUPS + item_group[pairs[1]]
-        order = np.argsort(cell, kind="stable")
-        ends = np.cumsum(np.bincount(cell, minlength=GROUPS**2))[:-1]
-        cells = zip(*(np.split(part[order], ends) for part in pairs), strict=True)
-        return [shuffled[group::GROUPS].copy() for group in range(GROUPS)], list(cells)
+        block_of = (pairs[0] % GROUPS).astype(np.int8) * GROUPS + item_group[pairs[1]]
+        order = np.argsort(block_of, kind="stable")
+        ends = np.cumsum(np.bincount(block_of, minlength=GROUPS**2))[:-1]
+        blocks = zip(*(np.split(part[order], ends) for part in pairs), strict=True)
+        return [shuffled[group::GROUPS].copy() for group in range(GROUPS)], list(blocks)
 
     def _fold_in(self, queries: Queries) -> Array:
         vectors = np.zeros((len(queries), self.rank), np.float32)
@@ -142,7 +145,7 @@ class Bpr:
         offsets, columns, values = csr_parts(weights)
         for row, seed in enumerate(queries.seeds(self.seed_)):
             own, random = np.arange(offsets[row], offsets[row + 1]), np.random.default_rng(seed)
-            passes = max(self.epochs, LEAST_STEPS // max(len(own), 1))
+            passes = max(self.epochs, MIN_FOLD_IN_STEPS // max(len(own), 1))
             steps = random.permutation(np.tile(own, passes))
             for part, chunk in enumerate(np.array_split(steps, 4)):
                 pairs = np.full(len(chunk), row, np.int32), columns[chunk], values[chunk]

@@ -14,28 +14,30 @@ from recfw.toolkit import offsets_of, stable_order
 from recfw_factors.gaussian import solve_rows
 from recfw_factors.priors import Effect, LinkedPrior
 
-# A user's mood holds for a day, and more so within minutes.
-USER_SPANS = (np.timedelta64(1, "D"), np.timedelta64(10, "m"), np.timedelta64(45, "s"))
+# A user's ratings share an offset within a day, and more so within minutes (Koren 2009).
+USER_PERIODS = (np.timedelta64(1, "D"), np.timedelta64(10, "m"), np.timedelta64(45, "s"))
 NOISE_SHAPE = 6.0  # how alike users' and items' noise levels are taken to be
 
 
 class Ratings:
     """The rated events, by row, on a standard scale."""
 
-    def __init__(self, events: Events, mean: float, spread: float) -> None:
+    def __init__(self, events: Events, mean: float, std: float) -> None:
         rated = np.flatnonzero(~np.isnan(events.rating))
         rated = rated[
             stable_order(events.row[rated] * np.int64(events.n_items) + events.item[rated])
         ]
         self.row, self.item = events.row[rated].astype(np.intp), events.item[rated].astype(np.intp)
-        self.value = ((events.rating[rated] - mean) / spread).astype(np.float32)
+        self.value = ((events.rating[rated] - mean) / std).astype(np.float32)
         self.time = events.timestamp[rated] if "timestamp" in events.events else None
         self.counts = np.bincount(self.row, minlength=events.shape[0])
         self.offsets = offsets_of(self.counts)
 
-    def moods(self) -> list[Array]:
+    def user_time_keys(self) -> list[Array]:
         return (
-            [] if self.time is None else [keys_of(self.row, self.time, span) for span in USER_SPANS]
+            []
+            if self.time is None
+            else [keys_of(self.row, self.time, span) for span in USER_PERIODS]
         )
 
 
@@ -75,8 +77,8 @@ def sample(
     n_users, n_items, width = len(by_user.features), len(by_item.features), by_user.link.shape[1]
     order = stable_order(item)
     item_offsets, raters = offsets_of(np.bincount(item, minlength=n_items)), row[order]
-    moods = [Effect(keys) for keys in ratings.moods()]
-    fashions = [Effect(keys) for keys in item_keys]
+    user_time_bias = [Effect(keys) for keys in ratings.user_time_keys()]
+    item_time_bias = [Effect(keys) for keys in item_keys]
     items = 0.1 * random.standard_normal((n_items, width), np.float32)
     user_noise, item_noise, noise = np.ones(n_users, np.float32), np.ones(n_items, np.float32), 2.0
     residuals, fitted = ratings.value.copy(), np.zeros(len(row), np.float32)
@@ -109,7 +111,7 @@ def sample(
         residuals = targets - fitted
         by_user.draw(users, random)
         by_item.draw(items, random)
-        for effect in (*moods, *fashions):
+        for effect in (*user_time_bias, *item_time_bias):
             effect.draw(residuals, weights, random)
         squares = np.float32(noise) * residuals**2
         user_noise = noise_levels(row, n_users, squares * item_noise[item], random)
@@ -123,6 +125,6 @@ def sample(
             "item noise": np.float32(noise) * item_noise,
             "link": by_user.link,
             "precision": by_user.precision.astype(np.float32),
-            "moods": [effect.precision for effect in moods],
-            "fashions": [effect.values for effect in fashions],
+            "user time precision": [effect.precision for effect in user_time_bias],
+            "item time bias": [effect.values for effect in item_time_bias],
         }

@@ -14,9 +14,9 @@ from recfw.toolkit import (
     vector_kernel,
 )
 
-FOLD_IN_STEPS = 25
-UPDATE_EPOCHS = 4
-TURNED_ROWS = 2_048
+FOLD_IN_STEPS = 25  # from zero, for a new history
+UPDATE_EPOCHS = 4  # from the earlier factors
+ROTATED_ROWS = 2_048  # at a time, so that the copy stays in the cache
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Ials:
         if len(new := np.flatnonzero(queries.user < 0)):
             folded = np.zeros((len(new), self.rank), np.float32)
             rows = confidence(queries.take(new), self.half_life_) / self.mean_weight_
-            self._improve(rows, folded, self.items_, self.spectrum_, FOLD_IN_STEPS)
+            self._solve(rows, folded, self.items_, self.spectrum_, FOLD_IN_STEPS)
             vectors[new] = folded
         return vectors
 
@@ -80,19 +80,19 @@ class Ials:
         with serial_blas():
             for epoch in range(epochs):
                 context.progress(f"ials: epoch {epoch + 1} of {epochs}")
-                self._improve(rows, self.users_, self.items_, self._rotate(self.items_), 1)
-                self._improve(columns, self.items_, self.users_, self._rotate(self.users_), 1)
+                self._solve(rows, self.users_, self.items_, self._rotate(self.items_), 1)
+                self._solve(columns, self.items_, self.users_, self._rotate(self.users_), 1)
             self.spectrum_ = self._rotate(self.items_)
-            self._improve(rows, self.users_, self.items_, self.spectrum_, 1)
+            self._solve(rows, self.users_, self.items_, self.spectrum_, 1)
 
     def _rotate(self, side: Array) -> Array:
-        """Turns both sides so that this one's Gram matrix is diagonal, and returns that."""
+        """Rotates both sides so that this one's Gram matrix is diagonal, and returns that."""
         spectrum, basis = np.linalg.eigh(side.T @ side)
         for factors in (self.users_, self.items_):
-            in_parallel(_turn, len(factors), factors, basis, least=TURNED_ROWS)
+            in_parallel(_rotate_rows, len(factors), factors, basis, least=ROTATED_ROWS)
         return spectrum.clip(0)
 
-    def _improve(self, rows: Sparse, own: Array, other: Array, spectrum: Array, steps: int) -> None:
+    def _solve(self, rows: Sparse, own: Array, other: Array, spectrum: Array, steps: int) -> None:
         penalties = self.regularization * (np.diff(rows.indptr) + self.unseen * len(other))
         diagonal = (self.unseen * spectrum).astype(np.float32)
         in_parallel(
@@ -108,9 +108,9 @@ class Ials:
         )
 
 
-def _turn(start: int, stop: int, factors: Array, basis: Array) -> None:
-    for first in range(start, stop, TURNED_ROWS):
-        part = factors[first : min(first + TURNED_ROWS, stop)]
+def _rotate_rows(start: int, stop: int, factors: Array, basis: Array) -> None:
+    for first in range(start, stop, ROTATED_ROWS):
+        part = factors[first : min(first + ROTATED_ROWS, stop)]
         part[:] = part @ basis
 
 
@@ -127,24 +127,24 @@ def _step(
 ) -> None:
     offsets, columns, weights = rows
     width = own.shape[1]
-    slope, direction = np.empty(width, np.float32), np.empty(width, np.float32)
+    gradient, direction = np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(start, stop):
         p = own[row]
         for _ in range(steps):
             for f in range(width):
                 direction[f] = diagonal[f] + penalties[row]  # the Hessian's diagonal, for now
-                slope[f] = -direction[f] * p[f]
+                gradient[f] = -direction[f] * p[f]
             for entry in range(offsets[row], offsets[row + 1]):
                 q, weight, error = other[np.uint32(columns[entry])], weights[entry], np.float32(1)
                 for f in range(width):
                     error -= p[f] * q[f]
                 for f in range(width):
-                    slope[f] += weight * error * q[f]
+                    gradient[f] += weight * error * q[f]
                     direction[f] += weight * q[f] * q[f]
             gain, curvature = np.float32(0), np.float32(1e-30)
             for f in range(width):
-                direction[f] = slope[f] / direction[f]
-                gain += slope[f] * direction[f]
+                direction[f] = gradient[f] / direction[f]
+                gain += gradient[f] * direction[f]
                 curvature += (diagonal[f] + penalties[row]) * direction[f] * direction[f]
             for entry in range(offsets[row], offsets[row + 1]):
                 q, along = other[np.uint32(columns[entry])], np.float32(0)

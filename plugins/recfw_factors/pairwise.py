@@ -37,32 +37,32 @@ def descend(
     for pair in range(len(pair_users)):
         user = pair_users[pair]
         p, q = users[user], items[pair_items[pair]]
-        rival, rival_score = -1, np.float32(-1e30)
+        negative, negative_score = -1, np.float32(-1e30)
         for _ in range(tries):
             state, drawn = _draw(state, len(candidates))
             candidate, score = candidates[drawn], np.float32(0)
             other = items[candidate]
             for f in range(width):
                 score += p[f] * other[f]
-            if score > rival_score:
+            if score > negative_score:
                 low, count = offsets[user], offsets[user + 1] - offsets[user]
                 while count > 1:  # a binary search without branches
                     half = count // 2
                     low += half * (columns[low + half] <= candidate)
                     count -= half
                 if columns[low] != candidate:
-                    rival, rival_score = candidate, score
-        if rival < 0:
+                    negative, negative_score = candidate, score
+        if negative < 0:
             continue
-        r, margin = items[rival], -rival_score
+        r, margin = items[negative], -negative_score
         for f in range(width):
             margin += p[f] * q[f]
-        pull = weights[pair] / (np.float32(1) + np.exp(min(margin, np.float32(30))))
+        gradient = weights[pair] / (np.float32(1) + np.exp(min(margin, np.float32(30))))
         user_step, item_step, shrink = np.float32(rate), np.float32(item_rate), np.float32(penalty)
         for f in range(width):
             old = p[f]
-            p[f] += user_step * (pull * (q[f] - r[f]) - shrink * old)
+            p[f] += user_step * (gradient * (q[f] - r[f]) - shrink * old)
             if item_rate:
-                q[f] += item_step * (pull * old - shrink * q[f])
-                r[f] -= item_step * (pull * old + shrink * r[f])
+                q[f] += item_step * (gradient * old - shrink * q[f])
+                r[f] -= item_step * (gradient * old + shrink * r[f])
         p[width - 1] = 1

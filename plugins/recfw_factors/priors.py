@@ -30,8 +30,8 @@ class LinkedPrior:
     def draw(self, vectors: Array, random: np.random.Generator) -> None:
         width = vectors.shape[1]
         factor = np.linalg.cholesky(self._gram + np.diag(self._penalty))
-        spread = np.linalg.cholesky(np.linalg.inv(self.precision))
-        noise = random.standard_normal(self.link.shape) @ spread.T
+        covariance_root = np.linalg.cholesky(np.linalg.inv(self.precision))
+        noise = random.standard_normal(self.link.shape) @ covariance_root.T
         halfway = solve_triangular(
             factor, self.features.T @ vectors, lower=True, check_finite=False
         )

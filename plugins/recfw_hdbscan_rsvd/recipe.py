@@ -17,7 +17,7 @@ from recfw_neighbors.user_knn import UserKnn
 
 SHARES = (50, 60, 70, 80, 90, 100)
 THRESHOLDS = tuple(tenths / 10 for tenths in range(10))
-THRESHOLD, FOLDS, LEAST_GROUP = 0.4, 5, 10
+THRESHOLD, FOLDS, MIN_GROUP = 0.4, 5, 10
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ TABLES: dict[str, dict[str, tuple[Variant, float | None]]] = {
         "HDBSCAN + RSVD (90%) + neighbors": (Variant(True, 90), 0.6654),
     },
     "Share of the rank kept": {
-        f"{label} {share}%": (Variant(clustered, share), figure)
-        for label, clustered, figures in (
+        f"{label} {share}%": (Variant(clustered, share), value)
+        for label, clustered, results in (
             ("HDBSCAN + RSVD", True, (0.6977, 0.7001, 0.6975, 0.7125, 0.6654, 0.7529)),
             ("RSVD", False, (0.5388, 0.5351, 0.4902, 0.3342, 0.1570, None)),
         )
-        for share, figure in zip(SHARES, figures, strict=True)
+        for share, value in zip(SHARES, results, strict=True)
     },
     "Similarity threshold, neighbors alone": {
         f"above {t:.1f}": (Variant(False, None, t), {0: 0.8485, 0.4: 0.8513, 0.9: 0.8631}.get(t))
@@ -92,8 +92,8 @@ class Recipe:
         }
         context.progress("the default settings")
         ours = recfw.Pipeline("hdbscan,rsvd,pearson", seed=context.seed)
-        figures = recfw.evaluate(ours, data, split=[split], metrics=["rmse"]).metrics
-        metrics = {"default rmse": figures[ours.name]["rmse"], "bias rmse": figures["bias"]["rmse"]}
+        results = recfw.evaluate(ours, data, split=[split], metrics=["rmse"]).metrics
+        metrics = {"default rmse": results[ours.name]["rmse"], "bias rmse": results["bias"]["rmse"]}
         for name, _, its, *_, honest, _ in frames["The four variants"].iter_rows():
             metrics |= {f"{name} {k} rmse": v for k, v in (("leaky", its), ("sound", honest)) if v}
         notes = [
@@ -119,7 +119,7 @@ class Recipe:
         estimates = {variant: np.full(len(asked), np.nan) for variant in VARIANTS}
         for clustered, users in self._groups(known, context):
             group = known.of_users(users)
-            svd = _full_svd(group, context) if len(users) >= LEAST_GROUP else None
+            svd = _full_svd(group, context) if len(users) >= MIN_GROUP else None
             for variant in (v for v in VARIANTS if v.clustered == clustered):
                 reducer = _truncated(svd, variant.share) if svd and variant.share else None
                 for fold in np.unique(fold_of[users]):

@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from recfw import Array, Context, Dataset, Events, Queries, Sparse, option
-from recfw.toolkit import log_counts, randomized_svd, require_memory, times_dense
+from recfw.toolkit import log_counts, randomized_svd, rename_keys, require_memory, times_dense
 
 
 @dataclass
@@ -27,13 +27,19 @@ class Rsvd:
         30_000, "Most items to use; the rarest say least about who is alike", least=1
     )
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, spread_="residual_std_")
+
     def fit(self, data: Dataset, context: Context) -> None:
         whole = context.whole
         self.biases_ = whole.biases if whole.has_ratings and self.values == "residuals" else None
         self.items_ = np.sort(data.popular_first[: min(self.items, len(data.active_items))])
-        self.spread_ = 1.0
+        self.residual_std_ = 1.0
         if self.biases_ and data.ratings.nnz:
-            self.spread_ = float(self.biases_.residuals(data.ratings).data.std()) or 1.0
+            self.residual_std_ = float(self.biases_.residuals(data.ratings).data.std()) or 1.0
         rows = self._rows(data)[data.active_users]
         rank = min(self.rank, *rows.shape)
         require_memory(10 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
@@ -49,7 +55,7 @@ class Rsvd:
         rows = queries.matrix
         if self.biases_:
             rows = (
-                self.biases_.residuals(queries.ratings) / self.spread_
+                self.biases_.residuals(queries.ratings) / self.residual_std_
                 + self.presence * queries.seen
             )
         elif self.values == "residuals":

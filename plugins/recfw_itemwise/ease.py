@@ -1,4 +1,3 @@
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +13,13 @@ from recfw.toolkit import (
     scaled_rows,
     times_dense,
 )
-from recfw_itemwise.history import Weighing
+from recfw_itemwise.history import HistoryWeighting
 
-TILE = 64
+TILE = 64  # two such squares of float32 fit the L1 cache
 
 
 @dataclass
-class Ease(Weighing):
+class Ease(HistoryWeighting):
     """A history x scores x B, where B = I - P / diag(P) and P inverts X'X + penalty (Steck 2019).
 
     The penalty is in units of the mean of diag(X'X), so one value suits any size of data. Heavy
@@ -39,7 +38,7 @@ class Ease(Weighing):
     items: int = option(15_000, "Most items to model; the least popular get the fallback", least=1)
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.settle(context)
+        self.resolve_weighting(context)
         self.items_ = np.sort(data.popular_first[: min(self.items, len(data.active_items))])
         count = len(self.items_)
         require_memory(5 * count**2, f"EASE over {count:,} items", "lower ease.items")
@@ -50,8 +49,10 @@ class Ease(Weighing):
         rows = confidence(data, self.half_life_)
         rows = scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -self.discount)[:, self.items_]
         gram = Product(rows.T.tocsr(), rows).toarray()
-        own = gram.diagonal()
-        np.fill_diagonal(gram, own * (1 + self.dropout) + self.regularization * own.mean())
+        diagonal = gram.diagonal()
+        np.fill_diagonal(
+            gram, diagonal * (1 + self.dropout) + self.regularization * diagonal.mean()
+        )
         self.weights_ = _inverse(gram)
         scales = -1 / self.weights_.diagonal()
         in_parallel(_finish, -(-count // TILE), self.weights_, scales)
@@ -69,7 +70,7 @@ class Ease(Weighing):
         return contributions(
             self.histories(queries),
             pairs,
-            lambda j, i: self.weights_[place[j], place[i]] * (place[j] >= 0),
+            lambda j, i: self.weights_[place[j], place[i]] * (place[j] >= 0) * (place[i] >= 0),
         )
 
 
@@ -78,12 +79,9 @@ def _inverse(gram: Array) -> Array:
     if device := gpu_for(len(gram) ** 3):
         import torch
 
-        # Where the device is too small, or its factorization fails, the CPU has the last word.
-        with suppress(RuntimeError):
-            inverse = torch.cholesky_inverse(
-                torch.linalg.cholesky(torch.from_numpy(gram).to(device))
-            )
-            return torch.from_numpy(gram).copy_(inverse).numpy()
+        lower, failed = torch.linalg.cholesky_ex(torch.from_numpy(gram).to(device))
+        if not failed:  # otherwise the CPU gives the result or the error
+            return torch.from_numpy(gram).copy_(torch.cholesky_inverse(lower)).numpy()
     from scipy.linalg import lapack
 
     # The transpose is the same matrix in LAPACK's order, so both steps work in place.

@@ -1,15 +1,15 @@
-"""How these models weigh a history."""
+"""The weights of a history's items, which these models share."""
 
 from dataclasses import dataclass
 
 from recfw import Context, Queries, Sparse, option
 from recfw.toolkit import confidence, half_life_option, resolve_half_life
 
-FOCUS_FOR_NEXT = 3.0
+FOCUS_FOR_NEXT = 3.0  # events; the next item follows mostly from the last few
 
 
 @dataclass
-class Weighing:
+class HistoryWeighting:
     half_life: float | None = half_life_option()
     focus: float | None = option(
         None,
@@ -19,7 +19,7 @@ class Weighing:
         when="next",
     )
 
-    def settle(self, context: Context) -> None:
+    def resolve_weighting(self, context: Context) -> None:
         self.half_life_ = resolve_half_life(
             self.half_life, context.whole, 1 if context.goal == "next" else 1 / 6
         )

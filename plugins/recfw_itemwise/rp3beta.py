@@ -8,11 +8,11 @@ from recfw.toolkit import (
     top_k_neighbors,
     with_values,
 )
-from recfw_itemwise.history import Weighing
+from recfw_itemwise.history import HistoryWeighting
 
 
 @dataclass
-class Rp3Beta(Weighing):
+class Rp3Beta(HistoryWeighting):
     """The chance of walking from an item to one of its users and on to another item, with each
     step raised to `alpha`, over the target's popularity raised to `beta` (Paudel et al. 2017)."""
 
@@ -21,7 +21,7 @@ class Rp3Beta(Weighing):
     neighbors: int = option(200, "Targets kept for each item", least=1, tune=(20, 1000))
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.settle(context)
+        self.resolve_weighting(context)
         users = confidence(data, self.half_life_)
         items, popularity = users.T.tocsr(), users.sum(axis=0).clip(1e-9)
         to_users, to_items = (

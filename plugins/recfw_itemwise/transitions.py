@@ -14,11 +14,11 @@ from recfw.toolkit import (
     top_k,
     with_values,
 )
-from recfw_itemwise.history import Weighing
+from recfw_itemwise.history import HistoryWeighting
 
 
 @dataclass
-class Transitions(Weighing):
+class Transitions(HistoryWeighting):
     """Counts how often one item follows another, a step of distance d counting d ** -fading.
 
     Steps backward count too, at a lower weight. Each item passes a total of one to its targets,
@@ -37,7 +37,7 @@ class Transitions(Weighing):
     neighbors: int = option(200, "Targets kept for each item", least=1)
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.settle(context)
+        self.resolve_weighting(context)
         histories, shape = data.queries(), (data.n_items, data.n_items)
         item, recent = histories.item, decay(histories, self.half_life_)
         counts = Sparse(shape, dtype=np.float32)

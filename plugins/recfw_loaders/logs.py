@@ -25,7 +25,7 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     preset = presets()[layout] if layout else Preset()
     rows, choice = _joined(sheets, preset, reading)
     place = first_few(sheet.name for sheet in sheets)
-    notes, settled = [f"Layout: {layout}."] if layout else [], {}
+    notes, inferred = [f"Layout: {layout}."] if layout else [], {}
     notes += (
         [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
     )
@@ -37,12 +37,12 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
     if "timestamp" in rows:
         times = parse_times(rows["timestamp"], _with_defaults(reading, preset), place)
         rows = _with_parsed(rows, times.values.alias("timestamp"))
-        settled = {"date_format": times.order} if times.order else {}
+        inferred = {"date_format": times.order} if times.order else {}
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
     if preset.paid_only and "price" in rows:
         rows = marked(rows, rows["price"] == 0, "zero price")
-    return Log(rows, notes=notes, caseless=preset.caseless, settled=settled)
+    return Log(rows, notes=notes, caseless=preset.caseless, inferred=inferred)
 
 
 def _with_numbers(rows: pl.DataFrame, mark: str | None, separator: str, place: str) -> pl.DataFrame:

@@ -12,6 +12,8 @@ from recfw.errors import suggest
 from recfw_loaders.names import NAMES
 from recfw_loaders.sheet import key_of
 
+HOLDS = ("events", "items", "users", "unused")
+
 
 @dataclass(frozen=True)
 class File:
@@ -70,6 +72,27 @@ class Preset:
             len(row) == len(patterns) and all(map(re.fullmatch, patterns, row)) for row in rows
         ]
         return bool(patterns) and fitting[0] and sum(fitting) > 0.9 * len(rows)
+
+    def problems(self) -> list[str]:
+        """A sentence for each mistake in this preset, for the contract suite."""
+        found = []
+        if isinstance(self.signature, str):
+            found.append("Write the signature as a tuple of column names.")
+        if not (self.signature or self.cells or self.files):
+            found.append("Give a signature, cells or files, or no source can be recognized.")
+        for column in {*self.columns, *self.values, *self.caseless} - set(NAMES):
+            found.append(f"{column!r} is no canonical column; {suggest(column, NAMES)}")
+        for name, pattern in self.cells.items():
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                found.append(f"The pattern of {name} is invalid: {error}.")
+        for name, file in self.files.items():
+            if name != name.lower() or file.holds not in HOLDS:
+                found.append(
+                    f"{name} needs a lower-case name, and must hold one of {', '.join(HOLDS)}."
+                )
+        return found
 
     def file(self, base: str) -> File | None:
         return next((file for name, file in self.files.items() if fnmatch(base, name)), None)

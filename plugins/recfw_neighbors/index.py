@@ -1,14 +1,26 @@
 """Approximate nearest users, from faiss's inverted file over vectors of one byte per component."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from recfw import Array
-from recfw.toolkit import Top
+from recfw.errors import needs_extra
+from recfw.toolkit import Top, openmp_conflict
 
-CELLS_PER_ROOT = 3  # times the square root of the users
-SAMPLE_PER_CELL, KMEANS_STEPS = 40, 6
+CELLS_PER_ROOT = (
+    3  # times the square root of the users; faiss advises 4 to 16, and this builds faster
+)
+SAMPLE_PER_CELL, KMEANS_STEPS = 40, 6  # faiss's own minimum sample, and a rough clustering
+
+
+def index_obstacle() -> str | None:
+    """Why faiss cannot be used here, if it cannot."""
+    if not find_spec("faiss"):
+        return "its index needs faiss, which comes with the 'index' extra"
+    other = openmp_conflict("faiss")
+    return other and f"on macOS, faiss can crash beside {other}"
 
 
 def build_index(vectors: Array, seed: int) -> Array:
@@ -25,7 +37,8 @@ def build_index(vectors: Array, seed: int) -> Array:
 
 
 def open_index(saved: Array, probes: int) -> Any:
-    import faiss
+    with needs_extra("index"):
+        import faiss
 
     index: Any = faiss.deserialize_index(saved)
     index.nprobe = probes

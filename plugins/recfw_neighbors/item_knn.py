@@ -4,7 +4,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
+from recfw import (
+    Array,
+    Capabilities,
+    Context,
+    Dataset,
+    Pairs,
+    Product,
+    Queries,
+    Scores,
+    Sparse,
+    option,
+)
 from recfw.toolkit import (
     contributions,
     dense,
@@ -48,7 +59,7 @@ class ItemKnn:
         self.similarity_ = similarity_of(data, context)
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
         users = log_counts(data, self.half_life_)
-        if not getattr(self.similarity_, "compares_ratings", False):
+        if not Capabilities(self.similarity_).compares_ratings:
             users = scaled_rows(users, np.diff(users.indptr).clip(1) ** -self.discount)
         items = users.T.tocsr()
         compare = self.similarity_.against(items)
@@ -58,7 +69,7 @@ class ItemKnn:
         )
         self.biases_ = context.whole.biases if data.has_ratings else None
         self.deviations_ = self.biases_.residuals(data.ratings).T.tocsr() if self.biases_ else None
-        vars(self).pop("_by_taste", None)
+        vars(self).pop("_compare_deviations", None)
 
     def score(self, queries: Queries) -> Scores:
         return Product(log_counts(queries, self.half_life_), self.weights_)
@@ -72,12 +83,12 @@ class ItemKnn:
         assert self.biases_ is not None
 
         def similarities(items: Array) -> Array:
-            return dense(self._by_taste(self.deviations_[items]))  # type: ignore[index]
+            return dense(self._compare_deviations(self.deviations_[items]))  # type: ignore[index]
 
         return estimates_over_items(
             similarities, self.biases_, queries.ratings, pairs, self.raters, self.damping
         )
 
     @cached_property
-    def _by_taste(self) -> Compare:
+    def _compare_deviations(self) -> Compare:
         return self.similarity_.against(self.deviations_)

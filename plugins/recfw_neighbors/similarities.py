@@ -9,7 +9,7 @@ from recfw.toolkit import unit_rows, with_values
 from recfw_neighbors import corated, whole_rows
 from recfw_neighbors.whole_rows import Compare
 
-CORATED_SHRINKAGE = 100.0
+CORATED_SHRINKAGE = 100.0  # as in Koren (2008)
 
 
 @dataclass

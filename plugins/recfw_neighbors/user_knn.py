@@ -4,7 +4,19 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Events, Pairs, Product, Queries, Scores, Sparse, option
+from recfw import (
+    Array,
+    Capabilities,
+    Context,
+    Dataset,
+    Events,
+    Pairs,
+    Product,
+    Queries,
+    Scores,
+    Sparse,
+    option,
+)
 from recfw.toolkit import (
     as_sparse,
     batches,
@@ -14,6 +26,7 @@ from recfw.toolkit import (
     half_life_option,
     log_counts,
     pair_matrix,
+    rename_keys,
     require_memory,
     resolve_half_life,
     rows_of,
@@ -26,11 +39,11 @@ from recfw_neighbors.averaging import (
     raters_option,
     weighted_means,
 )
-from recfw_neighbors.index import build_index, nearest, open_index
+from recfw_neighbors.index import build_index, index_obstacle, nearest, open_index
 from recfw_neighbors.similarities import similarity_of
 from recfw_neighbors.whole_rows import Compare
 
-NEAREST_FOR_RATINGS = 200
+NEAREST_FOR_RATINGS = 200  # from the index; a few times `raters`, since not all rated the item
 
 
 @dataclass
@@ -62,6 +75,11 @@ class UserKnn:
     probes: int = option(32, "Cells of the index that a search visits", least=1)
 
     uses: ClassVar = ("reducer", "similarity")
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, liked_="interactions_")
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.reducer_, self.similarity_ = context.reducer, similarity_of(data, context)
@@ -69,36 +87,41 @@ class UserKnn:
         self.users_ = data.active_users
         self.repeats_ = context.repeats
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
-        self.liked_ = log_counts(data, self.half_life_)[self.users_]
+        self.interactions_ = log_counts(data, self.half_life_)[self.users_]
         self.deviations_ = self._deviations(data)[self.users_].T.tocsr()
         self.vectors_ = self.index_ = None
         if self.reducer_:
             width = self.reducer_.reduce(data.queries(self.users_[:1])).shape[1]
             require_memory(10 * width * len(self.users_), "The users' vectors", "lower the rank")
-            if len(self.users_) > self.exact and width and hasattr(self.similarity_, "directions"):
+            if len(self.users_) > self.exact and width and self._can_index(context):
                 self.index_ = build_index(data.map_users(self._directions), context.seed)
             else:
                 self.vectors_ = data.map_users(self.reducer_.reduce)
-        for cached in ("_by_choice", "_by_taste", "_deviations_by_user", "_index"):
+        for cached in (
+            "_compare_interactions",
+            "_compare_deviations",
+            "_deviations_by_user",
+            "_index",
+        ):
             vars(self).pop(cached, None)
 
     def score(self, queries: Queries) -> Product:
         # With repeats, users are their own nearest neighbors, and so may buy things again.
         weights = self.nearest(queries, self.neighbors, self.repeats_)
-        weights.data *= np.diff(self.liked_.indptr)[weights.indices] ** -self.discount
-        return Product(weights, self.liked_)
+        weights.data *= np.diff(self.interactions_.indptr)[weights.indices] ** -self.discount
+        return Product(weights, self.interactions_)
 
-    def nearest(self, queries: Queries, count: int, themselves: bool = False) -> Sparse:
+    def nearest(self, queries: Queries, count: int, include_self: bool = False) -> Sparse:
         """Queries by members: the similarities of the nearest, best first."""
-        own = np.full(len(queries), -1) if themselves else self._places(queries)
+        own = np.full(len(queries), -1) if include_self else self._member_positions(queries)
         if self.index_ is not None:
             tops = [nearest(self._index, self._directions(queries), count, own)]
         else:
-            hidden, width = self._marking(own), len(self.users_)
+            excluded, width = self._indicator(own), len(self.users_)
             found = growing_blocks(
                 lambda rows: self._similarities(queries.take(rows), False), len(queries), width
             )
-            tops = [top_k(block, count, hidden=hidden[rows]) for rows, block in found]
+            tops = [top_k(block, count, excluded=excluded[rows]) for rows, block in found]
         return as_sparse(tops, len(self.users_), self.threshold)
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
@@ -112,7 +135,7 @@ class UserKnn:
                 )
                 continue
             block = dense(self._similarities(batch, True))
-            block[self._marking(self._places(batch)).nonzero()] = 0
+            block[self._indicator(self._member_positions(batch)).nonzero()] = 0
             offsets[positions] = weighted_means(
                 block,
                 own.query,
@@ -132,15 +155,25 @@ class UserKnn:
         return open_index(self.index_, self.probes)
 
     def _directions(self, queries: Queries) -> Array:
-        assert self.reducer_ and hasattr(self.similarity_, "directions")
-        return self.similarity_.directions(self.reducer_.reduce(queries))
+        directions = Capabilities(self.similarity_).directions
+        assert self.reducer_ and directions
+        return directions(self.reducer_.reduce(queries))
+
+    def _can_index(self, context: Context) -> bool:
+        if not Capabilities(self.similarity_).directions:
+            return False
+        if obstacle := index_obstacle():
+            context.notes.append(f"user-knn searches exactly, which is slower: {obstacle}.")
+        return not obstacle
 
     @cached_property
-    def _by_choice(self) -> Compare:
-        return self.similarity_.against(self.liked_ if self.vectors_ is None else self.vectors_)
+    def _compare_interactions(self) -> Compare:
+        return self.similarity_.against(
+            self.interactions_ if self.vectors_ is None else self.vectors_
+        )
 
     @cached_property
-    def _by_taste(self) -> Compare:
+    def _compare_deviations(self) -> Compare:
         return self.similarity_.against(self._deviations_by_user)
 
     @cached_property
@@ -149,17 +182,17 @@ class UserKnn:
 
     def _similarities(self, queries: Queries, for_ratings: bool) -> Scores:
         if self.reducer_:
-            return self._by_choice(self.reducer_.reduce(queries))
+            return self._compare_interactions(self.reducer_.reduce(queries))
         if for_ratings:
-            return self._by_taste(self._deviations(queries))
-        return self._by_choice(log_counts(queries, self.half_life_))
+            return self._compare_deviations(self._deviations(queries))
+        return self._compare_interactions(log_counts(queries, self.half_life_))
 
-    def _places(self, queries: Queries) -> Array:
+    def _member_positions(self, queries: Queries) -> Array:
         """Where each query's user is among the members, or -1."""
         place = np.searchsorted(self.users_, queries.user).clip(max=len(self.users_) - 1)
         return np.where(self.users_[place] == queries.user, place, -1)
 
-    def _marking(self, places: Array) -> Sparse:
+    def _indicator(self, places: Array) -> Sparse:
         rows = np.flatnonzero(places >= 0)
         return pair_matrix(rows, places[rows], np.ones(len(rows)), (len(places), len(self.users_)))
 

@@ -1,5 +1,7 @@
 """The retail hybrid, customer segments and their migration, after Sundar et al. (2026)."""
 
+from typing import Any
+
 from recfw import Spec, hookimpl
 
 RAMF = Spec("ramf", "recfw_retail.ramf:Ramf", "BPR weighted by value, frequency and recency")
@@ -25,6 +27,11 @@ def recfw_similarities() -> list[Spec]:
 @hookimpl
 def recfw_segmenters() -> list[Spec]:
     return [Spec("kmeans", "recfw_retail.kmeans:KMeans", "A fixed number of segments")]
+
+
+@hookimpl
+def recfw_default_segmenter(data: Any) -> str:
+    return "rfm,kmeans" if "timestamp" in data.events else "svd,kmeans"
 
 
 @hookimpl

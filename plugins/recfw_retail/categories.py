@@ -6,7 +6,7 @@ from recfw import Dataset
 from recfw.toolkit import words
 
 COLUMNS = ("category", "genres", "genre", "product_type", "type", "class")
-KINDS, LEAST_ITEMS = 100, 3
+KINDS, MIN_ITEMS = 100, 3
 QUALIFIERS = ("design", "large", "medium", "small", "set", "style")
 OTHER = "other"
 
@@ -25,7 +25,7 @@ def categories_of(data: Dataset) -> pl.Series:
         pl.col("word").str.replace(r"([^s]{3})s$", "$1"), is_last=pl.col("index").is_last_distinct()
     )
     kinds = terms.group_by("word").agg(ends=pl.col("is_last").sum(), share=pl.col("is_last").mean())
-    kinds = kinds.filter(pl.col("ends") >= LEAST_ITEMS, pl.col("share") > 0.35)
+    kinds = kinds.filter(pl.col("ends") >= MIN_ITEMS, pl.col("share") > 0.35)
     kinds = kinds.sort(pl.col("ends") * pl.col("share"), "word", descending=True).head(KINDS)
     named = terms.filter(pl.col("word").is_in(kinds["word"].implode())).unique("index", keep="last")
     everything = pl.int_range(len(table), eager=True)

@@ -8,13 +8,15 @@ from recfw import Array, Dataset, Queries
 NEVER_BOUGHT = "never bought"
 
 
-def buyers_of(data: Dataset, paying: bool) -> Array:
+def buyers_of(data: Dataset, has_purchases: bool) -> Array:
     """The users with a purchase. Visitors are not customers, and cannot be lost as such."""
-    return np.flatnonzero(np.bincount(data.user[data.bought])) if paying else data.active_users
+    return (
+        np.flatnonzero(np.bincount(data.user[data.bought])) if has_purchases else data.active_users
+    )
 
 
-def purchases(queries: Queries, paying: bool) -> pl.DataFrame:
-    """One row per purchase. In a log where nobody is `paying`, every event counts as one.
+def purchases(queries: Queries, has_purchases: bool) -> pl.DataFrame:
+    """One row per purchase. In a log where nobody is `has_purchases`, every event counts as one.
 
     `opens_order` and `opens_day` mark the first line of each of a customer's orders and days.
     """
@@ -23,7 +25,9 @@ def purchases(queries: Queries, paying: bool) -> pl.DataFrame:
         events = events.with_columns(order=pl.lit(None, pl.String))
     if "quantity" not in events:
         events = events.with_columns(quantity=pl.lit(1.0))
-    events = events.filter(queries.bought) if paying else events.with_columns(spend=pl.lit(1.0))
+    events = (
+        events.filter(queries.bought) if has_purchases else events.with_columns(spend=pl.lit(1.0))
+    )
     # Without an order number, the lines of one moment are one order.
     order = (
         pl.when(pl.col("order").is_null())

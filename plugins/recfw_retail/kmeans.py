@@ -3,20 +3,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Queries, Rows, option
+from recfw import Array, Capabilities, Context, Dataset, Queries, Rows, option
 from recfw.toolkit import log_counts, squared_norms, unit_rows
 
 SAMPLE = 100_000
 STARTS = 8
 # Customers form a continuum, along which converged centers wander from one week to the next.
-ANCHORED_STEPS = 3
+MAX_STEPS_FROM_CENTERS = 3
 
 
 @dataclass
 class KMeans:
     """K-means on a reducer's vectors, or else on the users' rows at unit length.
 
-    A reducer may offer `anchors()` as starting centers. Segments then keep their numbers as data
+    A reducer may offer `initial_centers()` to start from. Segments then keep their numbers as data
     is added; otherwise the largest comes first.
     """
 
@@ -27,11 +27,11 @@ class KMeans:
     def fit(self, data: Dataset, context: Context) -> None:
         self.reducer_ = context.reducer
         users = np.sort(np.random.default_rng(context.seed).permutation(data.active_users)[:SAMPLE])
-        anchors = getattr(self.reducer_, "anchors", lambda: None)()
+        offered = Capabilities(self.reducer_).initial_centers
         rows = (
             data.map_users(self._rows, users) if self.reducer_ else self._rows(data.queries(users))
         )
-        self.centers_ = _centers(rows, self.segments, context.seed, anchors)
+        self.centers_ = _centers(rows, self.segments, context.seed, offered() if offered else None)
 
     def assign(self, queries: Queries) -> Array:
         return np.where(queries.lengths > 0, _nearest(self._rows(queries), self.centers_), -1)
@@ -40,14 +40,14 @@ class KMeans:
         return self.reducer_.reduce(queries) if self.reducer_ else unit_rows(log_counts(queries))
 
 
-def _centers(rows: Rows, count: int, seed: int, anchors: Array | None = None) -> Array:
+def _centers(rows: Rows, count: int, seed: int, initial_centers: Array | None = None) -> Array:
     from sklearn import cluster
 
     projection = rows @ np.random.default_rng(seed).random(rows.shape[1])
     count = min(count, len(np.unique(projection.round(6))))
-    if anchors is not None and len(anchors) == count:
+    if initial_centers is not None and len(initial_centers) == count:
         return (
-            cluster.KMeans(count, init=anchors, n_init=1, max_iter=ANCHORED_STEPS)
+            cluster.KMeans(count, init=initial_centers, n_init=1, max_iter=MAX_STEPS_FROM_CENTERS)
             .fit(rows)
             .cluster_centers_
         )

@@ -8,7 +8,7 @@ from recfw.toolkit import dense, dot_products, squared_norms, unit_rows, with_va
 from recfw_neighbors.whole_rows import Compare, cosines
 
 SAMPLE = 600  # rows, which give 360,000 pairs
-LEAST_WEIGHT = 0.05
+MIN_WEIGHT = 0.05
 
 
 @dataclass
@@ -49,7 +49,7 @@ class LearnedMetric:
             return np.ones(len(mass), np.float32)
         target = overlap(hidden)
         weights, _ = nnls(evidence - evidence.mean(axis=0), target - target.mean())
-        return (weights / max(weights.max(), 1e-9)).clip(LEAST_WEIGHT)[band].astype(np.float32)
+        return (weights / max(weights.max(), 1e-9)).clip(MIN_WEIGHT)[band].astype(np.float32)
 
 
 def _scaled_columns(rows: Rows, factors: Array) -> Rows:

@@ -21,7 +21,7 @@ def snapshot(
     labels = np.full(data.n_users, NOT_YET)
     buyers = buyers_of(past, data.has_purchases)
     labels[buyers] = -1
-    past = remembered(past, moment, memory)
+    past = recent_events(past, moment, memory)
 
     def assign(queries: Queries) -> Array:
         then = np.full(len(queries), moment)
@@ -32,7 +32,7 @@ def snapshot(
     return labels
 
 
-def remembered(data: Dataset, moment: np.datetime64, memory: float | None) -> Dataset:
+def recent_events(data: Dataset, moment: np.datetime64, memory: float | None) -> Dataset:
     if memory is None:
         return data
     return data.take(data.timestamp >= moment - np.timedelta64(round(memory * 86_400), "s"))

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from recfw import Array
 
 MAIN = ("recency", "days", "spend")
-FARTHEST = 1.0  # standard deviations between a segment and the kind that it is named after
+MAX_DISTANCE = 1.0  # standard deviations between a segment and the kind that it is named after
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def names_of(customers: pl.DataFrame, labels: Array, seasonal: Array) -> dict[in
         places[:, None] - np.array([kind.place for kind in ARCHETYPES]), axis=2
     )
     for row, column in zip(*linear_sum_assignment(distances**2), strict=True):
-        if distances[row, column] < FARTHEST:
+        if distances[row, column] < MAX_DISTANCE:
             names[rest[row]] = ARCHETYPES[column].name, ARCHETYPES[column].advice
     return names
 

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -9,13 +10,14 @@ from recfw.toolkit import (
     half_life_option,
     log_counts,
     pair_matrix,
+    rename_keys,
     resolve_half_life,
     with_values,
 )
 from recfw_factors.bpr import Bpr
 
 RIDGE = 1.0
-HEAVIEST = 4.0  # times the mean weight; more would make a step overshoot
+MAX_WEIGHT = 4.0  # times the mean weight; more would make a step overshoot
 
 
 @dataclass
@@ -32,48 +34,56 @@ class Ramf(Bpr):
         1.0, "How much the highest spend adds to a pair's weight", least=0, tune=(0.1, 4)
     )
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, undescribed_="unscored_items_")
+
     def fit(self, data: Dataset, context: Context) -> None:
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
         self.top_spend_, self.mean_weight_ = max(float(_log_spend(data).data.max()), 1e-9), 1.0
-        self.mean_weight_ = float(self._signals(data).data.mean())
+        self.mean_weight_ = float(self._raw_weights(data).data.mean())
         super().fit(data, context)
-        self._describe(data)
+        self._fit_cold_start(data)
 
     def update(self, data: Dataset, change: Change, context: Context) -> None:
         super().update(data, change, context)
-        self._describe(data)
+        self._fit_cold_start(data)
 
     def reduce(self, queries: Queries) -> Array:
         vectors = super().reduce(queries)
         if len(new := np.flatnonzero(queries.lengths == 0)):
-            described = self.user_features_.encode(queries.attributes[new])
-            vectors[new] = self.user_mean_ + described @ self.user_map_
+            features = self.user_features_.encode(queries.attributes[new])
+            vectors[new] = self.user_mean_ + features @ self.user_map_
         return vectors
 
-    def _signals(self, events: Events) -> Sparse:
+    def _raw_weights(self, events: Events) -> Sparse:
         recent = log_counts(events, self.half_life_)
-        worth = 1 + self.value * (_log_spend(events).data / self.top_spend_).clip(max=1)
+        value_factor = 1 + self.value * (_log_spend(events).data / self.top_spend_).clip(max=1)
         # A rating may be negative, and says nothing of frequency.
-        return with_values(recent, worth if events.has_ratings else worth * recent.data)
+        return with_values(
+            recent, value_factor if events.has_ratings else value_factor * recent.data
+        )
 
     def _weights(self, events: Events) -> Sparse:
-        signals = self._signals(events)
-        return with_values(signals, (signals.data / self.mean_weight_).clip(0.05, HEAVIEST))
+        weights = self._raw_weights(events)
+        return with_values(weights, (weights.data / self.mean_weight_).clip(0.05, MAX_WEIGHT))
 
     def _unscored_items(self) -> Array:
-        return self.undescribed_
+        return self.unscored_items_
 
-    def _describe(self, data: Dataset) -> None:
+    def _fit_cold_start(self, data: Dataset) -> None:
         known, cold = self.known_items_, super()._unscored_items()
-        self.undescribed_ = cold
+        self.unscored_items_ = cold
         if len(cold):
-            described = Features.fit(data.items.table).encode(data.items.table)
-            mean, mapping = _ridge(described[known], self.items_[known])
-            self.items_[cold] = mean + described[cold] @ mapping
-            self.undescribed_ = cold[np.diff(described.indptr)[cold] == 0]
+            features = Features.fit(data.items.table).encode(data.items.table)
+            mean, mapping = _ridge(features[known], self.items_[known])
+            self.items_[cold] = mean + features[cold] @ mapping
+            self.unscored_items_ = cold[np.diff(features.indptr)[cold] == 0]
         self.user_features_ = Features.fit(data.users.table)
-        described = self.user_features_.encode(data.users.table[data.active_users])
-        self.user_mean_, self.user_map_ = _ridge(described, self.users_[data.active_users])
+        features = self.user_features_.encode(data.users.table[data.active_users])
+        self.user_mean_, self.user_map_ = _ridge(features, self.users_[data.active_users])
 
 
 def _log_spend(events: Events) -> Sparse:

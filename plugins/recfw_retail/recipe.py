@@ -48,19 +48,19 @@ class Recipe:
             "sound": (future, True),
             "sound, new items only": (future, False),
         }
-        figures = {}
+        results = {}
         for protocol, (splits, repeats) in protocols.items():
             pipelines = [
                 Pipeline(plugins, seed=context.seed, repeats=repeats)
                 for plugins, _ in PAPER.values()
             ]
-            figures[protocol] = recfw.evaluate(
+            results[protocol] = recfw.evaluate(
                 pipelines, data, split=splits, metrics=list(METRICS), progress=context.progress
             ).metrics
         frames = {
             title: pl.DataFrame(
                 {title: model, "paper": printed and printed[place]}
-                | {protocol: found[plugins][f"{metric}@10"] for protocol, found in figures.items()}
+                | {protocol: found[plugins][f"{metric}@10"] for protocol, found in results.items()}
                 for model, (plugins, printed) in PAPER.items()
             )
             for place, (metric, title) in enumerate(METRICS.items())
@@ -73,6 +73,6 @@ class Recipe:
         ]
         return Findings(
             frames,
-            {f"{name} precision": found[hybrid]["precision@10"] for name, found in figures.items()},
+            {f"{name} precision": found[hybrid]["precision@10"] for name, found in results.items()},
             notes,
         )

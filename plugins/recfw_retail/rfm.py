@@ -1,17 +1,17 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from recfw import Array, Context, Dataset, Queries, option
-from recfw.toolkit import pair_matrix
+from recfw.toolkit import pair_matrix, rename_keys
 from recfw_retail.categories import categories_of
 from recfw_retail.customers import describe, purchases
 from recfw_retail.naming import ARCHETYPES, MAIN, main_features
 
-MOST_CATEGORIES = 20
-ANCHORED = 6
+MAX_CATEGORIES = 20
+N_INITIAL_CENTERS = 6
 SAMPLE = 50_000  # customers who set the scale
 
 
@@ -26,33 +26,40 @@ class Rfm:
     habits: float = option(0.25, "Weight of the habits, beside 1 for the main features", least=0)
 
     needs: ClassVar = ("timestamp",)
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        rename_keys(state, paying_="has_purchases_")
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self.paying_ = data.has_purchases
+        self.has_purchases_ = data.has_purchases
         self.refunds_ = data.refunds().select("user", "timestamp", "spend")
         names = categories_of(data)
         largest = names.value_counts().sort("count", "category", descending=True)["category"]
         self.categories_ = (
-            names.replace_strict(largest, range(len(largest))).clip(0, MOST_CATEGORIES).to_numpy()
+            names.replace_strict(largest, range(len(largest))).clip(0, MAX_CATEGORIES).to_numpy()
         )
         sample = np.random.default_rng(context.seed).permutation(data.active_users)[:SAMPLE]
         features = data.map_users(self._features, np.sort(sample))
-        self.mean_, spread = features.mean(axis=0), features.std(axis=0)
-        weights = np.where(np.arange(len(spread)) < len(MAIN), 1, self.habits)
-        self.scale_ = weights / np.where(spread > 1e-9, spread, np.inf)
+        self.mean_, std = features.mean(axis=0), features.std(axis=0)
+        weights = np.where(np.arange(len(std)) < len(MAIN), 1, self.habits)
+        self.scale_ = weights / np.where(std > 1e-9, std, np.inf)
         shares = slice(-self.categories_.max() - 1, None)  # together they count as one habit
-        self.scale_[shares] = self.habits / (np.linalg.norm(spread[shares]) + 1e-9)
+        self.scale_[shares] = self.habits / (np.linalg.norm(std[shares]) + 1e-9)
 
     def reduce(self, queries: Queries) -> Array:
         return ((self._features(queries) - self.mean_) * self.scale_).astype(np.float32)
 
-    def anchors(self) -> Array:
+    def initial_centers(self) -> Array:
         """Starting centers at the six usual kinds of customer."""
-        main = np.array([archetype.place for archetype in ARCHETYPES[:ANCHORED]], np.float32)
+        main = np.array(
+            [archetype.place for archetype in ARCHETYPES[:N_INITIAL_CENTERS]], np.float32
+        )
         return np.pad(main, ((0, 0), (0, len(self.mean_) - len(MAIN))))
 
     def _features(self, queries: Queries) -> Array:
-        lines = purchases(queries, self.paying_)
+        lines = purchases(queries, self.has_purchases_)
         customers = describe(queries, lines, self.refunds_)
         hour = pl.col("peak_hour") * (2 * np.pi / 24)
         habits = customers.select(

@@ -1,19 +1,20 @@
 """The analysis behind `recfw segments`."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
 import recfw
-from recfw import Array, Context, Dataset, Findings, Segmenter, option
+from recfw import Array, Capabilities, Context, Dataset, Findings, Segmenter, option
 from recfw.toolkit import batches, titles_of, typical_items
 from recfw_retail import migration
 from recfw_retail.categories import OTHER, categories_of
 from recfw_retail.customers import NEVER_BOUGHT, buyers_of, describe, purchases
 from recfw_retail.naming import in_order, names_of
-from recfw_retail.trends import Tally, trend_tables
+from recfw_retail.report import migration_section, segments_section, trends_section
+from recfw_retail.trends import Totals, trend_tables
 
 QUARTERS_FROM_DAYS = 300
 
@@ -25,7 +26,9 @@ class Segments:
     On data without timestamps, it gives the segments and their typical items alone.
     """
 
-    plugins: str = option("rfm,kmeans", "A segmenter, after a reducer or alone")
+    plugins: str | None = option(
+        None, "A segmenter, after a reducer or alone; none to suit the data"
+    )
     period: Literal["month", "quarter"] | None = option(
         None, "For migration; none to suit the data"
     )
@@ -33,6 +36,8 @@ class Segments:
         None, "Days of history that decide a segment; none for all", least=1
     )
     options: dict[str, Any] = field(default_factory=dict)
+
+    in_report: ClassVar = True
 
     def run(self, data: Dataset, context: Context) -> Findings:
         buyers = buyers_of(data, data.has_purchases)
@@ -52,33 +57,46 @@ class Segments:
     def _findings(self, data: Dataset, context: Context) -> Findings:
         if self.memory is not None:
             data.require(["timestamp"], "segments.memory")
-        recent = migration.remembered(data, data.end, self.memory)
-        context.progress(f"fitting {self.plugins}")
-        segmenter = recfw.fit_segmenter(self.plugins, self.options, recent, context)
+        recent = migration.recent_events(data, data.end, self.memory)
+        plugins = self.plugins or recfw.registry().hook.recfw_default_segmenter(data=data)
+        context.progress(f"fitting {plugins}")
+        segmenter = recfw.fit_segmenter(plugins, self.options, recent, context)
         labels = recent.map_users(segmenter.assign, data.active_users)
         if "timestamp" not in data.events:
             names = {label: f"segment {label + 1}" for label in np.unique(labels).tolist()}
             names[-1] = "unassigned"
             customers = data.users.ids[data.active_users].to_frame()
             customers = customers.with_columns(segment=pl.Series(labels).replace_strict(names))
-            frames = {"Customers": customers, "Segments": _sizes(data, labels, names)}
-            return Findings(frames, notes=context.notes, per_user="Customers")
+            sizes = _sizes(data, labels, names)
+            tables = {"Segments": sizes}
+            section = segments_section(
+                data, customers, tables, sizes["segment"].to_list(), context.seed
+            )
+            return Findings(
+                {"Customers": customers, **tables}, {}, context.notes, "Customers", [section]
+            )
+        return self._with_profiles(data, segmenter, labels, context)
 
+    def _with_profiles(
+        self, data: Dataset, segmenter: Segmenter, labels: Array, context: Context
+    ) -> Findings:
         context.progress("describing the customers")
         categories = categories_of(data)
-        customers, tally = _described(data, labels, categories)
-        named = names_of(customers, labels, tally.customers["seasonal"].to_numpy())
-        named |= {label: (name, "") for label, name in enumerate(getattr(segmenter, "names", ()))}
+        customers, totals = _described(data, labels, categories)
+        named = names_of(customers, labels, totals.customers["seasonal"].to_numpy())
+        named |= {
+            label: (name, "") for label, name in enumerate(Capabilities(segmenter).segment_names)
+        }
         names = {label: named[label][0] for label in in_order(named)}
         customers.insert_column(1, pl.Series("segment", labels).replace_strict(names))
         category_names = categories.unique().sort()
-        profiles = _profiles(customers, _favorites(tally, names, category_names), names)
+        profiles = _profiles(customers, _favorites(totals, names, category_names), names)
         sizes = profiles.select("segment", "revenue share").join(
             _sizes(data, labels, names), "segment", maintain_order="left"
         )
         advice = pl.col("segment").replace_strict(dict(named.values())).alias("what to do")
-        frames = {
-            "Customers": customers.with_columns(pl.col(pl.Float64).round(2)),
+        customers = customers.with_columns(pl.col(pl.Float64).round(2))
+        tables = {
             "Segments": sizes.select(
                 "segment", "customers", "share", "revenue share", advice, "typical items"
             ),
@@ -90,8 +108,14 @@ class Segments:
         notes = context.notes + moved.notes
         if "price" not in data.events:
             notes.append("The data has no prices, so spend and revenue count units.")
-        frames |= moved.frames | trend_tables(tally, category_names)
-        return Findings(frames, moved.metrics, notes, per_user="Customers")
+        trends = trend_tables(totals, category_names)
+        sections = [
+            segments_section(data, customers, tables, list(recency), context.seed),
+            *moved.sections,
+            trends_section(trends, "price" in data.events),
+        ]
+        frames = {"Customers": customers} | tables | moved.frames | trends
+        return Findings(frames, moved.metrics, notes, "Customers", sections)
 
     def _migration(
         self, data: Dataset, segmenter: Segmenter, names: dict[int, str], recency: dict[str, float]
@@ -109,23 +133,25 @@ class Segments:
             f"{shares['rise']:.0%} rise to a segment that bought more lately, "
             f"and {shares['slide']:.0%} slide."
         )
-        return Findings({f"Migration by {period}": migration.matrix(counts, names)}, shares, [note])
+        title, matrix = f"Migration by {period}", migration.matrix(counts, names)
+        section = migration_section(title, matrix, list(recency), note)
+        return Findings({title: matrix}, shares, [note], sections=[section])
 
 
-def _described(data: Dataset, labels: Array, categories: pl.Series) -> tuple[pl.DataFrame, Tally]:
-    codes, refunds, paying = categories.rank("dense") - 1, data.refunds(), data.has_purchases
-    customers, tally = [], None
+def _described(data: Dataset, labels: Array, categories: pl.Series) -> tuple[pl.DataFrame, Totals]:
+    codes, refunds, has_purchases = categories.rank("dense") - 1, data.refunds(), data.has_purchases
+    customers, totals = [], None
     for rows in batches(len(labels)):
         queries = data.queries(data.active_users[rows])
-        lines = purchases(queries, paying)
+        lines = purchases(queries, has_purchases)
         customers.append(describe(queries, lines, refunds))
         lines = lines.with_columns(
             codes[lines["item"]], pl.Series("label", labels[rows])[lines["row"]]
         )
-        own = Tally.of(lines, data.n_items)
-        tally = tally + own if tally else own
-    assert tally is not None
-    return pl.concat(customers), tally
+        own = Totals.of(lines, data.n_items)
+        totals = totals + own if totals else own
+    assert totals is not None
+    return pl.concat(customers), totals
 
 
 def _sizes(data: Dataset, labels: Array, names: dict[int, str]) -> pl.DataFrame:
@@ -137,9 +163,9 @@ def _sizes(data: Dataset, labels: Array, names: dict[int, str]) -> pl.DataFrame:
     return pl.DataFrame(rows, ["segment", "customers", "share", "typical items"], orient="row")
 
 
-def _favorites(tally: Tally, names: dict[int, str], category_names: pl.Series) -> pl.DataFrame:
+def _favorites(totals: Totals, names: dict[int, str], category_names: pl.Series) -> pl.DataFrame:
     """The category that stands out: the largest in every segment would be the same one."""
-    size, sums = pl.col("purchases"), tally.categories
+    size, sums = pl.col("purchases"), totals.categories
     sums = sums.with_columns(category_names.gather(sums["category"])).filter(
         pl.col("category") != OTHER
     )

@@ -22,7 +22,7 @@ BASKETS = {
 
 
 @dataclass(frozen=True)
-class Tally:
+class Totals:
     """Sums by hour; by segment, category and season; by item; and by customer."""
 
     hours: pl.DataFrame
@@ -57,11 +57,11 @@ class Tally:
         items = np.bincount(lines["item"], lines["spend"], n_items)
         return cls(hours, categories, items, customers.sort("row"))
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Totals") -> "Totals":
         def added(first: pl.DataFrame, second: pl.DataFrame, n_keys: int) -> pl.DataFrame:
             return pl.concat([first, second]).group_by(first.columns[:n_keys]).sum()
 
-        return Tally(
+        return Totals(
             added(self.hours, other.hours, 1),
             added(self.categories, other.categories, 3),
             self.items + other.items,
@@ -69,11 +69,11 @@ class Tally:
         )
 
 
-def trend_tables(tally: Tally, category_names: pl.Series) -> dict[str, pl.DataFrame]:
-    by_month = tally.hours.group_by(month=time.dt.strftime("%Y-%m"))
+def trend_tables(totals: Totals, category_names: pl.Series) -> dict[str, pl.DataFrame]:
+    by_month = totals.hours.group_by(month=time.dt.strftime("%Y-%m"))
     newcomers = {"new customers": pl.col("newcomers").sum()}
-    by_weekday = tally.hours.group_by(number=time.dt.weekday(), weekday=time.dt.strftime("%A"))
-    by_season = tally.categories.drop("label").group_by("category", "season").sum().sort("season")
+    by_weekday = totals.hours.group_by(number=time.dt.weekday(), weekday=time.dt.strftime("%A"))
+    by_season = totals.categories.drop("label").group_by("category", "season").sum().sort("season")
     by_category = (
         by_season.with_columns(category_names.gather(by_season["category"]))
         .group_by("category")
@@ -93,21 +93,21 @@ def trend_tables(tally: Tally, category_names: pl.Series) -> dict[str, pl.DataFr
         "By month": by_month.agg(**BASKETS, **newcomers).sort("month"),
         "By category": by_category.head(SHOWN_CATEGORIES),
         "By weekday": by_weekday.agg(**BASKETS).sort("number").drop("number"),
-        "By hour (UTC)": tally.hours.group_by(hour=time.dt.hour()).agg(**BASKETS).sort("hour"),
-        "Long tail and repeat buying": _concentration(tally),
+        "By hour (UTC)": totals.hours.group_by(hour=time.dt.hour()).agg(**BASKETS).sort("hour"),
+        "Long tail and repeat buying": _concentration(totals),
     }
     return {
         title: table.with_columns(pl.col(pl.Float64).round(2)) for title, table in tables.items()
     }
 
 
-def _concentration(tally: Tally) -> pl.DataFrame:
-    def top_fifth(totals: Array) -> float:
-        return float(np.sort(totals)[::-1][: -(-len(totals) // 5)].sum() / max(totals.sum(), 1e-9))
+def _concentration(totals: Totals) -> pl.DataFrame:
+    def top_fifth(sums: Array) -> float:
+        return float(np.sort(sums)[::-1][: -(-len(sums) // 5)].sum() / max(sums.sum(), 1e-9))
 
-    customers = tally.customers
+    customers = totals.customers
     shares = {
-        "revenue from the top fifth of items": top_fifth(tally.items[tally.items > 0]),
+        "revenue from the top fifth of items": top_fifth(totals.items[totals.items > 0]),
         "revenue from the top fifth of customers": top_fifth(customers["revenue"].to_numpy()),
         "customers who bought on two days or more": customers["returned"].mean(),
         "purchases of an item bought before": customers.select(

@@ -7,7 +7,7 @@ from recfw.toolkit import require_memory
 from recfw.toolkit.neural import ItemVectors, SequenceNetwork, SequenceRanker
 from recfw_scsba.network import Parts, ScsbaNetwork
 
-RIVALS, LARGEST_POOL = 4, 1_000
+NEGATIVES, MAX_POOL = 4, 1_000
 
 
 @dataclass
@@ -37,16 +37,16 @@ class Scsba(Parts, SequenceRanker):
         )
         super().fit(data, context)
 
-    def rivals(self, users: Array, random: np.random.Generator) -> Array:
+    def sample_negatives(self, users: Array, random: np.random.Generator) -> Array:
         if self._pools is None:
-            return super().rivals(users, random)
+            return super().sample_negatives(users, random)
         return self._pools[
-            users[:, None], random.integers(self._pools.shape[1], size=(len(users), RIVALS))
+            users[:, None], random.integers(self._pools.shape[1], size=(len(users), NEGATIVES))
         ]
 
     def _draw_pools(self, data: Dataset, seed: int) -> Array:
         random, seen = np.random.default_rng(seed), data.seen[data.active_users]
-        size = int(np.clip((1 - self.pool) * len(data.active_items), 1, LARGEST_POOL))
+        size = int(np.clip((1 - self.pool) * len(data.active_items), 1, MAX_POOL))
         require_memory(24 * size * seen.shape[0], "The negative pools", "raise scsba.pool")
         pools = random.choice(data.active_items.astype(np.int32), (seen.shape[0], size))
         users = np.repeat(np.arange(len(pools)), size)

@@ -47,7 +47,7 @@ class ScsbaNetwork(SequenceNetwork):
     def forward(self, batch: Batch) -> Tensor:
         states = self.dropout(self.norms[0](self.items(batch.item)))
         encoded, self._penalty = self._encode(batch, states)
-        behavior = self.norms[1](self.behavior(batch) + self.items.described(batch.item))
+        behavior = self.norms[1](self.behavior(batch) + self.items.from_features(batch.item))
         if self.parts.item_lstm:
             states = states + self.lstms[0](states)[0]
         behavior = (
@@ -75,5 +75,5 @@ class ScsbaNetwork(SequenceNetwork):
         if not (self.training and self.parts.decoder):
             return encoded, 0.0
         originals = torch.cat([mean[..., : -self.width] for mean in means], 2).detach()
-        errors = (self.decoder(encoded) - originals)[batch.real].float()
+        errors = (self.decoder(encoded) - originals)[batch.mask].float()
         return encoded, self.parts.decoder * 2 * errors.square().mean()

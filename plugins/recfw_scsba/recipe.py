@@ -10,7 +10,7 @@ from scipy.stats import binom
 import recfw
 from recfw import Array, Context, Dataset, Findings, Lists, Pipeline, option
 
-FIGURES = ("HR@10", "HR@20", "MRR@10", "MRR@20")
+METRICS = ("HR@10", "HR@20", "MRR@10", "MRR@20")
 PAPER = {
     "SCSBA": (0.568, 0.612, 0.359, 0.456),
     "GPAN": (0.230, 0.280, 0.135, 0.138),
@@ -37,14 +37,14 @@ class Rank:
     input_kind: ClassVar = "scores"
 
     def measure(self, results: Lists) -> Array:
-        shares, wanted = np.ones(len(results)), results.truth.indices[results.truth.indptr[:-1]]
+        ranks, wanted = np.ones(len(results)), results.truth.indices[results.truth.indptr[:-1]]
         for users, scores in results.scores():
             known = wanted[users] < scores.shape[1]
             own = scores[known, wanted[users][known]]
-            shares[users[known]] = ((scores[known] >= own[:, None]).sum(axis=1) - 1) / max(
+            ranks[users[known]] = ((scores[known] >= own[:, None]).sum(axis=1) - 1) / max(
                 scores.shape[1] - 1, 1
             )
-        return shares
+        return ranks
 
 
 @dataclass
@@ -74,17 +74,19 @@ class Recipe:
             pipelines, data, split=[split], metrics=[Rank()], progress=context.progress
         )
         others = len(split.train.compact().items) - 1
-        shares = {
+        ranks = {
             label: result.per_user.filter(pipeline=name, group="warm")["value"].to_numpy()
             for label, name in zip([*VARIANTS, "popular"], result.metrics, strict=False)
         }
         full = {
-            label: _figures(np.arange(20)[:, None] == (share * others).round())
-            for label, share in shares.items()
+            label: _hit_metrics(np.arange(20)[:, None] == (share * others).round())
+            for label, share in ranks.items()
         }
-        sampled = _figures(binom.pmf(np.arange(20)[:, None], SAMPLED, shares["the paper's loss"]))
+        sampled = _hit_metrics(
+            binom.pmf(np.arange(20)[:, None], SAMPLED, ranks["the paper's loss"])
+        )
         table = {
-            "SCSBA": FIGURES,
+            "SCSBA": METRICS,
             "paper": PAPER["SCSBA"],
             "its protocol": sampled,
             "sound": full["our defaults"],
@@ -95,7 +97,7 @@ class Recipe:
             ),
             "Ablations, ranking every item": pl.DataFrame(
                 [(label, *found) for label, found in full.items()],
-                ["variant", *FIGURES],
+                ["variant", *METRICS],
                 orient="row",
             ),
         }
@@ -103,12 +105,12 @@ class Recipe:
             "Each user's last event is held out, and may repeat an earlier item.",
             f"Its protocol ranks that event among {SAMPLED} random items, which flatters.",
         ]
-        return Findings(frames, dict(zip(FIGURES, full["our defaults"], strict=True)), notes)
+        return Findings(frames, dict(zip(METRICS, full["our defaults"], strict=True)), notes)
 
 
-def _figures(chances: Array) -> list[float]:
+def _hit_metrics(probabilities: Array) -> list[float]:
     """From each user's chance of each of the first 20 ranks."""
-    at_rank = chances.mean(axis=1)
+    at_rank = probabilities.mean(axis=1)
     return [
         float(values[:k].sum())
         for values in (at_rank, at_rank / np.arange(1, 21))

@@ -48,4 +48,4 @@ def load_once(
         # The file itself is at hand, so a copy that cannot be kept need not stop the work.
         warn(f"Going on without a stored copy. {error}")
         return data or read()
-    return replace(data, ledger=data.ledger.noting(note))
+    return replace(data, ledger=data.ledger.with_notes(note))

@@ -39,7 +39,7 @@ def test_a_truncated_file_is_a_plain_error(model, pattern):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "newer format 2; upgrade"),
+        ('"format": 2', '"format": 99', "newer format 99; upgrade"),
         ('"plugin": "rsvd"', '"plugin": "gone"', "No plugin named 'gone'"),
         ('"plugin": "rsvd"', '"plugin": "os:system"', "No plugin named 'os:system'"),
     ],

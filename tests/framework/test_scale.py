@@ -89,7 +89,7 @@ def test_torch_solves_and_lists_as_numpy_does(monkeypatch, name):
     plain = Pipeline(name, device="cpu").fit(synthetic())
     device, asked = devices._gpu() or torch.device("cpu"), []
     monkeypatch.setattr(devices, "_gpu", lambda: asked.append(1) or device)
-    monkeypatch.setattr(devices, "LEAST_OPERATIONS", 0)
+    monkeypatch.setattr(devices, "MIN_GPU_OPERATIONS", 0)
     expected = plain.recommend()
     assert not asked
     model = Pipeline(name).fit(synthetic())
@@ -98,7 +98,7 @@ def test_torch_solves_and_lists_as_numpy_does(monkeypatch, name):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_model_trained_on_cuda_scores_alike_on_a_cpu(monkeypatch):
-    monkeypatch.setattr(devices, "LEAST_OPERATIONS", 0)
+    monkeypatch.setattr(devices, "MIN_GPU_OPERATIONS", 0)
     model = Pipeline("sasrec", {"sasrec.epochs": 2}, device="cuda").fit(synthetic())
     model.save("model")
     there = dense(model.ranker.score(model.data.queries()))

@@ -31,11 +31,13 @@ def runs():
 def test_a_holdouts_ndcg_is_the_evaluations():
     data = synthetic("purchases")
     holdout = Holdout.of(data, Context(data))
-    merits = holdout.merits_of(holdout.fit(Pipeline("item-knn").plan))
+    values = holdout.user_metrics(holdout.fit(Pipeline("item-knn").plan))
     result = recfw.evaluate(
         Pipeline("item-knn"), data, split=recfw.split(data, share=0.12), metrics=["ndcg"]
     )
-    assert holdout.figure(merits) == pytest.approx(result.metrics["item-knn"]["ndcg@10"], abs=1e-3)
+    assert holdout.mean_metric(values) == pytest.approx(
+        result.metrics["item-knn"]["ndcg@10"], abs=1e-3
+    )
 
 
 def test_tuning_improves_on_the_defaults_and_its_config_runs(log):

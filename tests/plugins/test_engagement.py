@@ -43,12 +43,12 @@ def test_churn_is_ranked_and_calibrated_and_the_long_gone_are_not_worth_saving()
     assert tested["engagement"]["auc"] > max(0.8, tested["recency alone"]["auc"] - 0.01)
     assert tested["engagement"]["brier"] < 0.75 * tested["base rate"]["brier"]
     customers = findings.frames["Customers"]
-    gone, fresh = (
+    churned, fresh = (
         customers.with_row_index().filter(user=name).row(0, named=True)
         for name in ("gone", "fresh")
     )
-    assert gone["p_churn"] > fresh["p_churn"] and gone["index"] > 100 > fresh["index"]
-    assert "700 days" in gone["reasons"] or "701 days" in gone["reasons"]
+    assert churned["p_churn"] > fresh["p_churn"] and churned["index"] > 100 > fresh["index"]
+    assert "700 days" in churned["reasons"] or "701 days" in churned["reasons"]
 
 
 @pytest.mark.parametrize("days", [120, 300])

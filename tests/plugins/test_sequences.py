@@ -105,7 +105,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 @pytest.mark.parametrize("seed", range(3))
 def test_windows_cover_each_event_once(seed):
     queries = synthetic().queries()
-    starts, ends = Windows(queries, "cpu").covering(
+    starts, ends = Windows(queries, "cpu").training_windows(
         queries.offsets[1:], 7, 100, np.random.default_rng(seed)
     )
     assert sorted(

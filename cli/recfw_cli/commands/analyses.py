@@ -15,6 +15,14 @@ RECIPE = "reproduce-"
 
 
 @click.command(cls=Command)
+@click.argument("name")
+@flags.together(flags.data, flags.out_file, flags.run)
+def analyze(name: str, **given: Any) -> None:
+    """Run the analysis plugin NAME, and show its tables. --out gets the first one."""
+    run_analysis(registry().get(name, "analysis").name, Job(given))
+
+
+@click.command(cls=Command)
 @click.argument("paper")
 @flags.together(flags.data, flags.out_file, flags.run)
 def reproduce(paper: str, **given: Any) -> None:
@@ -28,7 +36,9 @@ def reproduce(paper: str, **given: Any) -> None:
 
 @click.command(cls=Command)
 @click.option(
-    "--plugins", metavar="LIST", help="A segmenter, after a reducer or alone. [default: rfm,kmeans]"
+    "--plugins",
+    metavar="LIST",
+    help="A segmenter, after a reducer or alone. [default: by the data]",
 )
 @click.option(
     "--period",
@@ -71,9 +81,7 @@ def run_analysis(name: str, job: Job, **extra: Any) -> None:
     with terminal.progress() as progress, job.timing("analysis"):
         run = {key: job.flags[key] for key in ("seed", "device")}
         findings = recfw.analyze(name, data, options, progress=progress, **run)
-    tables = {
-        title: frame for title, frame in findings.frames.items() if title != findings.per_user
-    }
+    tables = findings.summary_tables
     if job.flags["as_json"]:
         rows = {title: frame.to_dicts() for title, frame in tables.items()}
         terminal.print_json(

@@ -25,7 +25,7 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
 @click.option(
     "--segments",
     metavar="LIST",
-    help="What to break the results down by. [default: rfm,kmeans, or svd,kmeans without times]",
+    help="A segmenter to break the results down by. [default: as for `recfw segments`]",
 )
 @click.option(
     "--out",
@@ -35,13 +35,13 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
 @click.option(
     "--out-tests", type=click.Path(dir_okay=False, path_type=Path), help="Write the paired tests."
 )
-@flags.together(flags.protocol, flags.aims)
+@flags.together(flags.protocol, flags.objective)
 def compare(**given: Any) -> None:
     """Compare pipelines on one split, with intervals, paired tests, time and memory."""
     job = Job(given)
     pipelines, evaluators = pipelines_of(job), evaluators_of(job)
-    outputs = {"Results": given["out"], "Paired tests": given["out_tests"]}
-    for path in filter(None, outputs.values()):
+    outputs = given["out"], given["out_tests"]
+    for path in filter(None, outputs):
         output.check_output(path)
     data = job.data()
     with terminal.progress() as progress:
@@ -58,14 +58,14 @@ def compare(**given: Any) -> None:
     if given["as_json"]:
         tables = {title: table.to_dicts() for title, table in result.tables.items()}
         terminal.print_json(
-            {"data": data.summary(), **first.figures(), "metrics": result.metrics, "tables": tables}
+            {"data": data.summary(), **first.to_dict(), "metrics": result.metrics, "tables": tables}
         )
     else:
         views.show_data(data)
         views.show_comparison(result)
-    for title, path in outputs.items():
+    for table, path in zip((result.results, result.tests), outputs, strict=True):
         if path:
-            output.write(result.tables[title], path)
+            output.write(table, path)
     children = [
         job.run(
             name,

@@ -58,19 +58,19 @@ def pipeline(**given: Any) -> None:
             {
                 "data": data.summary(),
                 "plan": str(chosen.plan),
-                **result.figures(),
+                **result.to_dict(),
                 "choices": result.models[chosen.name].metadata["choices"],
             }
         )
     job.seconds |= result.seconds[chosen.name]
-    figures = tracked_metrics(result, chosen.name), result.protocol
+    metrics = tracked_metrics(result, chosen.name), result.protocol
     metadata = result.models[chosen.name].metadata
     del result  # its models hold a second copy of the data
     if given["out"]:
         with terminal.progress() as progress:
             job.save(chosen.fit(data, progress, metadata["choices"]))
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
-    job.track(chosen.name, data, chosen.options, *figures, curves=metadata["curves"])
+    job.track(chosen.name, data, chosen.options, *metrics, curves=metadata["curves"])
 
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:

@@ -15,6 +15,7 @@ ORDER = [
     "reducer",
     "similarity",
     "ranker",
+    "splitter",
     "evaluator",
     "loader",
     "preset",

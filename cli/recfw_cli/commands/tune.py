@@ -29,7 +29,7 @@ SHOWN_TRIALS = 8
     show_default=True,
     help="The config to write.",
 )
-@flags.together(flags.splitting, flags.aims)
+@flags.together(flags.splitting, flags.objective)
 def tune(**given: Any) -> None:
     """Search the plugins' options on validation data, and write the best as a config.
 
@@ -56,7 +56,7 @@ def tune(**given: Any) -> None:
             {
                 "data": data.summary(),
                 "best": result.best,
-                "validation": {result.metric: result.figure},
+                "validation": {result.metric: result.value},
                 "trials": result.trials.to_dicts(),
             }
         )
@@ -83,6 +83,6 @@ def tune(**given: Any) -> None:
         f"tune {pipeline.name}",
         data,
         options,
-        {f"validation.{result.metric}": result.figure},
+        {f"validation.{result.metric}": result.value},
         children=children,
     )

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ def update(
     old, settings = recfw.load_model(model), flags.chosen(given, ("items", "users", *flags.READING))
     with terminal.progress() as progress:
         new = recfw.update(old, data, progress, options={"store.path": store}, **settings)
+    if new.metadata["choices"] != old.metadata["choices"]:  # auto has left its fallback
+        new = replace(new, files={k: text for k, text in new.files.items() if k != "chosen.toml"})
     new.save(out or model)
     added = {
         "events": len(new.data) - len(old.data),

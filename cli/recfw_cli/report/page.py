@@ -5,11 +5,11 @@ from importlib.resources import files
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from recfw_cli.report.sections import Section
+from recfw_cli.report.sections import DrawnSection
 from recfw_cli.terminal import cells_of
 
 
-def render(name: str, sections: list[Section]) -> str:
+def render(name: str, sections: list[DrawnSection]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["cells"] = lambda table: zip(*map(cells_of, table), strict=True)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))

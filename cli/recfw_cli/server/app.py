@@ -5,7 +5,6 @@ import gc
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import UTC
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -103,24 +102,6 @@ def _user(request: messages.Recommend) -> str:
 
 
 def _recommend(model: Model, request: messages.Recommend, items: str | None) -> pl.DataFrame:
-    user, history = _user(request), None
-    if request.history == []:
-        user = ANONYMOUS
-    if request.history:
-        events = [
-            e if isinstance(e, messages.Event) else messages.Event(item=e) for e in request.history
-        ]
-        stamps = [
-            e.timestamp and e.timestamp.replace(tzinfo=e.timestamp.tzinfo or UTC).timestamp()
-            for e in events
-        ]
-        if None in stamps and any(stamps):
-            raise RecfwError("Give a timestamp for every event of the history, or for none.")
-        columns = {
-            "item": [str(event.item) for event in events],
-            "rating": pl.Series([event.rating for event in events], dtype=pl.Float64),
-            "event": pl.Series([event.event for event in events], dtype=pl.String),
-            "timestamp": (pl.Series(stamps, dtype=pl.Float64) * 1e6).cast(pl.Datetime("us")),
-        }
-        history = pl.DataFrame(columns).with_columns(user=pl.lit(user))
-    return model.recommend([user], history=history, **request.keywords(items))
+    user = ANONYMOUS if request.history == [] else _user(request)
+    history = [e.as_dict() if isinstance(e, messages.Event) else e for e in request.history or ()]
+    return model.recommend([user], history=history or None, **request.keywords(items))

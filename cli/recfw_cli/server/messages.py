@@ -1,6 +1,6 @@
 """What requests and responses hold, with their limits."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
@@ -23,6 +23,11 @@ class Event(Message):
     rating: Number | None = None
     timestamp: datetime | None = None
     event: Text | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """A time that states no zone is in UTC."""
+        time = self.timestamp
+        return self.model_dump() | {"timestamp": time and time.replace(tzinfo=time.tzinfo or UTC)}
 
 
 class Listing(Message):

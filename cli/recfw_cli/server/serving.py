@@ -92,7 +92,7 @@ def rows_of(frame: pl.DataFrame) -> Rows:
 def _lists(model: Model, users: list[str], k: int) -> tuple[list[Rows], float]:
     """Each user's list, and the seconds that they took."""
     started = time.perf_counter()
-    ids = model.data.users.normalize_ids(users)
+    ids = model.info.users.normalize_ids(users)
     found: defaultdict[str, Rows] = defaultdict(list)
     for row in model.recommend(ids, k).to_dicts():
         found[row.pop("user")].append(row)

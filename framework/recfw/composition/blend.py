@@ -2,26 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import numpy as np
 
-from recfw.data.arrays import Array
+from recfw.data.arrays import (
+    Array,
+    Sparse,
+    assemble_rows,
+    offsets_of,
+    scaled_rows,
+    sorted_pair_matrix,
+    stable_order,
+)
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
-from recfw.roles.stages import Change, Context, Predictor, Ranker, predicts
-from recfw.runtime.kernels import in_parallel, kernel, vector_kernel
-from recfw.scoring.scores import ABSENT_BITS, marked_dense
+from recfw.inference.batches import BatchScores, checked_scores, follow_routes, score_batches
+from recfw.inference.explaining import explain
+from recfw.keywords import check_keywords
+from recfw.roles.capabilities import Capabilities, predicts
+from recfw.roles.context import Change, Context, ItemFilter
+from recfw.roles.stages import Predictor, Ranker
+from recfw.runtime.memory import block_rows
+from recfw.scoring.blending import mean_z_scores
+from recfw.scoring.lookup import row_stats
+from recfw.scoring.scores import dense_scores
+from recfw.scoring.selection import Top, as_sparse, top_k, union_of
 
-FLAT = 1e-12  # a deviation this small, relative to the mean, is rounding
+# Each ranker proposes this many items for a list of up to this length. On public data, the first
+# 20 are then those of a blend over the whole catalog for more than 99% of entries.
+CANDIDATES = 100
 
 
 @dataclass
 class Blend:
-    """The weighted mean of the rankers that have an opinion.
+    """The weighted mean of several rankers' scores, over the union of their best items.
 
     Scores are standardized per query first, since each ranker has a scale of its own. Predicted
-    ratings share one scale and are averaged as they are.
+    ratings share one scale, and are averaged as they are.
     """
 
     wraps: ClassVar = True
@@ -34,18 +52,59 @@ class Blend:
         held = zip(context.parts, self.rankers_, strict=True)
         self.rankers_ = [part.update(ranker, data, change, context) for part, ranker in held]
 
+    def top_n(self, queries: Queries, n: int, allowed: ItemFilter) -> Sparse:
+        """A long list grows page by page, so that a shorter list is always a prefix of it."""
+        if n <= CANDIDATES:
+            return self._candidates(queries, CANDIDATES, allowed)
+        pages: list[Top] = []
+        ceiling, listed = np.full((len(queries), 1), np.inf, np.float32), 0
+        while listed < min(n, len(allowed.items)):
+            size = max(3 * listed, CANDIDATES)
+            page = top_k(self._candidates(queries, size, allowed), size, allowed.items)
+            pages.append(page._replace(score=np.minimum(page.score, ceiling)))
+            ceiling = np.nextafter(pages[-1].score[:, -1:], -np.inf)
+            shown = as_sparse([page._replace(score=page.scored)], queries.n_items)
+            excluded = shown if allowed.excluded is None else shown + allowed.excluded
+            allowed, listed = ItemFilter(allowed.items, excluded), listed + size
+        joined = Top(*map(np.hstack, zip(*pages, strict=True)))
+        return as_sparse([joined], queries.n_items, -np.inf)
+
+    def score_pairs(self, queries: Queries, pairs: Pairs) -> Array:
+        blended = np.empty(len(pairs), np.float32)
+        for rows, parts in score_batches(self.rankers_, queries):
+            positions, own = pairs.within(rows)
+            blended[positions] = self._blend(parts, own.query, own.item)
+        return blended
+
+    def score(self, queries: Queries) -> Array:
+        blended = np.empty(queries.shape, np.float32)
+        for leaves, rows in follow_routes(self.rankers_, queries):
+            batch, offsets = queries.take(rows), np.arange(len(rows) + 1) * queries.n_items
+            found = (checked_scores(leaf, batch) for leaf in leaves)
+            parts = ((dense_scores(scores).ravel(), row_stats(scores)) for scores in found)
+            blended[rows] = mean_z_scores(offsets, parts, self.weights_).reshape(batch.shape)
+        return blended
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        """The rankers' contributions, each scaled as its scores are."""
+        factors, order = np.zeros((len(self.rankers_), len(pairs))), stable_order(pairs.query)
+        for rows, parts in score_batches(self.rankers_, queries):
+            positions, own = pairs.take(order).within(rows)
+            for factor, part in zip(factors, parts, strict=True):
+                values, stats = part.look_up(own.query, own.item)
+                abstains = np.isnan(stats.fill(own.query, values))
+                factor[order[positions]] = np.where(abstains, np.nan, stats.scale[own.query])
+        weights = np.array(self.weights_)[:, None] * np.isfinite(factors)
+        factors = np.nan_to_num(factors) * weights / weights.sum(axis=0).clip(1e-30)
+        scaled = [
+            scaled_rows(explain(ranker, queries, pairs), factor)
+            for ranker, factor in zip(self.rankers_, factors, strict=True)
+        ]
+        return sum(scaled[1:], scaled[0])
+
     @property
     def can_predict(self) -> bool:
         return any(map(predicts, self.rankers_))
-
-    def score(self, queries: Queries) -> Array:
-        total, weights = np.zeros(queries.shape, np.float32), np.zeros(queries.shape, np.float32)
-        proposed = np.zeros(queries.shape, bool)
-        for ranker, weight in zip(self.rankers_, self.weights_, strict=True):
-            scores = marked_dense(ranker.score(queries))
-            in_parallel(_add, len(scores), scores, np.float32(weight), total, weights, proposed)
-        in_parallel(_divide, len(total), total, weights, proposed)
-        return total
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         total, weights = np.zeros(len(pairs)), np.zeros(len(pairs))
@@ -56,58 +115,36 @@ class Blend:
                 weights += weight * ~np.isnan(ratings)
         return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
 
+    def user_segments(self) -> tuple[Array, Array] | None:
+        """Those of the first ranker that has any."""
+        methods = (Capabilities(ranker).user_segments for ranker in self.rankers_)
+        return next(filter(None, (method() for method in methods if method)), None)
 
+    def _candidates(self, queries: Queries, n: int, allowed: ItemFilter) -> Sparse:
+        """The blended scores of the union of each ranker's best `n`."""
+        found = []
+        for rows, parts in score_batches(self.rankers_, queries, max_rows=block_rows(8 * n)):
+            own = allowed.take(rows)
+            query, item = union_of([part.top(n, own) for part in parts])
+            shape = len(rows), queries.n_items
+            found.append(
+                (rows, sorted_pair_matrix(query, item, self._blend(parts, query, item), shape))
+            )
+        return assemble_rows(found, queries.n_items)
+
+    def _blend(self, parts: list[BatchScores], query: Array, item: Array) -> Array:
+        offsets = offsets_of(np.bincount(query, minlength=len(parts[0].queries)))
+        return mean_z_scores(offsets, (part.look_up(query, item) for part in parts), self.weights_)
+
+
+@check_keywords()
 def blend(rankers: Sequence[Ranker], weights: Sequence[float]) -> Blend:
-    """A blend of rankers that are fitted already."""
+    """A ranker that blends rankers which are fitted already.
+
+    Args:
+        rankers: The fitted rankers.
+        weights: A positive weight for each.
+    """
     blended = Blend()
     blended.rankers_, blended.weights_ = list(rankers), list(weights)
     return blended
-
-
-def standardize(scores: Array) -> tuple[Array, Array]:
-    """Mean 0 and deviation 1 over each row's opinions, and where those are. Elsewhere it is 0."""
-    total, weights = np.zeros(scores.shape, np.float32), np.zeros(scores.shape, np.float32)
-    sums = total, weights, np.zeros(scores.shape, bool)
-    in_parallel(_add, len(scores), marked_dense(scores), np.float32(1), *sums)
-    return total, weights > 0
-
-
-@vector_kernel
-def _moments(scores: Array) -> tuple[float, float]:
-    """The mean and deviation of the finite scores."""
-    count = total = squares = 0.0
-    for at in range(len(scores)):
-        known = abs(scores[at]) < np.inf
-        count += known
-        total += scores[at] if known else 0.0
-    mean = total / max(count, 1.0)
-    for at in range(len(scores)):
-        distance = scores[at] - mean if abs(scores[at]) < np.inf else 0.0
-        squares += distance * distance
-    return mean, np.sqrt(squares / max(count, 1.0))
-
-
-@kernel
-def _add(
-    start: int, stop: int, block: Array, weight: Any, total: Array, weights: Array, proposed: Array
-) -> None:
-    """An absent entry counts as zero, but an item that nobody proposed is left to the fallback."""
-    for row in range(start, stop):
-        scores, bits = block[row], block[row].view(np.int32)
-        mean, deviation = _moments(scores)
-        if deviation <= FLAT * abs(mean):  # a row of equal scores holds no opinion
-            continue
-        center, scale, zero = np.float32(mean), np.float32(weight / deviation), np.float32(0)
-        for at in range(len(scores)):
-            known = abs(scores[at]) < np.inf
-            total[row, at] += (scores[at] - center) * scale if known else zero
-            weights[row, at] += weight if known else zero
-            proposed[row, at] |= known & (bits[at] != ABSENT_BITS)
-
-
-@kernel
-def _divide(start: int, stop: int, total: Array, weights: Array, proposed: Array) -> None:
-    for row in range(start, stop):
-        for at in range(total.shape[1]):
-            mean = total[row, at] / weights[row, at]
-            total[row, at] = mean if proposed[row, at] else np.float32(np.nan)

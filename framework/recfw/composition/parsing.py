@@ -6,96 +6,98 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from recfw.composition.plan import Stage, inputs_of
-from recfw.data.dataset import Dataset
+from recfw.composition.plan import Stage
 from recfw.errors import RecfwError, suggest
-from recfw.plugins.options import checked, create, options_by_plugin
-from recfw.plugins.registry import registry
-from recfw.roles.stages import Context, Segmenter
-
-ROLE_METHODS = {
-    "segmenter": "assign",
-    "reducer": "reduce",
-    "similarity": "against",
-    "ranker": "score",
-}
+from recfw.plugins.options import convert_options, create, options_by_plugin
+from recfw.plugins.registry import Plugin, registry
+from recfw.roles.stages import STAGE_METHODS
 
 
-def fit_segmenter(
-    plugins: Any, options: Mapping[str, Any] | None, data: Dataset, context: Context
-) -> Segmenter:
-    """A fitted segmenter with no ranker after it, from a list such as "rfm,kmeans"."""
-    stages = configure(parse(plugins), options)
-    *earlier, last = stages
-    if last.role != "segmenter" or list(inputs_of(last.uses, earlier)) != earlier:
-        raise RecfwError("Segments need a segmenter, after a reducer or alone, as in rfm,kmeans.")
-    for stage in stages:
-        data.require(getattr(stage.plugin, "needs", ()), stage.name)
-    for stage in earlier:
-        context = replace(context, **{stage.role: stage.fit(data, context)})
-    return last.fit(data, context)
+def parse(plugins: Any, ends_in: str = "ranker") -> list[Stage]:
+    """The stages of a comma-separated text, or of a list of names, classes and instances.
+
+    A plugin with several roles takes the one that its position calls for; the last, `ends_in`.
+    """
+    entries = plugins.split(",") if isinstance(plugins, str) else plugins
+    entries = entries if isinstance(entries, Sequence) else [entries]
+    entries = [entry for entry in entries if not isinstance(entry, str) or entry.strip()]
+    if not entries:
+        raise RecfwError("No plugins are given; name some, such as hdbscan,rsvd,pearson.")
+    stages: list[Stage] = []
+    for name, roles, plugin, weight in reversed([_resolve(entry) for entry in entries]):
+        preferred = ["segmenter", "ranker"] if stages else [ends_in]
+        if stages and stages[0].role in ("similarity", "segmenter"):
+            preferred.insert(0, "reducer")
+        role = next((role for role in preferred if role in roles), roles[0])
+        if not _has_method_of(plugin, role):
+            raise RecfwError(
+                f"{name} is registered as a {role}, and has no {STAGE_METHODS[role]} method."
+            )
+        if weight != 1 and role != "ranker" and (stages or role != "similarity"):
+            raise RecfwError(f"{name} is a {role}; only rankers take a weight.")
+        stages.insert(0, Stage(name, role, plugin, weight))
+    return stages
 
 
 def configure(
     stages: list[Stage], options: Mapping[str, Any] | None, also: Iterable[str] = ()
 ) -> list[Stage]:
-    """The stages with their options set. An option for any other plugin is an error."""
+    """The stages with their options set. An option for a plugin not among them or `also` is an
+    error."""
     grouped, names = options_by_plugin(options), {*also, *(stage.name for stage in stages)}
-    for stranger in grouped.keys() - names:
+    for unknown in grouped.keys() - names:
         raise RecfwError(
-            f"An option is set for {stranger!r}, which is not among the plugins; "
-            + suggest(stranger, names)
+            f"An option is set for {unknown!r}, which is not among the plugins; "
+            + suggest(unknown, names)
         )
     return [_configured(stage, grouped[stage.name]) for stage in stages]
 
 
-def parse(plugins: Any) -> list[Stage]:
-    entries = plugins.split(",") if isinstance(plugins, str) else plugins
-    entries = entries if isinstance(entries, Sequence) else [entries]
-    stages = [_stage(entry) for entry in entries if not isinstance(entry, str) or entry.strip()]
-    if not stages:
-        raise RecfwError("No plugins are given; name some, such as hdbscan,rsvd,pearson.")
-    for position, (stage, after) in enumerate(zip(stages, [*stages[1:], None], strict=True)):
-        feeds_the_next = after is not None and after.role in ("similarity", "segmenter")
-        if hasattr(stage.plugin, "score") and not (stage.role == "reducer" and feeds_the_next):
-            stages[position] = replace(stage, role="ranker")
-        elif stage.weight != 1 and (after or stage.role != "similarity"):
-            raise RecfwError(f"{stage.name} is a {stage.role}; only rankers take a weight.")
-    return stages
-
-
-def _stage(entry: Any) -> Stage:
-    weight = 1.0
+def _resolve(entry: Any) -> tuple[str, list[str], Any, float]:
+    """An entry's name, possible roles, instance and weight."""
     if isinstance(entry, str):
-        name, _, given = (part.strip() for part in entry.partition(":"))
-        name, weight = name.lower(), _weight(given or "1")
-        roles = registry().get(name).roles
-        if not ROLE_METHODS.keys() & roles:
-            raise RecfwError(f"{name} is not a stage of a pipeline; its role is {roles[0]}.")
-        plugin = create(name)
+        name, weight = _name_and_weight(entry)
+        registered: Plugin | None = registry().get(name)
+        plugin = None
     else:
-        plugin = entry() if isinstance(entry, type) else entry
-        known = registry().of(plugin)
-        name = known.name if known else type(plugin).__name__.lower()
-    for role, method in ROLE_METHODS.items():
-        if hasattr(plugin, method):
-            return Stage(name, role, plugin, weight)
-    raise RecfwError(
-        f"{name} cannot be a stage; give it one of {', '.join(ROLE_METHODS.values())}."
-    )
+        plugin, weight = entry() if isinstance(entry, type) else entry, 1.0
+        registered = registry().of(plugin)
+    if registered is None:  # only a class without a registration is known by its methods
+        name = type(plugin).__name__.lower()
+        if roles := [role for role in STAGE_METHODS if _has_method_of(plugin, role)]:
+            return name, roles, plugin, weight
+        raise RecfwError(
+            f"{name} cannot be a stage; give it one of {', '.join(STAGE_METHODS.values())}."
+        )
+    if not (roles := [role for role in registered.roles if role in STAGE_METHODS]):
+        raise RecfwError(
+            f"{registered.name} is not a stage of a pipeline; its role is {registered.roles[0]}."
+        )
+    return registered.name, roles, create(registered.name) if plugin is None else plugin, weight
 
 
-def _weight(text: str) -> float:
+def _has_method_of(plugin: Any, role: str) -> bool:
+    return callable(getattr(plugin, STAGE_METHODS[role], None))
+
+
+def _name_and_weight(entry: str) -> tuple[str, float]:
+    name, _, text = (part.strip() for part in entry.partition(":"))
     try:
-        weight = float(text)
+        weight = float(text or 1)
     except ValueError:
         weight = math.nan
+        if text.isidentifier() and name.lower() not in [plugin.name for plugin in registry().all()]:
+            raise RecfwError(
+                f"{entry.strip()} looks like a class, and plugins are selected by name; make it a "
+                "package with `recfw plugins new NAME` and install that, or in Python pass an "
+                f"instance, as in recfw.Pipeline([{text}()])."
+            ) from None
     if not 0 < weight < math.inf:
         raise RecfwError(f"{text!r} is no weight; write a positive number, as in popular:0.3.")
-    return weight
+    return name.lower(), weight
 
 
 def _configured(stage: Stage, options: Mapping[str, Any]) -> Stage:
     plugin = copy(stage.plugin)
-    vars(plugin).update(checked(stage.name, type(plugin), options))
+    vars(plugin).update(convert_options(stage.name, type(plugin), options))
     return replace(stage, plugin=plugin)

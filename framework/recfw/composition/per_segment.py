@@ -3,24 +3,34 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, cast
+from typing import ClassVar, TypeAlias, cast
 
 import numpy as np
 
-from recfw.data.arrays import Array
+from recfw.data.arrays import Array, Sparse
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
+from recfw.inference.batches import checked_scores
+from recfw.inference.explaining import explain
 from recfw.plugins.options import option
-from recfw.roles.stages import Context, Predictor, Ranker, predicts
+from recfw.roles.capabilities import predicts
+from recfw.roles.context import Change, Context
+from recfw.roles.stages import Predictor, Ranker
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
-from recfw.scoring.scores import marked_dense
+from recfw.scoring.scores import dense_scores
 
-POOL = -1
+POOL = -1  # the group of the unassigned users and of the small segments
+# In an update, a group carries on from an earlier group's ranker if this share of its earlier
+# users come from there. Below that, the factors describe other people, and a new fit is safer.
+MIN_OVERLAP = 0.75
+# A group's members and, for an update, the ranker to carry on from and what changed for it.
+Job: TypeAlias = tuple[Array, Ranker | None, Change | None]
 
 
 @dataclass
 class PerSegment:
-    """Fits what follows a segmenter once per segment, and routes each query to its own.
+    """Fits what follows a segmenter once per segment, and routes each query to its segment's
+    ranker.
 
     Small segments share one pool with the unassigned users. A pool that is itself too small
     learns from everyone, so that a newcomer who fits no segment is still served.
@@ -31,56 +41,27 @@ class PerSegment:
     wraps: ClassVar = True
 
     def fit(self, data: Dataset, context: Context) -> None:
-        assert context.segmenter is not None
-        self.segmenter_ = context.segmenter
-        self.segments_ = np.full(data.n_users, POOL, np.int32)
-        self.segments_[data.active_users] = data.map_users(self.segmenter_.assign)
-        segments, sizes = np.unique(self.segments_[data.active_users], return_counts=True)
-        self.fitted_ = [POOL, *segments[(sizes >= self.min_users) & (segments != POOL)].tolist()]
-        groups = self._groups(self.segments_[data.active_users])
-        members = [data.active_users[groups == group] for group in self.fitted_]
-        work = partial(self._fit_group, data, members, replace(context, progress=no_progress))
-        fits = list(map_jobs(work, range(len(members)), context.progress))
-        self.rankers_ = [ranker for ranker, _, _ in fits]
-        for _, notes, curves in fits:
-            context.notes.extend(notes)
-            context.curves.update(curves)
+        members = self._assign_groups(data, context)
+        self._train(data, [(users, None, None) for users in members], context)
 
-    def _fit_group(
-        self, data: Dataset, members: list[Array], context: Context, group: int, progress: Progress
-    ) -> tuple[Ranker, list[str], dict[str, list[float]]]:
-        """With its notes and curves, since a worker cannot add to the caller's."""
-        share = data if len(members[group]) < self.min_users else data.of_users(members[group])
-        where = f"group {group + 1} of {len(members)}"
-        own = replace(
-            context,
-            progress=lambda message: progress(f"{message}, {where}"),
-            notes=[],
-            curves={},
-            choices={},
-        )
-        return context.parts[0].fit(share, own), own.notes, own.curves
-
-    @property
-    def can_predict(self) -> bool:
-        return predicts(self.rankers_[0])
-
-    def score(self, queries: Queries) -> Array:
-        """For a ranker that holds this one. The framework itself follows the `routes`."""
-        scores = np.empty(queries.shape, np.float32)
-        for ranker, rows in self.routes(queries):
-            scores[rows] = marked_dense(ranker.score(queries.take(rows)))
-        return scores
-
-    def predict(self, queries: Queries, pairs: Pairs) -> Array:
-        ratings = np.full(len(pairs), np.nan)
-        for ranker, rows in self.routes(queries):
-            positions, own = pairs.within(rows)
-            ratings[positions] = cast(Predictor, ranker).predict(queries.take(rows), own)
-        return ratings
-
-    def _groups(self, segments: Array) -> Array:
-        return np.where(np.isin(segments, self.fitted_), segments, POOL)
+    def update(self, data: Dataset, change: Change, context: Context) -> None:
+        """The segmenter is fitted again, so the groups are matched to the earlier ones by
+        members."""
+        earlier, rankers = np.full(data.n_users, -1), self.rankers_
+        earlier[change.users] = np.searchsorted(self.fitted_, self._groups(self.segments_))
+        jobs: list[Job] = []
+        for users in self._assign_groups(data, context):
+            counts = np.bincount(earlier[users][earlier[users] >= 0], minlength=len(rankers))
+            if len(users) < self.min_users or counts.max() < max(
+                MIN_OVERLAP * counts.sum(), self.min_users
+            ):
+                jobs.append((users, None, None))
+                continue
+            is_changed = np.isin(users, change.changed_users) | (earlier[users] != counts.argmax())
+            jobs.append(
+                (users, rankers[counts.argmax()], replace(change, changed_users=users[is_changed]))
+            )
+        self._train(data, jobs, context)
 
     def routes(self, queries: Queries) -> Iterator[tuple[Ranker, Array]]:
         segments = self.segments_[queries.user]
@@ -90,3 +71,63 @@ class PerSegment:
         for group, ranker in zip(self.fitted_, self.rankers_, strict=True):
             if len(rows := np.flatnonzero(groups == group)):
                 yield ranker, rows
+
+    def score(self, queries: Queries) -> Array:
+        scores = np.empty(queries.shape, np.float32)
+        for ranker, rows in self.routes(queries):
+            scores[rows] = dense_scores(checked_scores(ranker, queries.take(rows)))
+        return scores
+
+    def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
+        return explain(self, queries, pairs)  # which follows the routes
+
+    @property
+    def can_predict(self) -> bool:
+        return predicts(self.rankers_[0])
+
+    def predict(self, queries: Queries, pairs: Pairs) -> Array:
+        ratings = np.full(len(pairs), np.nan)
+        for ranker, rows in self.routes(queries):
+            positions, own = pairs.within(rows)
+            ratings[positions] = cast(Predictor, ranker).predict(queries.take(rows), own)
+        return ratings
+
+    def user_segments(self) -> tuple[Array, Array]:
+        return self.segments_, self._groups(self.segments_) != POOL
+
+    def _assign_groups(self, data: Dataset, context: Context) -> list[Array]:
+        """Segment the users, and return the members of each group that gets a ranker."""
+        assert context.segmenter is not None
+        self.segmenter_ = context.segmenter
+        self.segments_ = np.full(data.n_users, POOL, np.int32)
+        self.segments_[data.active_users] = data.map_users(self.segmenter_.assign)
+        segments, sizes = np.unique(self.segments_[data.active_users], return_counts=True)
+        self.fitted_ = [POOL, *segments[(sizes >= self.min_users) & (segments != POOL)].tolist()]
+        groups = self._groups(self.segments_[data.active_users])
+        return [data.active_users[groups == group] for group in self.fitted_]
+
+    def _groups(self, segments: Array) -> Array:
+        return np.where(np.isin(segments, self.fitted_), segments, POOL)
+
+    def _train(self, data: Dataset, jobs: list[Job], context: Context) -> None:
+        work = partial(_train_group, data, self.min_users, replace(context, progress=no_progress))
+        labeled = [(f"group {number} of {len(jobs)}", job) for number, job in enumerate(jobs, 1)]
+        results = list(map_jobs(work, labeled, context.progress))
+        self.rankers_ = [ranker for ranker, _, _ in results]
+        for _, notes, curves in results:
+            context.notes.extend(notes)
+            context.curves.update(curves)
+
+
+def _train_group(
+    data: Dataset, min_users: int, context: Context, labeled: tuple[str, Job], progress: Progress
+) -> tuple[Ranker, list[str], dict[str, list[float]]]:
+    """Returns the notes and curves too, since a cluster's worker cannot add to the caller's."""
+    label, (users, ranker, change) = labeled
+    data, [part] = data if len(users) < min_users else data.of_users(users), context.parts
+    context = replace(
+        context, progress=lambda text: progress(f"{text}, {label}"), notes=[], curves={}, choices={}
+    )
+    if ranker is None or change is None:
+        return part.fit(data, context), context.notes, context.curves
+    return part.update(ranker, data, change, context), context.notes, context.curves

@@ -1,15 +1,16 @@
-"""Names for the array types, and the index arithmetic that events and queries share."""
+"""The array types, and index arithmetic for sparse rows."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 Array: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = csr_array
 Matrix = TypeVar("Matrix", Array, Sparse)
-BATCH_USERS = 10_000
+BATCH_USERS = 10_000  # enough to amortize the fixed cost of a call, and few enough to copy
 
 
 def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Sparse:
@@ -26,7 +27,8 @@ def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, in
 
 
 def csr_parts(matrix: Sparse) -> tuple[Array, Array, Array]:
-    """Offsets, columns and values in fixed types, so that a kernel is compiled only once."""
+    """A CSR matrix's indptr, indices and data in fixed types, so that a kernel compiles only
+    once."""
     return (
         np.require(matrix.indptr, np.int64, "W"),
         np.require(matrix.indices, np.int32, "W"),
@@ -35,28 +37,28 @@ def csr_parts(matrix: Sparse) -> tuple[Array, Array, Array]:
 
 
 def with_values(matrix: Sparse, values: Array) -> Sparse:
-    """The same stored entries holding other values."""
+    """A matrix with the same stored entries and these values."""
     parts = values.astype(np.float32, copy=False), matrix.indices, matrix.indptr
     return csr_array(parts, shape=matrix.shape)
 
 
 def offsets_of(lengths: Array) -> Array:
-    """Where each of several consecutive runs starts, and where the last one ends."""
+    """The indptr of rows with these lengths: where each starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def rows_of(offsets: Array) -> Array:
-    """The run that each element belongs to."""
+    """The row of each entry, from an indptr."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
 
 
 def batches(n_users: int) -> list[Array]:
-    """Consecutive row numbers, for work whose memory follows the events. There is at least one."""
+    """Row numbers in consecutive batches. There is always at least one batch."""
     return np.split(np.arange(n_users), range(BATCH_USERS, n_users, BATCH_USERS))
 
 
 def spans(starts: Array, lengths: Array) -> Array:
-    """The positions in several runs, one run after another."""
+    """The concatenation of `range(start, start + length)` for each start and length."""
     offsets = offsets_of(lengths)
     positions = np.repeat(starts - offsets[:-1], lengths)
     positions += np.arange(offsets[-1])
@@ -86,12 +88,14 @@ def stable_order(keys: Array) -> Array:
 
 
 def squared_norms(rows: Array | Sparse) -> Array:
+    """The squared Euclidean norm of each row."""
     if isinstance(rows, np.ndarray):
         return np.einsum("ij,ij->i", rows, rows)
     return with_values(rows, rows.data**2).sum(axis=1)
 
 
 def scaled_rows(rows: Matrix, factors: Array) -> Matrix:
+    """Each row times its factor."""
     if isinstance(rows, np.ndarray):
         return (rows * factors[:, None]).astype(np.float32, copy=False)
     return with_values(
@@ -100,6 +104,25 @@ def scaled_rows(rows: Matrix, factors: Array) -> Matrix:
 
 
 def unit_rows(rows: Matrix) -> Matrix:
-    """Each row at length one. A row of zeros stays one."""
+    """Each row scaled to norm one. A row of zeros stays zero."""
     lengths = np.sqrt(squared_norms(rows))
     return scaled_rows(rows, 1 / np.where(lengths > 0, lengths, 1))
+
+
+def sorted_pair_matrix(
+    rows: Array, columns: Array, values: Array, shape: tuple[int, int]
+) -> Sparse:
+    """A matrix of the finite values of distinct pairs that are already in order of row."""
+    finite = np.isfinite(values)
+    offsets = offsets_of(np.bincount(rows[finite], minlength=shape[0])).astype(np.int32)
+    return csr_array(
+        (values[finite], columns[finite].astype(np.int32, copy=False), offsets), shape=shape
+    )
+
+
+def assemble_rows(parts: Sequence[tuple[Array, Sparse]], width: int) -> Sparse:
+    """One matrix from parts, each with its increasing row numbers, that cover every row once."""
+    if len(parts) < 2:
+        return parts[0][1] if parts else csr_array((0, width), dtype=np.float32)
+    rows, matrices = zip(*parts, strict=True)
+    return vstack(matrices, format="csr")[np.argsort(np.concatenate(rows))]

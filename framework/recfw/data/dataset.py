@@ -1,4 +1,4 @@
-"""The training value: events in time order, with their vocabularies."""
+"""The training data: events in time order, with their vocabularies."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -17,17 +17,23 @@ from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 
-HASHED_ROWS = 2**16
+HASHED_ROWS = 2**16  # rows of text that are joined at a time, to bound the copy
 T = TypeVar("T", Array, pl.DataFrame)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset(Events):
-    """Immutable events, oldest first, in file order where times are equal or absent.
+    """Immutable events, oldest first, and in file order where times are equal or absent.
 
-    In `events`, `user` and `item` are indices into the vocabularies `users` and `items`.
-    `returns` holds returned goods under the user's own ids: they lower spend and are not events.
-    `settings` are the reading options that later files, such as histories, inherit.
+    It has the arrays and matrices of `Events`, with one row per user.
+
+    Attributes:
+        events: One row per event. `user` and `item` are indices into the vocabularies.
+        users: The user ids and attributes.
+        items: The item ids and attributes. The catalog may include items without events.
+        returns: Returned goods, under the user's own ids. They lower spend, and are not events.
+        ledger: What became of every row that was read.
+        settings: The reading options and filters that later files inherit.
     """
 
     events: pl.DataFrame
@@ -45,6 +51,7 @@ class Dataset(Events):
 
     @property
     def n_users(self) -> int:
+        """The number of users, with or without events."""
         return len(self.users)
 
     @property
@@ -53,6 +60,7 @@ class Dataset(Events):
 
     @cached_property
     def user(self) -> Array:
+        """Each event's user index."""
         return self.events["user"].to_numpy()
 
     @property
@@ -66,6 +74,7 @@ class Dataset(Events):
 
     @cached_property
     def active_items(self) -> Array:
+        """The items that have events."""
         return _present(self.item, self.n_items)
 
     @cached_property
@@ -76,7 +85,7 @@ class Dataset(Events):
     @cached_property
     def popular_first(self) -> Array:
         """The order of ties and of the fallback: most users first, then by id."""
-        return np.argsort(-self.popularity, kind="stable").astype(np.int32)
+        return by_popularity(self.popularity)
 
     @property
     def has_purchases(self) -> bool:
@@ -90,6 +99,7 @@ class Dataset(Events):
 
     @cached_property
     def biases(self) -> Biases:
+        """The global mean rating and the item biases, for baseline estimates."""
         return Biases.fit(self.ratings)
 
     @cached_property
@@ -135,6 +145,7 @@ class Dataset(Events):
         return digest.hexdigest()[:16]
 
     def summary(self) -> dict[str, Any]:
+        """The counts of rows read, kept, merged and dropped, and of active users and items."""
         return {
             "read": self.ledger.read,
             "kept": len(self),
@@ -144,14 +155,19 @@ class Dataset(Events):
             "items": len(self.active_items),
         }
 
-    def require(self, columns: Iterable[str], wanted_by: str) -> None:
-        """Refuse unless there are these event columns; "items" asks for item attributes."""
+    def require(self, columns: Iterable[str], needed_by: str) -> None:
+        """Raise a `RecfwError` unless the events have these columns.
+
+        Args:
+            columns: Column names. "items" asks for item attributes.
+            needed_by: What needs them, for the message.
+        """
         for column in columns:
             if column == "items" and not self.items.attributes:
-                raise RecfwError(f"{wanted_by} needs item attributes; give a table with --items.")
+                raise RecfwError(f"{needed_by} needs item attributes; give a table with --items.")
             if column != "items" and column not in self.events:
                 raise RecfwError(
-                    f"{wanted_by} needs a {column} column and the data has none; "
+                    f"{needed_by} needs a {column} column and the data has none; "
                     f"name one with --column {column}=NAME, or choose otherwise."
                 )
 
@@ -165,11 +181,20 @@ class Dataset(Events):
         return self.returns.with_columns(spend=-np.abs(spend_of(self.returns)))
 
     def take(self, keep: Array) -> Self:
-        """The events that a boolean mask keeps. Indices keep their meaning."""
+        """A subset of the events. Indices keep their meaning.
+
+        Args:
+            keep: A mask over the events.
+        """
         events = self.events.filter(keep)
         return replace(self, events=events, ledger=Ledger(len(events)))
 
     def of_users(self, users: Array) -> Self:
+        """The events of some users. Indices keep their meaning.
+
+        Args:
+            users: Their indices.
+        """
         return self.take(np.isin(np.arange(self.n_users), users)[self.user])
 
     def compact(self) -> Self:
@@ -187,13 +212,21 @@ class Dataset(Events):
         )
 
     def before(self, moment: np.datetime64) -> Self:
-        """The data as it stood just before a moment, returns included."""
+        """The data as it stood at an earlier time, returns included.
+
+        Args:
+            moment: Events from this time on are left out.
+        """
         returns = self.returns.filter(self.returns["timestamp"].to_numpy() < moment)
         events = self.events.head(int(np.searchsorted(self.timestamp, moment)))
         return replace(self, events=events, returns=returns, ledger=Ledger(len(events)))
 
     def queries(self, users: Array | None = None) -> Queries:
-        """The histories of these users, or of all who have events. -1 gives an empty one."""
+        """Users' histories, as a batch of queries.
+
+        Args:
+            users: Their indices; by default, all who have events. -1 gives an empty history.
+        """
         users = self.active_users if users is None else users
         order, offsets = self._by_user
         rows = np.where(users < 0, self.n_users, users)
@@ -203,33 +236,34 @@ class Dataset(Events):
             events=self._without_user[positions],
             offsets=offsets_of(lengths),
             user=np.maximum(users, -1).astype(np.int32),
-            attributes=self._attributes[rows],
+            attributes=self.users.rows(users),
             as_of=np.full(len(users), self.end),
             catalog_size=self.n_items,
             training_mean=self.mean_rating,
         )
 
-    def map_users(self, answer: Callable[[Queries], T], users: Array | None = None) -> T:
-        """`answer(self.queries(users))`, an array or frame with a row for each, but worked out in
-        batches, so that the histories are never all copied at once."""
+    def map_users(self, function: Callable[[Queries], T], users: Array | None = None) -> T:
+        """`function(self.queries(users))`, computed in batches to bound the memory.
+
+        Args:
+            function: Returns an array or a frame with a row for each query.
+            users: Their indices; by default, all who have events.
+        """
         users = self.active_users if users is None else users
-        parts: list[Any] = [answer(self.queries(users[rows])) for rows in batches(len(users))]
+        parts: list[Any] = [function(self.queries(users[rows])) for rows in batches(len(users))]
         join: Any = pl.concat if isinstance(parts[0], pl.DataFrame) else np.concatenate
         return join(parts)
 
     @cached_property
     def _by_user(self) -> tuple[Array, Array]:
-        """The events' positions by user, and where each user's start. The last is for nobody."""
+        """The events' positions sorted by user, and their offsets. An empty last row serves index
+        -1."""
         counts = np.bincount(self.user, minlength=self.n_users + 1)
         return stable_order(self.user).astype(np.uint32), offsets_of(counts)
 
     @cached_property
     def _without_user(self) -> pl.DataFrame:
         return self.events.drop("user")
-
-    @cached_property
-    def _attributes(self) -> pl.DataFrame:
-        return pl.concat([self.users.table, self.users.table.clear(1)], rechunk=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """Cached views are quicker to rebuild on a worker than to send there."""
@@ -240,3 +274,8 @@ def _present(indices: Array, count: int) -> Array:
     present = np.zeros(count, bool)
     present[indices] = True
     return np.flatnonzero(present)
+
+
+def by_popularity(popularity: Array) -> Array:
+    """Item indices with the most users first, then by id."""
+    return np.argsort(-popularity, kind="stable").astype(np.int32)

@@ -1,4 +1,4 @@
-"""What the usual names of events mean, and how much each kind counts."""
+"""Maps event names to the standard types, and gives each type its weight."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import polars as pl
 from recfw.errors import RecfwError, suggest
 
 # Patterns for a name without spaces or punctuation; the first that matches decides.
-KINDS = {
+EVENT_PATTERNS = {
     "return": r"refund|cancel|^(order|item|product)?return(ed|s)?$",
     "removal": r"remove|^un(favou?rite|like|save)|dislike",
     "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
@@ -18,18 +18,21 @@ KINDS = {
     r"|^(placed)?order(ed|completed|placed)?(product)?$",
     "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",
 }
-WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
+# Our choice, not fitted: the closer to a purchase, the more an event counts.
+DEFAULT_WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
 
 
 def event_kind(event: str) -> str:
-    """One of `KINDS`, or the name itself where it is not a usual one."""
+    """One of `EVENT_PATTERNS`, or the name itself where it is not a usual one."""
     bare = "".join(filter(str.isalnum, normalize("NFKC", event).lower()))
     return next(
-        (kind for kind, pattern in KINDS.items() if re.search(pattern, bare)), event.lower()
+        (kind for kind, pattern in EVENT_PATTERNS.items() if re.search(pattern, bare)),
+        event.lower(),
     )
 
 
 def is_return(rows: pl.DataFrame) -> pl.Series:
+    """Whether each row is a return, by its quantity or its event type."""
     returned = pl.repeat(False, len(rows), eager=True)
     if "quantity" in rows:
         returned |= rows["quantity"] < 0
@@ -45,6 +48,7 @@ def names_of_kind(events: pl.Series, wanted: str) -> list[str]:
 
 
 def require_event(events: pl.Series, wanted: str) -> list[str]:
+    """`names_of_kind`, or an error if there are none."""
     if found := names_of_kind(events, wanted):
         return found
     raise RecfwError(f"No event is a {wanted!r}; {suggest(wanted, events.drop_nulls().unique())}")
@@ -53,7 +57,8 @@ def require_event(events: pl.Series, wanted: str) -> list[str]:
 def event_weights(events: pl.Series, given: Mapping[str, float]) -> dict[str, float]:
     """The weight of each name in a column: the user's, else its kind's, else 1."""
     weights = {
-        name: WEIGHTS.get(event_kind(name), 1.0) for name in events.drop_nulls().unique().sort()
+        name: DEFAULT_WEIGHTS.get(event_kind(name), 1.0)
+        for name in events.drop_nulls().unique().sort()
     }
     for wanted, weight in given.items():
         if not 0 <= weight < float("inf"):

@@ -1,4 +1,4 @@
-"""The columns and sparse views that a data set and a batch of queries have in common."""
+"""The columns and sparse matrices that a data set and a batch of queries have in common."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -37,7 +37,8 @@ class Events(ABC):
 
     @property
     @abstractmethod
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[int, int]:
+        """The shape of the matrices."""
 
     @property
     @abstractmethod
@@ -51,14 +52,17 @@ class Events(ABC):
 
     @property
     def n_items(self) -> int:
+        """The size of the catalog."""
         return self.shape[1]
 
     @property
     def has_ratings(self) -> bool:
+        """Whether the events have a rating column."""
         return "rating" in self.events
 
     @cached_property
     def item(self) -> Array:
+        """Each event's item index."""
         return self.events["item"].to_numpy()
 
     @cached_property
@@ -68,7 +72,7 @@ class Events(ABC):
 
     @cached_property
     def weight(self) -> Array:
-        """How much each event counts: 1, unless the data weighs its events."""
+        """Each event's weight: 1, unless the data has weights or event types."""
         return self._numbers("weight", 1.0)
 
     @cached_property
@@ -86,12 +90,12 @@ class Events(ABC):
 
     @cached_property
     def spend(self) -> Array:
-        """What each event brought in: 0 unless it is a purchase."""
+        """Each event's quantity times its price, or 0 unless it is a purchase."""
         return spend_of(self.events) * self.bought
 
     @cached_property
     def ratings(self) -> Sparse:
-        """The rated pairs alone. A rating of zero is a stored entry."""
+        """The matrix of the rated pairs. A rating of zero is a stored entry."""
         if not self.has_ratings:
             return Sparse(self.shape, dtype=np.float32)
         rated = ~np.isnan(self.rating) if self.events["rating"].has_nulls() else slice(None)
@@ -99,7 +103,8 @@ class Events(ABC):
 
     @cached_property
     def matrix(self) -> Sparse:
-        """Every pair with an event: its rating (the mean, if unrated) or its summed weights."""
+        """The interaction matrix: each pair's rating (the mean, if unrated) or its summed
+        weights."""
         if not self.has_ratings:
             return pair_matrix(self.row, self.item, self.weight, self.shape)
         if not self.events["rating"].has_nulls():
@@ -111,7 +116,7 @@ class Events(ABC):
 
     @cached_property
     def seen(self) -> Sparse:
-        """One for every pair with an event."""
+        """A binary matrix, with 1 for every pair that has an event."""
         return with_values(self.matrix, np.ones(self.matrix.nnz, np.float32))
 
     def _numbers(self, column: str, default: float) -> Array:

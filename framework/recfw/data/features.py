@@ -10,7 +10,7 @@ from scipy.sparse import hstack
 from recfw.data.arrays import Array, Sparse, pair_matrix, unit_rows
 
 STOP_WORDS = "a an and at by de for from in is it la le of on or the to with"
-KNOTS = 9
+QUANTILES = 9  # the ends and the octiles
 
 
 def words(text: pl.Expr) -> pl.Expr:
@@ -40,7 +40,7 @@ class Features:
             if column.name == table.columns[0] or column.drop_nulls().n_unique() < 2:
                 continue
             if column.dtype != pl.String:
-                knots = np.unique(np.nanquantile(_numbers(column), np.linspace(0, 1, KNOTS)))
+                knots = np.unique(np.nanquantile(_numbers(column), np.linspace(0, 1, QUANTILES)))
                 columns[column.name] = "number", pl.DataFrame({"knot": knots})
                 continue
             is_text = column.name == "title" or (
@@ -67,7 +67,7 @@ class Features:
         parts = [Sparse((len(table), 0), dtype=np.float32)]
         for name, (kind, known) in self.columns.items():
             if kind == "number":
-                part = _between(_numbers(table[name]), known["knot"].to_numpy())
+                part = _interpolated(_numbers(table[name]), known["knot"].to_numpy())
             else:
                 found = _terms(table[name], kind).join(known, "term")
                 row, place, weight = (found[c].to_numpy() for c in ("row", "place", "weight"))
@@ -89,7 +89,7 @@ def _terms(column: pl.Series, kind: str) -> pl.DataFrame:
     return terms.with_row_index("row").explode("term").drop_nulls()
 
 
-def _between(values: Array, knots: Array) -> Sparse:
+def _interpolated(values: Array, knots: Array) -> Sparse:
     rows = np.flatnonzero(~np.isnan(values))
     place = np.interp(values[rows], knots, np.arange(len(knots)))
     below = place.astype(int)

@@ -1,4 +1,4 @@
-"""The account of what became of every row that was read."""
+"""The record of what became of every row that was read."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -17,10 +17,13 @@ REJECT_COLUMNS: dict[str, Any] = {
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """read = kept + merged + dropped. `notes` say how the source was understood.
+    """Accounts for every row: read = kept + merged + dropped.
 
-    `rejects` has a row, with its reason, for each one that was merged or dropped. `origins` has
-    the file and line of each kept event of a set that was just read, for filters to report.
+    Attributes:
+        read: The number of rows read.
+        rejects: The reason, file, line, user and item of each row that was merged or dropped.
+        notes: Sentences on how the source was understood.
+        origins: The file and line of each kept event of a set that was just read, for filters.
     """
 
     read: int
@@ -30,21 +33,33 @@ class Ledger:
 
     @property
     def kept(self) -> int:
+        """The number of rows that became events."""
         return self.read - len(self.rejects)
 
     @property
     def merged(self) -> int:
+        """The number of rows that repeated another."""
         return int(self.rejects["reason"].str.starts_with(MERGED).sum())
 
     @property
     def dropped(self) -> dict[str, int]:
+        """The number of other rejected rows, by reason."""
         reasons = self.rejects.filter(~pl.col("reason").str.starts_with(MERGED))["reason"]
         return dict(sorted(reasons.value_counts().iter_rows()))
 
-    def rejecting(self, rows: pl.DataFrame) -> Self:
-        """This ledger with more rejects. `rows` has `reason` and any of the other columns."""
+    def with_rejects(self, rows: pl.DataFrame) -> Self:
+        """A copy with more rejects.
+
+        Args:
+            rows: A frame with `reason`, and any of the other columns of `rejects`.
+        """
         known = rows.select(pl.col(c).cast(t) for c, t in REJECT_COLUMNS.items() if c in rows)
         return replace(self, rejects=pl.concat([self.rejects, known], how="diagonal"))
 
-    def noting(self, *notes: str) -> Self:
+    def with_notes(self, *notes: str) -> Self:
+        """A copy with more notes.
+
+        Args:
+            *notes: Sentences. One that it has already is not repeated.
+        """
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))

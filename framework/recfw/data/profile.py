@@ -1,25 +1,31 @@
-"""A data set at a glance."""
+"""Summary statistics of a data set."""
 
 import numpy as np
 import polars as pl
 
 from recfw.data.dataset import Dataset
+from recfw.keywords import check_keywords
 
 QUANTILES = {"least": 0, "10%": 0.1, "median": 0.5, "90%": 0.9, "most": 1}
-SHOWN = 10
-MOST_PERIODS = 24
+TOP_ITEMS = 10
+MAX_PERIODS = 24
 
 
+@check_keywords()
 def profile(data: Dataset) -> dict[str, pl.DataFrame]:
-    """Small tables by title. Those that the data cannot support are left out."""
+    """Small summary tables by title. Those that the data cannot support are left out.
+
+    Args:
+        data: The data set.
+    """
     tables = {"Totals": _totals(data), "Activity": _activity(data)}
     for title, column in (("Ratings", "rating"), ("Event types", "event")):
-        if column in data.events and data.events[column].n_unique() <= 3 * SHOWN:
+        if column in data.events and data.events[column].n_unique() <= 3 * TOP_ITEMS:
             counts = data.events.group_by(column).len("events").sort(column)
             tables[title] = counts.with_columns(share=pl.col("events") / len(data))
     if "timestamp" in data.events:
         tables["Over time"] = _over_time(data)
-    best = data.popular_first[:SHOWN]
+    best = data.popular_first[:TOP_ITEMS]
     names = [column for column in ("item", "title") if column in data.items.table]
     tables["Most popular items"] = data.items.table[best, names].with_columns(
         users=data.popularity[best]
@@ -58,13 +64,13 @@ def _activity(data: Dataset) -> pl.DataFrame:
     rows = []
     for side, codes in (("user", data.user), ("item", data.item)):
         counts = np.bincount(codes)
-        spread = np.quantile(counts[counts > 0], list(QUANTILES.values()), method="nearest")
-        rows.append({"events per": side, **dict(zip(QUANTILES, spread.tolist(), strict=True))})
+        quantiles = np.quantile(counts[counts > 0], list(QUANTILES.values()), method="nearest")
+        rows.append({"events per": side, **dict(zip(QUANTILES, quantiles.tolist(), strict=True))})
     return pl.DataFrame(rows)
 
 
 def _over_time(data: Dataset) -> pl.DataFrame:
     spans = (("1d", 1), ("1w", 7), ("1mo", 31), ("1q", 92))
-    every = next((name for name, length in spans if data.days / length <= MOST_PERIODS), "1y")
+    every = next((name for name, length in spans if data.days / length <= MAX_PERIODS), "1y")
     periods = data.events.group_by(pl.col("timestamp").dt.truncate(every).dt.date().alias("from"))
     return periods.agg(events=pl.len(), users=pl.col("user").n_unique()).sort("from")

@@ -1,4 +1,4 @@
-"""What a fitted plugin is asked about."""
+"""The inputs of a fitted plugin: batches of histories, and pairs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,11 +13,19 @@ from recfw.data.events import DAY, Events
 
 @dataclass(frozen=True, eq=False)
 class Queries(Events):
-    """A batch of histories. Query `q` owns the events `offsets[q]:offsets[q + 1]`, oldest first.
+    """A batch of histories. A known user, a newcomer and an anonymous visit are all queries.
 
-    `user` is the query's index in the training set if its history is exactly that user's training
-    history, and -1 otherwise. `attributes` has its row of the user table, null where unknown.
-    `as_of` is when it is asked, or NaT on data without times.
+    It has the arrays and matrices of `Events`, with one row per query.
+
+    Attributes:
+        events: The events of all queries, one query after another and oldest first.
+        offsets: Query `q` has the events `offsets[q]:offsets[q + 1]`.
+        user: The query's index in the training set if its history is exactly that user's training
+            history, and -1 otherwise.
+        attributes: Each query's row of the user table, with nulls where it is unknown.
+        as_of: The time at which each query is asked, or NaT on data without times.
+        catalog_size: The number of items.
+        training_mean: The training set's mean rating.
     """
 
     events: pl.DataFrame
@@ -53,7 +61,12 @@ class Queries(Events):
         return self.offsets[1:][self.row] - 1 - np.arange(len(self.events))
 
     def seeds(self, seed: int) -> Array:
-        """A random seed per query that follows from its items, and so is the same in any batch."""
+        """A random seed for each query that depends on its items, and so not on its batch.
+
+        Args:
+            seed: The run's seed.
+        """
+        # Each item is hashed with SplitMix64's constants, and a query's hashes are added up.
         mixed = (self.seen.indices.astype(np.uint64) + np.uint64(seed + 1)) * np.uint64(
             0x9E3779B97F4A7C15
         )
@@ -63,23 +76,34 @@ class Queries(Events):
 
     @property
     def lengths(self) -> Array:
+        """The number of events of each query."""
         return np.diff(self.offsets)
 
-    def held(self, rows: Array) -> Sparse:
-        """An entry for each event of these consecutive queries. It is quicker to get than `seen`,
-        since it is neither sorted nor free of repeats."""
-        offsets = self.offsets[rows[0] : rows[-1] + 2]
-        items = self.item[offsets[0] : offsets[-1]]
-        parts = np.ones(len(items), np.float32), items, (offsets - offsets[0]).astype(np.int32)
-        return Sparse(parts, shape=(len(rows), self.n_items))
+    @cached_property
+    def occurrences(self) -> Sparse:
+        """An entry for each event. It is cheaper than `seen`, being unsorted and with repeats."""
+        parts = np.ones(len(self.item), np.float32), self.item, self.offsets.astype(np.int32)
+        return Sparse(parts, shape=self.shape)
+
+    @cached_property
+    def is_blank(self) -> Array:
+        """Whether nothing is known about each query: no event, and no attribute but the id."""
+        blank = self.lengths == 0
+        for column in self.attributes.get_columns()[1:] if blank.any() else ():
+            blank &= column.is_null().to_numpy()
+        return blank
 
     def take(self, rows: Array) -> Self:
-        """The queries at these positions, in that order."""
+        """A batch of some of the queries.
+
+        Args:
+            rows: Their positions, in the order wanted.
+        """
+        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
+            return self  # with the matrices that it has cached
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         if len(rows) and (np.diff(rows) == 1).all():
-            if len(rows) == len(self):
-                return self  # with the matrices that it has built
             events = self.events.slice(starts[0], lengths.sum())
         else:
             events = self.events[spans(starts, lengths)]
@@ -92,10 +116,31 @@ class Queries(Events):
             as_of=self.as_of[rows],
         )
 
+    def concat(self, other: Self) -> Self:
+        """These queries, followed by others.
+
+        Args:
+            other: Queries with the same columns and catalog.
+        """
+        return replace(
+            self,
+            events=pl.concat([self.events, other.events]),
+            offsets=np.append(self.offsets, self.offsets[-1] + other.offsets[1:]),
+            user=np.append(self.user, other.user),
+            attributes=pl.concat([self.attributes, other.attributes]),
+            as_of=np.append(self.as_of, other.as_of),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Ratings to estimate: a query's position in its batch, an item, and a time or NaT."""
+    """Pairs of a query and an item, one element per pair.
+
+    Attributes:
+        query: The query's position in its batch.
+        item: The item's index.
+        timestamp: The time of the pair, or NaT.
+    """
 
     query: Array
     item: Array
@@ -105,12 +150,29 @@ class Pairs:
         return len(self.query)
 
     def take(self, positions: Array) -> "Pairs":
+        """Some of the pairs.
+
+        Args:
+            positions: Their positions, or a mask.
+        """
         return Pairs(self.query[positions], self.item[positions], self.timestamp[positions])
 
     def within(self, rows: Array) -> tuple[Array, "Pairs"]:
-        """The positions of the pairs that belong to `queries.take(rows)`, and those pairs."""
+        """The positions of the pairs that belong to `queries.take(rows)`, and those pairs,
+        renumbered.
+
+        Args:
+            rows: Distinct positions of queries.
+        """
         renumbered = np.full(max(rows.max(initial=0), self.query.max(initial=0)) + 1, -1, np.int32)
         renumbered[rows] = np.arange(len(rows))
         query = renumbered[self.query]
         positions = np.flatnonzero(query >= 0)
         return positions, replace(self, query=query).take(positions)
+
+
+def timestamps_of(frame: pl.DataFrame) -> Array:
+    """The `timestamp` column, or NaT for every row if there is none."""
+    if "timestamp" in frame:
+        return frame["timestamp"].to_numpy()
+    return np.full(len(frame), np.datetime64("NaT", "us"))

@@ -32,10 +32,12 @@ def attribute_name(written: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """Sorted ids with what is known about each.
+    """The sorted ids of the users or of the items, with their attributes.
 
-    `table` has one row per id: the id first, then its attributes. `listed` marks the ids that an
-    item or user table names; they stay in the vocabulary with or without events.
+    Attributes:
+        table: One row per index: the id first, then its attributes.
+        listed: Whether an item or user table names the id. Such an id stays even without events.
+        caseless: Whether ids are matched in any letter case.
     """
 
     table: pl.DataFrame
@@ -47,22 +49,49 @@ class Vocabulary:
 
     @cached_property
     def ids(self) -> pl.Series:
+        """The ids, as text, in order of index."""
         return self.table.to_series(0)
 
     @property
     def attributes(self) -> list[str]:
+        """The names of the table's other columns."""
         return self.table.columns[1:]
 
     def normalize_ids(self, ids: Iterable[Any]) -> pl.Series:
-        """Ids as this vocabulary would write them, known or not."""
+        """Ids as this vocabulary writes them: as trimmed text, and in its letter case.
+
+        Args:
+            ids: Ids of any type, known or not.
+        """
         return self._look_up(ids)[0].alias(self.ids.name)
 
     def index(self, ids: Iterable[Any]) -> Array:
-        """The index of each id, or -1."""
+        """The index of each id, or -1 if it is unknown.
+
+        Args:
+            ids: Ids of any type.
+        """
         return self._look_up(ids)[1]
 
     def take(self, keep: Array) -> Self:
+        """A vocabulary of some of the ids.
+
+        Args:
+            keep: A mask over the ids.
+        """
         return replace(self, table=self.table.filter(keep), listed=self.listed[keep])
+
+    def rows(self, indices: Array) -> pl.DataFrame:
+        """Rows of the table.
+
+        Args:
+            indices: The rows' indices. -1 gives a row of nulls.
+        """
+        return self._with_null_row[np.where(indices < 0, len(self), indices)]
+
+    @cached_property
+    def _with_null_row(self) -> pl.DataFrame:
+        return pl.concat([self.table, self.table.clear(1)], rechunk=True)
 
     def _look_up(self, ids: Iterable[Any]) -> tuple[pl.Series, Array]:
         if not isinstance(ids, pl.Series):
@@ -71,14 +100,19 @@ class Vocabulary:
         if ((found := self._find(exact)) != UNKNOWN).all():
             return exact, found
         # An id such as "2.0" among "1.5" and "2.5" is a name of its own, unless "2" is known.
-        spelled = exact.zip_with(pl.Series(found != UNKNOWN), ids_as_text(ids, self.caseless))
-        found, bare = self._find(spelled), spelled.str.strip_suffix(".0")
+        normalized = exact.zip_with(pl.Series(found != UNKNOWN), ids_as_text(ids, self.caseless))
+        found, bare = self._find(normalized), normalized.str.strip_suffix(".0")
         known = (found == UNKNOWN) & ((as_bare := self._find(bare)) != UNKNOWN)
-        return bare.zip_with(pl.Series(known), spelled), np.where(known, as_bare, found)
+        return bare.zip_with(pl.Series(known), normalized), np.where(known, as_bare, found)
 
     def _find(self, ids: pl.Series) -> Array:
-        if not len(self) or not len(ids):
-            return np.full(len(ids), UNKNOWN, np.int32)
-        nearest = np.minimum(self.ids.search_sorted(ids).to_numpy(), len(self) - 1)
-        found = self.ids.gather(nearest).eq_missing(ids).to_numpy()
-        return np.where(found, nearest.astype(np.int32), np.int32(UNKNOWN))
+        return find_sorted(self.ids, ids)
+
+
+def find_sorted(known: pl.Series, ids: pl.Series) -> Array:
+    """The position of each id among the sorted `known` ones, or -1."""
+    if not len(known) or not len(ids):
+        return np.full(len(ids), UNKNOWN, np.int32)
+    nearest = np.minimum(known.search_sorted(ids).to_numpy(), len(known) - 1)
+    found = known.gather(nearest).eq_missing(ids).to_numpy()
+    return np.where(found, nearest.astype(np.int32), np.int32(UNKNOWN))

@@ -13,30 +13,38 @@ import polars as pl
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
-from recfw.evaluation.measuring import Outcome, evaluators_of, fit_and_measure, labeled
-from recfw.evaluation.splits import Split
+from recfw.evaluation.measuring import FoldResult, evaluators_of, fit_and_measure, labeled
 from recfw.evaluation.testset import TestSet, relevance_threshold
+from recfw.inference.ranking import check_list_length
 from recfw.ingest.loading import load
-from recfw.model.inference import check_list_length
+from recfw.keywords import check_keywords
 from recfw.model.model import Model
 from recfw.pipeline import Pipeline
+from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
-Figures = dict[str, dict[str, float]]
+Metrics = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Figures by pipeline, then by name; over several folds, their means.
+    """The result of `evaluate`. Over several folds, the values are means.
 
-    `metrics` are for warm users and `cold` for users without a history. `per_user` has the columns
-    pipeline, fold, group, metric, user, value and weight (the user's pairs, for rating errors).
-    `memory` is the most bytes that a fit added. `models` are those of the last fold.
+    Attributes:
+        metrics: For warm users, the values by pipeline and then by metric.
+        cold: The same for users without a history.
+        seconds: The time to fit and to evaluate, by pipeline.
+        memory: The most bytes that a fit added to the process, by pipeline.
+        per_user: A frame with pipeline, fold, group, metric, user, value and weight (the user's
+            number of pairs, for rating errors).
+        protocol: The split's description and sizes, and the settings.
+        models: The models of the last fold, by pipeline.
+        baselines: The names of the baselines that were added.
     """
 
-    metrics: Figures
-    cold: Figures
-    seconds: Figures
+    metrics: Metrics
+    cold: Metrics
+    seconds: Metrics
     memory: dict[str, float]
     per_user: pl.DataFrame
     protocol: dict[str, Any]
@@ -44,10 +52,11 @@ class Evaluation:
     baselines: tuple[str, ...]
 
     def table(self) -> pl.DataFrame:
-        rows = [{"pipeline": name, **figures} for name, figures in self.metrics.items()]
+        """The `metrics` as a frame, with a row for each pipeline."""
+        rows = [{"pipeline": name, **metrics} for name, metrics in self.metrics.items()]
         return pl.DataFrame(rows)
 
-    def figures(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """Everything but the models and the per-user values, ready for JSON."""
         parts = {name: getattr(self, name) for name in ("metrics", "cold", "seconds", "protocol")}
         return parts | {"notes": self.baseline_wins()}
@@ -67,6 +76,7 @@ class Evaluation:
         return "\n".join([self.protocol["split"], str(self.table()), *self.baseline_wins()])
 
 
+@check_keywords()
 def evaluate(
     pipelines: Pipeline | Sequence[Pipeline],
     data: Any,
@@ -78,10 +88,17 @@ def evaluate(
     metrics: Sequence[Any] | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    """Evaluate on a split method's name, on the result of `recfw.split`, or on a given `test` set.
+    """Fit pipelines and the baselines, and measure them on the same users and pairs.
 
-    A held-out rating is relevant from `relevant` up. `metrics` are evaluators' names or instances.
-    The first pipeline's goal, seed and repeat setting shape the protocol.
+    Args:
+        pipelines: One or several. The first one's goal, seed and repeat setting shape the protocol.
+        data: A data set, or anything that `load` reads.
+        split: A splitter's name, or the result of `split`. By default, the goal decides.
+        test: Your own test set, in the place of a split. `data` is then all training.
+        k: The length of a list.
+        relevant: The lowest rating that is a hit; by default, three quarters up the scale.
+        metrics: Evaluators, as names or instances; by default, `default_metrics()`.
+        progress: Called with a short text at each step.
     """
     given = [pipelines] if isinstance(pipelines, Pipeline) else list(pipelines)
     first, data = given[0], load(data)
@@ -102,11 +119,11 @@ def evaluate(
         list(pipelines_by_name.values()), len(given), k, relevant, evaluators_of(metrics)
     )
     jobs = [(part, part is folds[-1]) for part in folds]
-    facts, by_fold = zip(*map_jobs(job.run, jobs, progress), strict=True)
-    outcomes = dict(zip(pipelines_by_name, zip(*by_fold, strict=True), strict=True))
+    sizes, by_fold = zip(*map_jobs(job.run, jobs, progress), strict=True)
+    results = dict(zip(pipelines_by_name, zip(*by_fold, strict=True), strict=True))
 
-    def means(kind: str) -> Figures:
-        return {name: mean_figures(s.figures[kind] for s in own) for name, own in outcomes.items()}
+    def means(kind: str) -> Metrics:
+        return {name: mean_metrics(s.metrics[kind] for s in own) for name, own in results.items()}
 
     protocol = {"split": folds[0].description, "folds": len(folds), "k": k}
     protocol |= {
@@ -114,18 +131,18 @@ def evaluate(
         "repeats": first.repeats,
     }
     per_user = [
-        labeled(outcome.per_user, pipeline=name, fold=fold)
-        for name, own in outcomes.items()
-        for fold, outcome in enumerate(own)
+        labeled(result.per_user, pipeline=name, fold=fold)
+        for name, own in results.items()
+        for fold, result in enumerate(own)
     ]
     return Evaluation(
         metrics=means("warm"),
         cold=cold if any((cold := means("cold")).values()) else {},
-        seconds=means("seconds"),
-        memory={name: max(s.memory for s in own) for name, own in outcomes.items()},
+        seconds={name: mean_metrics(s.seconds for s in own) for name, own in results.items()},
+        memory={name: max(s.memory for s in own) for name, own in results.items()},
         per_user=pl.concat(per_user),
-        protocol=protocol | {key: sum(fold[key] for fold in facts) for key in facts[0]},
-        models={name: own[-1].model for name, own in outcomes.items()},
+        protocol=protocol | {key: sum(fold[key] for fold in sizes) for key in sizes[0]},
+        models={name: own[-1].model for name, own in results.items()},
         baselines=tuple(baselines),
     )
 
@@ -142,19 +159,19 @@ class _FoldJob:
 
     def run(
         self, fold: tuple[Split, bool], progress: Progress
-    ) -> tuple[dict[str, int], list[Outcome]]:
+    ) -> tuple[dict[str, int], list[FoldResult]]:
         part, keep_models = fold
         test_set = TestSet(part, self.relevant, self.pipelines[0].repeats)
-        facts, work = (
-            _facts(part, test_set),
+        sizes, work = (
+            _sizes(part, test_set),
             partial(fit_and_measure, test_set, self.k, self.evaluators),
         )
         # Apart, so that a lone pipeline stays here and leaves the cluster to its own loops.
-        outcomes = chain(
+        results = chain(
             map_jobs(work, self.pipelines[: self.n_given], progress),
             (work(baseline, progress) for baseline in self.pipelines[self.n_given :]),
         )
-        return facts, [s if keep_models else replace(s, model=None) for s in outcomes]
+        return sizes, [s if keep_models else replace(s, model=None) for s in results]
 
 
 def _by_name(pipelines: list[Pipeline]) -> dict[str, Pipeline]:
@@ -179,7 +196,7 @@ def folds_of(
     return split
 
 
-def _facts(part: Split, test_set: TestSet) -> dict[str, int]:
+def _sizes(part: Split, test_set: TestSet) -> dict[str, int]:
     warm = test_set.groups["warm"]
     if not warm.truth.nnz and not len(warm.pairs):
         raise RecfwError(
@@ -196,7 +213,7 @@ def _facts(part: Split, test_set: TestSet) -> dict[str, int]:
     }
 
 
-def mean_figures(runs: Iterable[dict[str, float]]) -> dict[str, float]:
+def mean_metrics(runs: Iterable[dict[str, float]]) -> dict[str, float]:
     values = defaultdict(list)
     for run in runs:
         for name, value in run.items():

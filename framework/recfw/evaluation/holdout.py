@@ -1,40 +1,50 @@
 """Validation inside the training data, for rankers that choose, weigh or reorder other rankers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
-from recfw.composition.blend import standardize
-from recfw.data.arrays import Array, Sparse, pair_matrix
+from recfw.data.arrays import Array, Sparse, offsets_of, pair_matrix, sorted_pair_matrix
 from recfw.data.dataset import Dataset
-from recfw.data.queries import Pairs, Queries
+from recfw.data.queries import Pairs, Queries, timestamps_of
 from recfw.errors import RecfwError
 from recfw.evaluation.splits import split
 from recfw.evaluation.testset import relevance_threshold
-from recfw.model.inference import dense_blocks, estimate, rank
-from recfw.model.lookup import times_of
+from recfw.inference.batches import score_batches
+from recfw.inference.ranking import rank
+from recfw.inference.rating import estimate_ratings
+from recfw.keywords import check_keywords
 from recfw.plugins.options import create
+from recfw.roles.capabilities import predicts
+from recfw.roles.context import Context, ItemFilter
 from recfw.roles.evaluator import Lists
-from recfw.roles.stages import Context, Part, Predictor, Ranker
-from recfw.scoring.scores import Scores
-from recfw.scoring.selection import Top, top_k
+from recfw.roles.stages import Part, Ranker
+from recfw.scoring.blending import mean_z_scores
+from recfw.scoring.selection import Top, top_k, union_of
 
-SHARE, K = 0.12, 10
-LEAST_USERS, MOST_USERS = 20, 8_000
-MOST_CELLS = 2**25  # of the scores that are kept for each ranker
-GREEDY_STEPS = 12
+SHARE = 0.12  # enough to validate on, while the models that are compared still see most events
+K = 10
+MIN_USERS = 20  # below this, no difference between rankers could be significant
+MAX_USERS = 8_000  # at which the standard error of a mean NDCG is about 0.003
+GREEDY_STEPS = 12  # so weights come in steps of a twelfth
+WEIGHING_CANDIDATES = 40  # from each ranker; a blend's first ten nearly all come from among these
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Events set aside as the goal would split them. All indices are those of the whole data.
+    """Validation events, held out as the goal would split them. Indices are those of the whole
+    data.
 
-    `queries` are the users with a history and something to find, in random order. For the goal
-    "rating", a ranker's answers are its estimates of `ratings`; otherwise they are standardized
-    scores for the first `judged` queries.
+    Attributes:
+        train: The events that are not held out.
+        context: The context in which to fit on them.
+        queries: The users with a history and a held-out relevant item, in random order.
+        truth: Queries by items, with 1 for each held-out relevant item.
+        pairs: The held-out events' queries and items.
+        ratings: Their ratings, or NaN.
     """
 
     train: Dataset
@@ -45,15 +55,22 @@ class Holdout:
     ratings: Array
 
     @classmethod
+    @check_keywords()
     def of(cls, data: Dataset, context: Context, share: float = SHARE) -> Self | None:
-        """None where the data is too small to tell rankers apart."""
+        """Hold events out. Returns None where the data is too small to tell rankers apart.
+
+        Args:
+            data: The training set.
+            context: The context of the ranker that validates.
+            share: The share of events to hold out.
+        """
         for method in (None, "random"):  # a period may hold only newcomers
             try:
                 [part] = split(data, method, goal=context.goal, share=share, seed=context.seed)
             except RecfwError:
                 continue
             holdout = cls._from(part.train, part.test, context)
-            if len(holdout.queries) >= LEAST_USERS:
+            if len(holdout.queries) >= MIN_USERS:
                 return holdout
         return None
 
@@ -71,70 +88,107 @@ class Holdout:
         row = np.argsort(users)[np.searchsorted(test.active_users, test.user)].astype(np.int32)
         truth = pair_matrix(row, test.item, np.ones(len(test)), (len(users), train.n_items))
         inner = replace(context, whole=train, notes=[], curves={}, choices={}, parts=())
-        pairs = Pairs(row, test.item, times_of(test.events))
+        pairs = Pairs(row, test.item, timestamps_of(test.events))
         return cls(train, inner, train.queries(users), truth.sign(), pairs, test.rating)
-
-    @cached_property
-    def judged(self) -> Queries:
-        count = max(MOST_CELLS // self.train.n_items, LEAST_USERS)
-        return self.queries.take(np.arange(min(count, len(self.queries))))
-
-    def fit(self, part: Part) -> Ranker:
-        return part.fit(self.train, self.context)
-
-    def answers(self, ranker: Ranker) -> Array:
-        if self.context.goal == "rating":
-            return estimate(cast(Predictor, ranker), self.train, self.queries, self.pairs)[0]
-        answers = np.empty(self.judged.shape, np.float32)
-        for rows, _, scores in dense_blocks(ranker, self.judged):
-            answers[rows] = standardize(scores)[0]
-        return answers
 
     @property
     def metric(self) -> str:
+        """The name of the metric that the goal is validated on."""
         return "rmse" if self.context.goal == "rating" else f"ndcg@{K}"
 
-    def figure(self, merits: Array) -> float:
-        return float(np.sqrt(-merits.mean()) if self.context.goal == "rating" else merits.mean())
+    def fit(self, part: Part) -> Ranker:
+        """Fit on the events that are not held out.
 
-    def merits_of(self, ranker: Ranker) -> Array:
-        """Like `merits`, but on more users, since no scores are kept."""
-        if self.context.goal == "rating":
-            return self.merits(self.answers(ranker))
-        order, repeats = self.train.popular_first, self.context.repeats
-        return self.ndcg(rank(ranker, self._sampled, K, order, repeats))
+        Args:
+            part: One of `context.parts`, or a `Pipeline`'s `plan`.
+        """
+        return part.fit(self.train, self.context)
 
-    def merits(self, answers: Scores) -> Array:
-        """Higher is better: each user's NDCG@10, or each rating's negative squared error."""
+    def user_metrics(self, ranker: Ranker) -> Array:
+        """Higher is better: each user's NDCG@10, or each rating's negative squared error.
+
+        Args:
+            ranker: A ranker from `fit`.
+        """
         if self.context.goal == "rating":
-            return -((answers - self.ratings) ** 2)
+            return -((self._estimates(ranker) - self.ratings) ** 2)
         return self.ndcg(
-            top_k(
-                answers,
-                K,
-                self.train.popular_first,
-                None if self.context.repeats else self.judged.matrix,
-            )
+            rank(ranker, self._sample, K, self.train.popular_first, self.context.repeats).column
         )
 
-    def ndcg(self, top: Top) -> Array:
-        """For the lists of the first queries."""
-        lists = Lists(K, top.column, self.truth[: len(top.column)], self.train, lambda: iter(()))
-        return create("ndcg").measure(lists)
+    def mean_metric(self, user_metrics: Array) -> float:
+        """The value of `metric`.
 
-    def best_weights(self, answers: Sequence[Array]) -> list[float]:
-        """Blend weights by greedy selection (Caruana et al. 2004)."""
-        counts, total = np.zeros(len(answers)), np.zeros_like(answers[0])
-        best, best_merit = counts, -np.inf
+        Args:
+            user_metrics: The result of `user_metrics`, or its mean.
+        """
+        mean = user_metrics.mean()
+        return float(np.sqrt(-mean) if self.context.goal == "rating" else mean)
+
+    def ndcg(self, lists: Array) -> Array:
+        """Each list's NDCG@10.
+
+        Args:
+            lists: Item indices, with a row for each of the first `queries`.
+        """
+        return create("ndcg").measure(
+            Lists(K, lists, self.truth[: len(lists)], self.train, lambda: iter(()))
+        )
+
+    def blend_weights(self, rankers: Sequence[Ranker]) -> list[float]:
+        """Weights for `blend` that sum to one, by greedy ensemble selection (Caruana et al. 2004).
+
+        Args:
+            rankers: Rankers from `fit`.
+        """
+        on_ratings = self.context.goal == "rating" and all(map(predicts, rankers))
+        measure = (self._rating_objective if on_ratings else self._list_objective)(rankers)
+        counts, best, best_value = np.zeros(len(rankers)), np.zeros(len(rankers)), -np.inf
         for step in range(1, GREEDY_STEPS + 1):
-            tried = [self.merits((total + own) / np.float32(step)).mean() for own in answers]
-            winner = int(np.argmax(tried))
-            counts[winner] += 1
-            total += answers[winner]
-            if tried[winner] > best_merit:
-                best, best_merit = counts / step, tried[winner]
+            values = [measure((counts + added) / step) for added in np.eye(len(rankers))]
+            counts[np.argmax(values)] += 1
+            if max(values) > best_value:
+                best, best_value = counts / step, max(values)
         return best.tolist()
 
+    def _rating_objective(self, rankers: Sequence[Ranker]) -> Callable[[Array], float]:
+        estimates = np.array([self._estimates(ranker) for ranker in rankers])
+        return lambda weights: -float(np.mean((weights @ estimates - self.ratings) ** 2))
+
+    def _list_objective(self, rankers: Sequence[Ranker]) -> Callable[[Array], float]:
+        """The rankers score their candidates once, and any weights are then tried on those."""
+        queries, order = self._sample, self.train.popular_first
+        allowed, batches = (
+            ItemFilter(order, None if self.context.repeats else queries.occurrences),
+            [],
+        )
+        for rows, parts in score_batches(rankers, queries):
+            query, item = union_of(
+                [part.top(WEIGHING_CANDIDATES, allowed.take(rows)) for part in parts]
+            )
+            batches.append((rows, query, item, [part.look_up(query, item) for part in parts]))
+
+        def measure(weights: Array) -> float:
+            lists = Top.empty(len(queries), min(K, len(order)))
+            for rows, query, item, scores in batches:
+                blended = mean_z_scores(
+                    offsets_of(np.bincount(query, minlength=len(rows))), scores, weights
+                )
+                lists.put(
+                    rows,
+                    top_k(
+                        sorted_pair_matrix(query, item, blended, (len(rows), len(order))), K, order
+                    ),
+                )
+            return float(self.ndcg(lists.column).mean())
+
+        return measure
+
+    def _estimates(self, ranker: Ranker) -> Array:
+        return estimate_ratings(
+            ranker, self.queries, self.pairs, self.train.biases, self.train.scale
+        )[0]
+
     @cached_property
-    def _sampled(self) -> Queries:
-        return self.queries.take(np.arange(min(MOST_USERS, len(self.queries))))
+    def _sample(self) -> Queries:
+        return self.queries.take(np.arange(min(MAX_USERS, len(self.queries))))

@@ -9,14 +9,17 @@ from recfw.data.dataset import Dataset
 from recfw.data.ledger import Ledger
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
-from recfw.ingest.cleaning import RETURN, clean
+from recfw.ingest.cleaning import clean
 from recfw.ingest.encoding import overlay
 from recfw.ingest.filters import narrow
 from recfw.ingest.loading import Options, as_log, read_following
 from recfw.ingest.overlap import STORED
-from recfw.roles.loader import Log
+from recfw.ingest.row_rules import RETURN
+from recfw.keywords import check_keywords
+from recfw.roles.loader import READING_OPTIONS, Log
 
 
+@check_keywords(READING_OPTIONS)
 def append(
     data: Dataset,
     source: Any,
@@ -26,9 +29,17 @@ def append(
     options: Options = None,
     **reading: Any,
 ) -> Dataset:
-    """The data set with the source's events added. Events that it has count once.
+    """The data set with a source's events added. Events that it has already count once.
 
     The start date and event types that it was narrowed to apply to the new events too.
+
+    Args:
+        data: The data set, which is left unchanged.
+        source: The new events, as anything that `load` reads.
+        items: A table of new or changed item attributes.
+        users: A table of new or changed user attributes.
+        options: Options of loaders.
+        **reading: The reading options of `load`. By default, those that `data` was read with.
     """
     new, settings = read_following(data, source, reading, items, users, options)
     old = as_log(data)
@@ -48,18 +59,20 @@ def append(
     )
     log = Log(
         pl.concat([stored, added], how="diagonal_relaxed"),
-        _overlaid(data.items, old.items, new.items),
-        _overlaid(data.users, old.users, new.users),
+        _merged_table(data.items, old.items, new.items),
+        _merged_table(data.users, old.users, new.users),
         caseless=old.caseless,
     )
     joined = clean(log, settings)
     counted_before = (pl.col("file") == STORED) & (pl.col("reason") == RETURN)
     ledger = Ledger(data.ledger.read + len(added), data.ledger.rejects, data.ledger.notes)
-    ledger = ledger.rejecting(joined.ledger.rejects.filter(~counted_before)).noting(*new.notes)
+    ledger = ledger.with_rejects(joined.ledger.rejects.filter(~counted_before)).with_notes(
+        *new.notes
+    )
     return narrow(replace(joined, ledger=ledger), **data.settings.get("filters", {}))
 
 
-def _overlaid(
+def _merged_table(
     ids: Vocabulary, old: pl.DataFrame | None, new: pl.DataFrame | None
 ) -> pl.DataFrame | None:
     if new is None:

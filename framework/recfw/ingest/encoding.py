@@ -12,7 +12,7 @@ ALWAYS_BLANK = ["\\N", "#N/A", "<NA>", "(not set)"]
 # These could be names, so they are blank only among ids that are plainly codes or addresses.
 BLANK_AMONG_CODES = ["null", "nan", "none", "n/a", "guest", "anonymous"]
 # Shops file all guests under customer 0, who then has many times anyone else's events.
-GUEST_FROM_TIMES, GUEST_FROM_USERS = 5, 20
+GUEST_EVENT_RATIO, GUEST_MIN_USERS = 5, 20
 
 
 def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
@@ -24,17 +24,17 @@ def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
             f"A spreadsheet has rounded {column.name} ids ({first_few(rounded)}), "
             "which may merge them."
         )
-    place = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
-    codes = np.append(place, UNKNOWN).astype(np.int32)[codes]
+    index = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
+    codes = np.append(index, UNKNOWN).astype(np.int32)[codes]
     return ids.drop_nulls().unique().sort().alias(column.name), codes
 
 
 def without_guests(users: pl.Series, user: Array) -> Array:
     """The codes, with -1 for customer 0 if that id plainly stands for everyone without one."""
-    if len(users) < GUEST_FROM_USERS or (zero := users.index_of("0")) is None:
+    if len(users) < GUEST_MIN_USERS or (zero := users.index_of("0")) is None:
         return user
     counts = np.bincount(user[user >= 0], minlength=len(users))
-    if counts[zero] <= GUEST_FROM_TIMES * np.delete(counts, zero).max():
+    if counts[zero] <= GUEST_EVENT_RATIO * np.delete(counts, zero).max():
         return user
     warn(
         f"Customer 0 has {counts[zero]:,} rows, far more than anyone else, so they count as guests."
@@ -43,14 +43,15 @@ def without_guests(users: pl.Series, user: Array) -> Array:
 
 
 def vocabulary(
-    ids: pl.Series, facts: pl.DataFrame | None, table: pl.DataFrame | None, caseless: bool
+    ids: pl.Series, attributes: pl.DataFrame | None, table: pl.DataFrame | None, caseless: bool
 ) -> Vocabulary:
-    """The log's `ids` with the `facts` that it states about them, and the ids and rows of `table`.
+    """The log's `ids` with the `attributes` that it states about them, and the ids and rows of
+    `table`.
 
     Where both know an attribute, the table wins.
     """
     key = ids.name
-    rows = ids.to_frame() if facts is None else ids.to_frame().join(facts, key, "left")
+    rows = ids.to_frame() if attributes is None else ids.to_frame().join(attributes, key, "left")
     listed = ids.clear()
     if table is not None:
         table = table.with_columns(ids_as_text(table[key], caseless)).drop_nulls(key)

@@ -1,8 +1,11 @@
 """Narrows a data set by period, event type and activity."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
+from typing import TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -11,25 +14,39 @@ from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.event_types import require_event
 from recfw.errors import RecfwError
+from recfw.keywords import check_keywords
+
+Time: TypeAlias = date | str | float | np.datetime64
+# A count from 1970 is in the first unit that puts it before the year 5138.
+EPOCH_UNITS = {1e11: 1e6, 1e14: 1e3, 1e17: 1.0, float("inf"): 1e-3}  # limit: microseconds
 
 
+@check_keywords()
 def narrow(
     data: Dataset,
     *,
-    since: date | str | None = None,
-    until: date | str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
     events: Sequence[str] = (),
     min_user_events: int = 0,
     min_item_events: int = 0,
 ) -> Dataset:
-    """Keep the events from `since` through `until` (UTC) of these types, then their k-core.
+    """Filter the events. The ledger of the result lists what was removed.
 
-    The minimums are applied again and again until both hold. The ledger lists what was removed.
+    The minimums are applied again and again until both hold, which gives the k-core.
+
+    Args:
+        data: The data set.
+        since: Keep the events from this date or time on, in UTC.
+        until: Keep the events through this date or time.
+        events: Keep these event types.
+        min_user_events: Keep the users with at least this many events.
+        min_item_events: Keep the items with at least this many events.
     """
     if since or until:
         data.require(["timestamp"], "A date range")
-        last = moment(until or datetime.max, end_of_day=True)
-        inside = pl.col("timestamp").is_between(moment(since or datetime.min), last)
+        last = parse_time(until or datetime.max, end_of_day=True)
+        inside = pl.col("timestamp").is_between(parse_time(since or datetime.min), last)
         data = _keep(data, data.events.select(inside).to_series().to_numpy(), "outside the dates")
         data = replace(data, returns=data.returns.filter(inside))
     if wanted := [events] if isinstance(events, str) else events:
@@ -52,25 +69,40 @@ def narrow(
             data, items=replace(data.items, listed=data.items.listed & (data.popularity > 0))
         )
     # Later events must pass the same filters. An end date and the minimums were for these alone.
-    lasting = {"since": since and moment(since).isoformat(), "events": list(wanted)}
+    inherited = {"since": since and parse_time(since).isoformat(), "events": list(wanted)}
     filters = data.settings.get("filters", {}) | {
-        name: value for name, value in lasting.items() if value
+        name: value for name, value in inherited.items() if value
     }
     return replace(
         data, settings=data.settings | ({"filters": filters} if filters else {})
     ).compact()
 
 
-def moment(value: date | str, end_of_day: bool = False) -> datetime:
-    """A date, a time or its ISO text as naive UTC. A bare date is its first or last instant."""
-    if isinstance(value, str):
-        try:
-            value = (date if len(value) <= len("2024-12-31") else datetime).fromisoformat(value)
-        except ValueError:
-            raise RecfwError(f"{value!r} is not a date; write it as 2024-12-31.") from None
-    if not isinstance(value, datetime):
-        return datetime.combine(value, time.max if end_of_day else time.min)
-    return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+def parse_time(value: Time, end_of_day: bool = False) -> datetime:
+    """A date, a time, its ISO text or a Unix time, as naive UTC.
+
+    A bare date stands for its first instant, or with `end_of_day` its last.
+    """
+    try:
+        parsed = _as_date(value)
+    except (ValueError, TypeError, OverflowError):
+        raise RecfwError(f"{value!r} is not a date; write it as 2024-12-31.") from None
+    if not isinstance(parsed, datetime):
+        return datetime.combine(parsed, time.max if end_of_day else time.min)
+    return parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed
+
+
+def _as_date(value: Time) -> date:
+    if isinstance(value, date):
+        return value
+    # Four to eight digits are a year or a compact date, and a Unix time only before April 1973.
+    if isinstance(value, str | np.datetime64) and not re.fullmatch(r"\d{9,}(\.\d+)?", str(value)):
+        return (date if len(str(value)) <= len("2024-12-31") else datetime).fromisoformat(
+            str(value)
+        )
+    count = float(cast(float, value))
+    unit = next((micro for limit, micro in EPOCH_UNITS.items() if abs(count) < limit), math.nan)
+    return datetime(1970, 1, 1) + timedelta(microseconds=count * unit)
 
 
 def _keep(data: Dataset, keep: Array, reason: str) -> Dataset:
@@ -83,4 +115,4 @@ def _keep(data: Dataset, keep: Array, reason: str) -> Dataset:
     if ledger.origins is not None:
         removed = removed.hstack(ledger.origins.filter(~keep))
         ledger = replace(ledger, origins=ledger.origins.filter(keep))
-    return replace(data.take(keep), ledger=ledger.rejecting(removed))
+    return replace(data.take(keep), ledger=ledger.with_rejects(removed))

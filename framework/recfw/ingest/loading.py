@@ -2,109 +2,164 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from recfw.data.dataset import Dataset
+from recfw.data.info import DatasetInfo
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError, suggest
 from recfw.ingest.cleaning import clean
-from recfw.plugins.options import checked, options_by_plugin
+from recfw.keywords import check_keywords
+from recfw.plugins.options import convert_options, options_by_plugin
 from recfw.plugins.registry import registry
-from recfw.roles.loader import DATE_FORMATS, Log, Reading
+from recfw.roles.capabilities import Capabilities
+from recfw.roles.loader import Log, Reading
 
 Options = Mapping[str, Any] | None
 
 
+@check_keywords()
 def load(
-    source: Any, *, items: Any = None, users: Any = None, options: Options = None, **reading: Any
+    source: Any,
+    *,
+    items: Any = None,
+    users: Any = None,
+    options: Options = None,
+    columns: Mapping[str, str] | None = None,
+    preset: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    year: int | None = None,
+    sheet: str | None = None,
+    query: str | None = None,
+    weights: Mapping[str, float] | None = None,
 ) -> Dataset:
-    """Read a file, folder, archive, frame, or the name of a stored or public data set.
+    """Read and clean an event log.
 
-    `items` and `users` are tables of attributes. `options` are for loaders, such as
-    `{"synthetic.users": 500}`. The other keywords are the fields of `Reading`.
+    The parameters from `columns` on are the reading options, which other calls take too. Each is
+    needed only where the source leaves the matter open.
+
+    Args:
+        source: A file, folder or archive; a Polars or pandas frame; or the name of a stored or
+            public data set. A `Dataset` is returned as it is.
+        items: A table of item attributes, as a file or a frame.
+        users: A table of user attributes.
+        options: Options of loaders, such as `{"synthetic.users": 500}`.
+        columns: The source's name for a canonical column, as in `{"user": "Email"}`. The name
+            "none" ignores that column.
+        preset: The name of an export layout to force, or "none".
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        separator: The separator between cells.
+        decimal: The decimal mark, "." or ",".
+        date_format: "day-first", "month-first", "year-first", an epoch unit ("s", "ms", "us" or
+            "ns"), or a strftime pattern.
+        timezone: The zone of times that state none; by default, UTC.
+        year: The year of dates that have none.
+        sheet: The one sheet of a workbook to read.
+        query: An SQL query or a table's name, for a DuckDB file.
+        weights: How much an event type counts, as in `{"view": 0.5}`.
     """
-    settings = _reading(reading)
-    found = _read(source, settings, options)
+    reading = Reading(
+        columns or {},
+        preset,
+        encoding,
+        separator,
+        decimal,
+        date_format,
+        timezone,
+        year,
+        sheet,
+        query,
+        weights or {},
+    )
+    found = _read(source, reading, options)
     if isinstance(found, Log):
-        return clean(_with_tables(found, items, users, settings), settings)
-    if settings != Reading():
+        return clean(_with_tables(found, items, users, reading), reading)
+    if reading != Reading():
         raise RecfwError(f"{source} is read already; give reading options with the original file.")
     if items is None and users is None:
         return found
-    rebuilt = clean(_with_tables(as_log(found), items, users, settings), settings)
+    rebuilt = clean(_with_tables(as_log(found), items, users, reading), reading)
     return replace(rebuilt, ledger=found.ledger, settings=found.settings)
 
 
-def load_following(source: Any, model: Dataset, **reading: Any) -> Dataset:
-    """Events that follow a training set, such as a history or a test set."""
-    log, settings = read_following(model, source, reading)
-    if "title" in model.items.table:
-        readings = log.rows, _by_title(log.rows, model.items)
-        known = [np.count_nonzero(model.items.index(rows["item"]) >= 0) for rows in readings]
-        log = replace(log, rows=readings[1] if known[1] > known[0] else readings[0])
-    return clean(log, settings)
+def load_following(source: Any, training: Dataset, **reading: Any) -> Dataset:
+    """A data set that follows a training set, such as a test set."""
+    log, settings = read_following(training, source, reading)
+    return clean(replace(log, rows=match_titles(log.rows, training.items)), settings)
+
+
+def match_titles(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
+    """Find items by title if that finds more: a person's own export lacks the catalog's ids."""
+    if "title" not in catalog.table or (by_id := catalog.index(rows["item"]) >= 0).all():
+        return rows
+    by_title = _by_title(rows, catalog)
+    return by_title if (catalog.index(by_title["item"]) >= 0).sum() > by_id.sum() else rows
 
 
 def _by_title(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
-    """A person's own export knows titles, not the catalog's ids."""
     titled = catalog.table.select("item", pl.col("title").str.to_lowercase()).drop_nulls()
     titled = titled.unique("title", keep="none")
-    spelled = [
+    names = [
         pl.col(name).cast(pl.String).str.to_lowercase()
         for name in ("title", "item")
         if name in rows
     ]
-    found = [name.replace_strict(titled["title"], titled["item"], default=None) for name in spelled]
+    found = [name.replace_strict(titled["title"], titled["item"], default=None) for name in names]
     return rows.with_columns(
         item=pl.coalesce(*found, "title" if "title" in rows else "item", "item")
     )
 
 
 def read_following(
-    model: Dataset,
+    training: Dataset | DatasetInfo,
     source: Any,
     reading: Mapping[str, Any],
     items: Any = None,
     users: Any = None,
     options: Options = None,
 ) -> tuple[Log, Reading]:
-    """A log read with a training set's settings, and with ids spelled as that set spells them."""
-    settings = _following(model, reading)
+    """A log read with a training set's settings, and with its ids normalized as that set's are."""
+    settings = inherited_reading(training, reading)
     found = _read(source, settings, options)
     log = _with_tables(found if isinstance(found, Log) else as_log(found), items, users, settings)
     rows = log.rows.with_columns(
-        model.users.normalize_ids(log.rows["user"]), model.items.normalize_ids(log.rows["item"])
+        training.users.normalize_ids(log.rows["user"]),
+        training.items.normalize_ids(log.rows["item"]),
     )
     return replace(log, rows=rows, caseless=()), settings
 
 
-def load_pairs(source: Any, model: Dataset, **reading: Any) -> pl.DataFrame:
+def load_pairs(source: Any, training: DatasetInfo, **reading: Any) -> pl.DataFrame:
     """Every row of a table of users and items, in its order."""
     if isinstance(source, list | tuple):
         cells = [(str(user), str(item)) for user, item in source]
         source = pl.DataFrame(cells, {"user": pl.String, "item": pl.String}, orient="row")
-    return _rows(source, replace(_following(model, reading), want="pairs"))
+    return _rows(source, replace(inherited_reading(training, reading), want="pairs"))
 
 
 def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
     """Item ids from a file or a frame, or as they are given."""
     if isinstance(source, str | PathLike) or hasattr(source, "columns"):
-        source = _rows(source, replace(_reading(reading), want="ids", follows=True))["item"]
+        source = _rows(source, Reading(**reading, want="ids", follows=True))["item"]
     return catalog.normalize_ids(source).drop_nulls()
 
 
 def load_items(source: Any, **reading: Any) -> pl.DataFrame:
-    return _rows(source, replace(_reading(reading), want="items", follows=True))
+    """A table of item attributes."""
+    return _rows(source, Reading(**reading, want="items", follows=True))
 
 
 def as_log(data: Dataset) -> Log:
-    """The log that would give this data set again, apart from its ledger."""
+    """The log that `clean` would turn into this data set again, apart from its ledger."""
     rows, tables = pl.concat([data.frame(), data.returns], how="diagonal"), []
     for side in (data.items, data.users):
         if side.attributes and not side.listed.all():
@@ -119,12 +174,19 @@ def as_log(data: Dataset) -> Log:
     return Log(rows, tables[0], tables[1], caseless=data.caseless)
 
 
+@check_keywords()
 def source_digest(sources: Iterable[Any], options: Options = None) -> str | None:
-    """A digest of every file that these sources stand for, or None if one is not made of files."""
+    """A hash of every file behind these sources, or None if one does not consist of files.
+
+    Args:
+        sources: Anything that `load` reads.
+        options: Options of loaders, as for `load`.
+    """
     digest = hashlib.sha256()
     for source in sources:
         loader = _loader(source, options)
-        paths = loader.paths(source) if hasattr(loader, "paths") else [Path(source)]
+        list_paths = Capabilities(loader).paths
+        paths = list_paths(source) if list_paths else [Path(source)]
         if not paths or not all(path.is_file() for path in paths):
             return None
         for path in paths:
@@ -133,25 +195,10 @@ def source_digest(sources: Iterable[Any], options: Options = None) -> str | None
     return digest.hexdigest()
 
 
-def _reading(given: Mapping[str, Any]) -> Reading:
-    known = [field.name for field in fields(Reading)]
-    for name in given.keys() - known:
-        raise RecfwError(f"There is no reading option {name!r}; {suggest(name, known)}")
-    date_format = given.get("date_format") or "%"
-    if "%" not in date_format and date_format not in DATE_FORMATS:
-        raise RecfwError(
-            f"There is no date format {date_format!r}; {suggest(date_format, DATE_FORMATS)}"
-        )
-    if "%Z" in date_format:  # Polars would skip the name and take the time as UTC
-        raise RecfwError(
-            "Zone names cannot be read; write the name itself for %Z, and add --timezone."
-        )
-    return Reading(**given)
-
-
-def _following(model: Dataset, given: Mapping[str, Any]) -> Reading:
-    inherited = {name: value for name, value in model.settings.items() if name != "filters"}
-    return _reading({**inherited, **given, "follows": True})
+def inherited_reading(training: Dataset | DatasetInfo, given: Mapping[str, Any]) -> Reading:
+    """The training set's reading options, overridden by those given."""
+    inherited = {name: value for name, value in training.settings.items() if name != "filters"}
+    return Reading(**{**inherited, **given}, follows=True)
 
 
 def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:
@@ -181,8 +228,8 @@ def _loader(source: Any, options: Options) -> Any:
         raise RecfwError(
             f"An option is set for {name!r}, which is no loader; {suggest(name, kinds)}"
         )
-    for name, kind in sorted(kinds.items(), key=lambda entry: getattr(entry[1], "general", False)):
-        loader = kind(**checked(name, kind, grouped[name]))
+    for name, kind in sorted(kinds.items(), key=lambda entry: Capabilities(entry[1]).general):
+        loader = kind(**convert_options(name, kind, grouped[name]))
         if loader.accepts(source):
             return loader
     if isinstance(source, str | PathLike):

@@ -17,10 +17,10 @@ def repeated_rows(rows: pl.DataFrame) -> pl.Series:
     repeated = pl.repeat(False, len(rows), eager=True)
     files = set(rows["file"].unique()) if "file" in rows else set()
     if STORED in files:
-        repeated |= _twins(rows, rows["file"] != STORED, newer_wins=True)
+        repeated |= _duplicates(rows, rows["file"] != STORED, newer_wins=True)
     if len(files - {STORED}) > 1 and "timestamp" in rows:
         marked = rows.select(
-            "file", "timestamp", again=_twins(rows, rows["file"], newer_wins=False)
+            "file", "timestamp", again=_duplicates(rows, rows["file"], newer_wins=False)
         )
         time, file = pl.col("timestamp"), pl.col("file")
         spans = marked.group_by("file", maintain_order=True).agg(start=time.min(), end=time.max())
@@ -35,31 +35,33 @@ def repeated_rows(rows: pl.DataFrame) -> pl.Series:
     return repeated
 
 
-def _twins(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Series:
+def _duplicates(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Series:
     """The rows of which another part has as many copies. Each is marked in all parts but one."""
     columns = [column for column in IDENTITY if column in rows]
     in_all = rows.group_by(part.alias("part")).agg(pl.col(columns).is_not_null().any())
     keys = rows.select(column for column in columns if in_all[column].all())
     is_line = pl.lit(False)
-    blurred: dict[str, pl.Expr] = {}
+    relaxed: dict[str, pl.Expr] = {}
     if "order" in keys:
         # An order's line stays the same line if it is edited, its customer's address changes,
         # or a spreadsheet drops its seconds.
         is_line = pl.col("order").is_not_null() & ~pl.lit(is_return(rows))
-        blurred = {name: pl.when(~is_line).then(name) for name in ("quantity", "price")}
+        relaxed = {name: pl.when(~is_line).then(name) for name in ("quantity", "price")}
         orders = rows.select(pl.lit(part).alias("part"), "order", "user").drop_nulls().unique()
         numbered_by_user = orders.select("part", "order").is_duplicated().any()
         if not numbered_by_user:
-            blurred["user"] = pl.when(~is_line).then("user")
-        blurred["timestamp"] = (
+            relaxed["user"] = pl.when(~is_line).then("user")
+        relaxed["timestamp"] = (
             pl.when(is_line).then(pl.col("timestamp").dt.truncate("1d")).otherwise("timestamp")
         )
     marked = keys.with_columns(
-        part=part, newest=is_line & newer_wins, **{n: e for n, e in blurred.items() if n in keys}
+        part=part, newest=is_line & newer_wins, **{n: e for n, e in relaxed.items() if n in keys}
     )
     # Most rows are unique, and a hash rules them out before the exact comparison.
-    twins = marked.with_row_index().filter(marked.select(keys.columns).hash_rows().is_duplicated())
-    twins = twins.with_columns(copy=pl.int_range(pl.len()).over(*keys.columns, "part"))
+    duplicates = marked.with_row_index().filter(
+        marked.select(keys.columns).hash_rows().is_duplicated()
+    )
+    duplicates = duplicates.with_columns(copy=pl.int_range(pl.len()).over(*keys.columns, "part"))
     copy = pl.struct(*keys.columns, "copy")
     kept = pl.when("newest").then(copy.is_last_distinct()).otherwise(copy.is_first_distinct())
-    return pl.repeat(False, len(rows), eager=True).scatter(twins.filter(~kept)["index"], True)
+    return pl.repeat(False, len(rows), eager=True).scatter(duplicates.filter(~kept)["index"], True)

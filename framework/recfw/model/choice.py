@@ -1,4 +1,4 @@
-"""Which items may be listed, and how lists are varied. Alike in Python, the CLI and HTTP."""
+"""Which items may be listed, and how lists are diversified."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,12 +17,16 @@ from recfw.model.diversity import Cap, category_codes
 
 @dataclass(frozen=True)
 class Choice:
-    """allow, deny: item ids, or files of them.
-    where: conditions on item attributes, such as "stock>0" or "category=tea|coffee".
-    items: a table of today's attributes, which take the place of the model's.
-    cap: the most items with one value of an attribute, as in {"category": 2}.
-    diversity: from 0 to 1, how much an item suffers for being like one above it.
-    reading: the fields of `Reading`, for the files.
+    """The filters of `Model.recommend` and `Model.similar`, which take them as keywords.
+
+    Attributes:
+        allow: List only these items: ids, or a file or frame of them.
+        deny: Never list these items.
+        where: Conditions on item attributes, such as "stock>0" or "category=tea|coffee".
+        items: A table of today's item attributes, which take the place of the model's.
+        cap: The most items with one value of an attribute, as in `{"category": 2}`.
+        diversity: From 0 to 1, the penalty on an item for being like one above it.
+        reading: The reading options of `load`, for any files.
     """
 
     allow: Any = None
@@ -33,13 +37,13 @@ class Choice:
     diversity: float = 0.0
     reading: Mapping[str, Any] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Choice":
-        own = {name: value for name, value in keywords.items() if name in cls.__annotations__}
-        return cls(**own, reading={k: v for k, v in keywords.items() if k not in own})
-
     def resolve(self, catalog: Vocabulary, order: Array) -> tuple[Array, list[Cap]]:
-        """The part of `order` that may be listed, and the caps."""
+        """The items that may be listed, and the caps.
+
+        Args:
+            catalog: The model's items.
+            order: All items, in the order of ties.
+        """
         if not 0 <= self.diversity <= 1 or min(self.cap.values(), default=1) < 1:
             raise RecfwError("Diversity runs from 0 to 1, and a cap is at least 1.")
         for name, source in (("allow", self.allow), ("deny", self.deny)):
@@ -57,7 +61,7 @@ class Choice:
                 matching(table, [self.where] if isinstance(self.where, str) else self.where)[order]
             ]
         return order, [
-            (category_codes(attribute(table, name)), most) for name, most in self.cap.items()
+            (category_codes(attribute(table, name)), limit) for name, limit in self.cap.items()
         ]
 
     def _attributes(self, catalog: Vocabulary) -> pl.DataFrame:

@@ -11,10 +11,10 @@ import polars as pl
 from recfw.data.arrays import Array
 from recfw.data.vocabulary import attribute_name
 from recfw.errors import RecfwError, suggest
-from recfw.ingest.filters import moment
+from recfw.ingest.filters import parse_time
 
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
-TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+BOOLEANS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
 def matching(table: pl.DataFrame, conditions: Iterable[str]) -> Array:
@@ -47,15 +47,15 @@ def _equals(column: pl.Series, texts: list[str]) -> pl.Series:
     if column.dtype != pl.String:
         return column.is_in([_value(column, text.strip()) for text in texts])
     wanted = {text.strip().lower() for text in texts}
-    wanted |= {word for word, truth in TRUTHS.items() if truth in map(TRUTHS.get, wanted)}
+    wanted |= {word for word, truth in BOOLEANS.items() if truth in map(BOOLEANS.get, wanted)}
     labels = column.str.to_lowercase().str.split("|")
     return labels.list.eval(pl.element().str.strip_chars().is_in(wanted)).list.any()
 
 
 def _value(column: pl.Series, text: str) -> Any:
     if column.dtype.is_temporal():
-        return moment(text)
+        return parse_time(text)
     try:
-        return TRUTHS[text.lower()] if text.lower() in TRUTHS else float(text)
+        return BOOLEANS[text.lower()] if text.lower() in BOOLEANS else float(text)
     except ValueError:
         raise RecfwError(f"{column.name} holds numbers, and {text!r} is not one.") from None

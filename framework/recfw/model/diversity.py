@@ -1,4 +1,4 @@
-"""Varies lists: a cap on items of one kind, and a pull away from items like those above."""
+"""Diversifies lists: caps on items of one category, and a penalty for similar items."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,19 @@ from recfw.runtime.memory import blocks
 from recfw.scoring.item_cosine import ItemCosine
 from recfw.scoring.selection import Top
 
-POOL = 100  # items among which diversity chooses
-Cap = tuple[Array, int]  # each item's kind, and how many of a kind a list may hold
+POOL_SIZE = 100  # the best items among which diversity chooses; a usual size for MMR
+Cap = tuple[Array, int]  # each item's category, and how many of one category a list may hold
 
 
 def category_codes(column: pl.Series) -> Array:
-    """An item counts under its first label. One without any is a kind of its own."""
+    """A code for each item's first label. An item without one is a category of its own."""
     first = column.cast(pl.String).str.to_lowercase().str.split("|").list.first().rank("dense")
     return first.fill_null(len(first) + 1 + pl.int_range(len(first), eager=True)).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
 class Diversifier:
-    """Lists of `k` from the items in `order`."""
+    """Makes lists of `k` from the items in `order`, within the caps and with this diversity."""
 
     k: int
     order: Array
@@ -33,46 +33,55 @@ class Diversifier:
     cosine: ItemCosine | None
 
     def lists(self, rank: Callable[[Queries, int, Array], Top], queries: Queries) -> Top:
-        """Draws on longer and longer lists, until the caps are met or the catalog runs out."""
+        """Call `rank(queries, length, order)` for ever longer lists, until `k` items meet the
+        caps."""
         if not self.caps and not self.diversity:
             return rank(queries, self.k, self.order)
         size = len(queries), min(self.k, queries.n_items)
         lists = Top(np.full(size, -1, np.int32), np.zeros(size, np.float32), np.zeros(size, bool))
-        waiting, length = np.arange(len(queries)), max(POOL, self.k)
-        while len(waiting):
+        unfinished, length = np.arange(len(queries)), max(POOL_SIZE, self.k)
+        while len(unfinished):
             short = []
-            for block in blocks(len(waiting), 16 * length):
-                rows = waiting[block]
+            for block in blocks(len(unfinished), 16 * length):
+                rows = unfinished[block]
                 pools = rank(queries.take(rows), length, self.order)
-                places = self._choose(pools, size[1])
+                places = self._select(pools, size[1])
                 for whole, own in zip(lists, pools, strict=True):
                     whole[rows] = np.take_along_axis(own, places, 1) if own.size else 0
                 lists.column[rows] = np.where(places >= 0, lists.column[rows], -1)
                 more_to_come = np.count_nonzero(pools.column >= 0, axis=1) == length
                 short.append(rows[(places[:, -1] < 0) & more_to_come])
-            waiting, length = np.concatenate(short), 8 * length
+            unfinished, length = np.concatenate(short), 8 * length
         return lists
 
-    def _choose(self, pools: Top, k: int) -> Array:
+    def _select(self, pools: Top, k: int) -> Array:
         """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps. Returns
         places in the pools, and -1 once a pool has run out."""
         items, rows = pools.column, np.arange(len(pools.column))
-        free, places = items >= 0, np.full((len(rows), k), -1)
-        merit = pools.score - pools.score.min(axis=1, keepdims=True, where=free, initial=np.inf)
-        merit = np.where(free, merit, 0).astype(np.float64)
-        merit *= (1 - self.diversity) / (merit.max(axis=1, keepdims=True, initial=0) + 1e-30)
-        caps = [(kinds[items], np.full(items.shape, most)) for kinds, most in self.caps]
-        closest = np.zeros(items.shape)
+        available, places = items >= 0, np.full((len(rows), k), -1)
+        relevance = pools.score - pools.score.min(
+            axis=1, keepdims=True, where=available, initial=np.inf
+        )
+        relevance = np.where(available, relevance, 0).astype(np.float64)
+        relevance *= (1 - self.diversity) / (
+            relevance.max(axis=1, keepdims=True, initial=0) + 1e-30
+        )
+        caps = [(categories[items], np.full(items.shape, limit)) for categories, limit in self.caps]
+        max_similarity = np.zeros(items.shape)
         for step in range(k):
-            if not free.any():
+            if not available.any():
                 break
-            place = np.where(free, merit - self.diversity * closest, -np.inf).argmax(axis=1)
-            places[:, step] = np.where(free[rows, place], place, -1)
-            free[rows, place] = False
-            for kinds, room in caps:
-                room -= kinds == kinds[rows, place][:, None]
-                free &= room > 0
+            place = np.where(
+                available, relevance - self.diversity * max_similarity, -np.inf
+            ).argmax(axis=1)
+            places[:, step] = np.where(available[rows, place], place, -1)
+            available[rows, place] = False
+            for categories, room in caps:
+                room -= categories == categories[rows, place][:, None]
+                available &= room > 0
             if self.cosine and step < k - 1:
-                alike = self.cosine.between(items[rows, place][:, None], np.where(free, items, -1))
-                closest = np.maximum(closest, alike)
+                similarity = self.cosine.between(
+                    items[rows, place][:, None], np.where(available, items, -1)
+                )
+                max_similarity = np.maximum(max_similarity, similarity)
         return places

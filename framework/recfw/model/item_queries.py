@@ -1,34 +1,27 @@
-"""Questions that start from an item."""
-
-from dataclasses import replace
+"""Requests that start from an item: similar items, items bought together, and audiences."""
 
 import numpy as np
 import polars as pl
 
-from recfw.composition.blend import standardize
 from recfw.data.arrays import Array, Sparse, pair_matrix
 from recfw.data.dataset import Dataset
+from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
-from recfw.model.inference import dense_blocks
+from recfw.inference.batches import score_batches
 from recfw.roles.stages import Ranker
-from recfw.scoring.selection import Top, top_k
 
-SHRINKAGE = 2.0  # baskets; one chance meeting of two rare items is no pattern
+SHRINKAGE = 2.0  # baskets added to the cosine's divisor, so that one shared basket is no pattern
 
 
-def single_item_query(data: Dataset, item: int) -> Queries:
+def single_item_query(info: DatasetInfo, item: int) -> Queries:
     """A newcomer whose whole history is that item, just now, with the top rating."""
-    values = {"item": item, "rating": data.scale[1] if data.has_ratings else None}
-    values["timestamp"] = data.events["timestamp"][-1] if "timestamp" in data.events else None
-    nobody = data.queries(np.array([-1]))
-    event = pl.DataFrame(
-        [{name: values.get(name) for name in nobody.events.columns}], nobody.events.schema
-    )
-    return replace(nobody, events=event, offsets=np.array([0, 1]))
+    event = {"user": [0], "item": [item]} | ({"rating": [info.scale[1]]} if info.scale else {})
+    return info.queries(pl.Series([None], dtype=pl.String), pl.DataFrame(event))
 
 
-def together(data: Dataset, item: int) -> Sparse:
-    """The cosine with every item over orders, or else sessions, or else whole histories."""
+def basket_cosines(data: Dataset, item: int) -> Sparse:
+    """One row: the item's cosine with every item over orders, or else sessions, or else whole
+    histories."""
     keys = ["user", *[name for name in ("order", "session") if name in data.events][:1]]
     events = data.events.drop_nulls(keys).select(*keys, "item").unique()
     shared = events.join(events.filter(item=item), keys, "semi")["item"].to_numpy()
@@ -40,13 +33,15 @@ def together(data: Dataset, item: int) -> Sparse:
     return pair_matrix(np.zeros_like(others), others, cosines, (1, data.n_items))
 
 
-def audience(ranker: Ranker, data: Dataset, item: int, k: int, repeats: bool) -> Top:
-    """The users for whom the item stands out most among their own scores."""
-    queries, appeal = data.queries(), np.full((1, data.n_users), np.nan, np.float32)
-    for rows, batch, scores in dense_blocks(ranker, queries):
-        standard, has_opinion = standardize(scores)
-        wanted: Array = has_opinion[:, item] & (
-            repeats | (batch.seen[:, [item]].toarray()[:, 0] == 0)
-        )
-        appeal[0, queries.user[rows]] = np.where(wanted, standard[:, item], np.nan)
-    return top_k(appeal, k, np.flatnonzero(~np.isnan(appeal[0])))
+def appeal_of(ranker: Ranker, queries: Queries, item: int, repeats: bool) -> Array:
+    """The item's standardized score for each query, or NaN where it could not be listed."""
+    appeal = np.full(len(queries), np.nan, np.float32)
+    eligible = queries.lengths > 0
+    if not repeats:
+        eligible[queries.row[queries.item == item]] = False
+    asked = np.flatnonzero(eligible)
+    for rows, [scores] in score_batches([ranker], queries.take(asked)):
+        query = np.arange(len(rows))
+        values, stats = scores.look_up(query, np.full(len(rows), item))
+        appeal[asked[rows]] = (stats.fill(query, values) - stats.mean) * stats.scale
+    return appeal

@@ -1,7 +1,7 @@
 """A fitted pipeline. Everything that goes in or comes out is in the user's own ids."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -10,47 +10,76 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw.composition.blend import Blend
-from recfw.composition.per_segment import PerSegment
+from recfw.composition.plan import Plan
 from recfw.data.arrays import Array, batches
 from recfw.data.dataset import Dataset
-from recfw.data.ledger import Ledger
-from recfw.data.queries import Pairs, Queries
+from recfw.data.info import DatasetInfo
+from recfw.data.queries import Pairs, Queries, timestamps_of
+from recfw.data.vocabulary import find_sorted
 from recfw.errors import RecfwError, first_few, warn
-from recfw.ingest.loading import load_following, load_pairs
-from recfw.model import item_queries
+from recfw.inference.ranking import check_list_length, rank
+from recfw.inference.rating import estimate_ratings
+from recfw.ingest.loading import load_pairs
+from recfw.keywords import check_keywords
+from recfw.model import persistence
 from recfw.model.choice import Choice
 from recfw.model.diversity import Diversifier
-from recfw.model.inference import check_list_length, estimate, rank
-from recfw.model.lookup import queries_for, times_of
-from recfw.model.reasons import explain
-from recfw.roles.stages import Ranker, predicts
+from recfw.model.frames import list_columns, source_column
+from recfw.model.histories import Histories, MemoryHistories
+from recfw.model.item_queries import appeal_of, basket_cosines, single_item_query
+from recfw.model.reasons import reasons_for
+from recfw.model.request import Request, unknown_users, warn_of_unknown
+from recfw.roles.capabilities import Capabilities
+from recfw.roles.context import Context
+from recfw.roles.loader import READING_OPTIONS
+from recfw.roles.stages import Ranker
 from recfw.runtime.cluster import Progress, map_jobs
-from recfw.runtime.devices import Device, on_device
+from recfw.runtime.devices import Device, run_on
 from recfw.runtime.memory import require_memory
-from recfw.saving.folder import read_model, write_model
+from recfw.saving.objects import SavedWith, reporting_missing_state
 from recfw.scoring.item_cosine import ItemCosine
 from recfw.scoring.selection import Top, top_k
-
-CLASSES = {"blend": Blend, "per-segment": PerSegment}
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """`metadata` records how it was made: plugins, options, seed, goal, repeats and notes."""
+    """What `Pipeline.fit` and `load_model` return.
+
+    Attributes:
+        ranker: The fitted ranker, which holds any other stages.
+        plan: The unfitted stages, each with its options, for `update`.
+        info: The training set's vocabularies and statistics.
+        histories: Where the users' events come from.
+        metadata: How it was made: plugins, options, seed, goal, repeats, notes, choices, curves.
+        device: "auto", "cpu" or "cuda".
+        files: The text files that were saved with it, by name.
+        saved_with: For a loaded model, the versions of the plugins that saved it.
+    """
 
     ranker: Ranker
-    data: Dataset
+    plan: Plan
+    info: DatasetInfo
+    histories: Histories
     metadata: dict[str, Any]
     device: Device = "auto"
+    files: Mapping[str, str] = field(default_factory=dict)
+    saved_with: Mapping[str, SavedWith] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"Model({self.metadata['plugins']} on {self.data})"
+        sizes = f"{len(self.info.users):,} users, {len(self.info.items):,} items"
+        return f"Model({self.metadata['plugins']}: {sizes})"
+
+    @property
+    def data(self) -> Dataset:
+        """The training set."""
+        return self.histories.training_set
 
     @property
     def can_predict(self) -> bool:
-        return self.data.has_ratings and predicts(self.ranker)
+        """Whether it estimates ratings."""
+        return self.info.biases is not None
 
+    @check_keywords(READING_OPTIONS)
     def recommend(
         self,
         users: Any = None,
@@ -58,20 +87,40 @@ class Model:
         *,
         history: Any = None,
         reasons: bool = False,
-        **keywords: Any,
+        allow: Any = None,
+        deny: Any = None,
+        where: str | Sequence[str] = (),
+        items: Any = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        **reading: Any,
     ) -> pl.DataFrame:
-        """Lists with the columns user, item, rank, score, source, and title if there are titles.
+        """Lists, with the columns user, item, rank, score, source, and title if there are titles.
 
-        Without `users`, serves those in `history`, or else every known user. `history` is an event
-        log that replaces its users' stored events. Keywords are those of `Choice` and `Reading`.
+        Args:
+            users: An id, or several. By default, the users in `history`, or else all known ones.
+            k: The length of a list.
+            history: Events that take the place of their users' stored ones: anything that `load`
+                reads, or for one user a list of item ids or of dicts, oldest first.
+            reasons: Add the columns `because`, an item of the history, and `reason`, a sentence.
+            allow: List only these items: ids, or a file or frame of them.
+            deny: Never list these items.
+            where: Conditions on item attributes, such as "stock>0" or "category=tea|coffee".
+            items: A table of today's item attributes, for `where` and `cap`.
+            cap: The most items with one value of an attribute, as in `{"category": 2}`.
+            diversity: From 0 to 1, the penalty on an item for being like one above it.
+            **reading: The reading options of `load`, for any files.
         """
-        parts = self.recommend_in_batches(users, k, history=history, reasons=reasons, **keywords)
+        choice = Choice(allow, deny, where, items, cap or {}, diversity, reading)
+        parts = self._lists(users, k, history, reasons, choice)
         first = next(parts)
         if users is None and history is None:
-            size = first.estimated_size() * len(batches(self.data.n_users))
+            size = first.estimated_size() * len(batches(len(self.info.users)))
             require_memory(2 * size, "A frame of all lists", "use recommend_in_batches")
-        return pl.concat([first, *parts])
+        rest = list(parts)
+        return pl.concat([first, *rest]) if rest else first
 
+    @check_keywords(READING_OPTIONS)
     def recommend_in_batches(
         self,
         users: Any = None,
@@ -79,184 +128,234 @@ class Model:
         *,
         history: Any = None,
         reasons: bool = False,
-        **keywords: Any,
+        allow: Any = None,
+        deny: Any = None,
+        where: str | Sequence[str] = (),
+        items: Any = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        **reading: Any,
     ) -> Iterator[pl.DataFrame]:
-        """The same lists, for some thousands of users at a time, so that they need not all fit."""
-        choice = Choice.of(keywords)
-        given = self._history(history, choice.reading)
-        ids = self._users(users, given)
-        if users is not None or given is not None:
-            self._warn_of_unknown(ids, given)
-        work = partial(self._list_batch, given, self._resolve(k, choice), reasons)
-        empty = []
-        for lists, left_out in map_jobs(work, [ids[rows] for rows in batches(len(ids))]):
-            empty += left_out
+        """The lists of `recommend`, 10,000 users at a time, so that they need not all fit in
+        memory.
+
+        Args:
+            users, k, history, reasons, allow, deny, where, items, cap, diversity, **reading: As
+                for `recommend`.
+        """
+        return self._lists(
+            users,
+            k,
+            history,
+            reasons,
+            Choice(allow, deny, where, items, cap or {}, diversity, reading),
+        )
+
+    @check_keywords(READING_OPTIONS)
+    def similar(
+        self,
+        item: Any,
+        k: int = 10,
+        *,
+        together: bool = False,
+        allow: Any = None,
+        deny: Any = None,
+        where: str | Sequence[str] = (),
+        items: Any = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        **reading: Any,
+    ) -> pl.DataFrame:
+        """What the model lists for someone who has only this item.
+
+        Args:
+            item: The item's id.
+            k: The length of the list.
+            together: List what shares orders with it instead, or else sessions or histories.
+            allow, deny, where, items, cap, diversity, **reading: As for `recommend`.
+        """
+        index = self._item_index(item)
+
+        def by_baskets(queries: Queries, k: int, order: Array) -> Top:
+            top = top_k(basket_cosines(self.data, index), k, order, queries.occurrences)
+            return top._replace(column=np.where(top.scored, top.column, -1))
+
+        diversifier = self._diversifier(
+            k, Choice(allow, deny, where, items, cap or {}, diversity, reading)
+        )
+        ranking = by_baskets if together else partial(self._rank, False)
+        return pl.DataFrame(
+            list_columns(
+                self.info.items, diversifier.lists(ranking, single_item_query(self.info, index))
+            )
+        )
+
+    @check_keywords()
+    def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
+        """The users for whom an item stands out most: user, rank, and its standardized score.
+
+        Args:
+            item: The item's id.
+            k: The number of users.
+        """
+        check_list_length(k)
+        index, ids, repeats = self._item_index(item), self.info.users.ids, self.metadata["repeats"]
+        appeal = np.concatenate(
+            [
+                self._run(appeal_of, self.ranker, self.histories.get(ids[rows]), index, repeats)
+                for rows in batches(len(ids))
+            ]
+        )
+        top = top_k(appeal[None], k, np.flatnonzero(~np.isnan(appeal)))
+        ranks = np.arange(1, top.column.size + 1, dtype=np.int32)
+        return pl.DataFrame({"user": ids[top.column[0]], "rank": ranks, "score": top.score[0]})
+
+    @check_keywords(READING_OPTIONS)
+    def predict(self, pairs: Any, *, history: Any = None, **reading: Any) -> pl.DataFrame:
+        """Estimated ratings, one row per pair and in their order: user, item, prediction, source.
+
+        Args:
+            pairs: A file or frame of users and items, or a list of (user, item) tuples.
+            history: Events that take the place of their users' stored ones, as for `recommend`.
+            **reading: The reading options of `load`, for any files.
+        """
+        info = self.info
+        if info.biases is None or info.scale is None:
+            cause = "ranks items only" if info.scale else "was fitted without ratings"
+            raise RecfwError(
+                f"{self.metadata['plugins']} {cause}; use recommend instead of predict."
+            )
+        frame = load_pairs(pairs, info, **reading)
+        user, item = (
+            info.users.normalize_ids(frame["user"]),
+            info.items.normalize_ids(frame["item"]),
+        )
+        ids = user.fill_null("").unique().sort()
+        asked = Pairs(
+            find_sorted(ids, user.fill_null("")), info.items.index(item), timestamps_of(frame)
+        )
+        if len(asked) and (asked.item < 0).all():
+            warn(f"No item is known ({first_few(item)}); the ids may not match the model's.")
+        queries = Request.of(info, self.histories, ids, history, reading).queries(ids)
+        warn_of_unknown(unknown_users(ids, queries), len(ids))
+        ratings, scored = self._run(
+            estimate_ratings, self.ranker, queries, asked, info.biases, info.scale
+        )
+        return pl.DataFrame([user, item, pl.Series("prediction", ratings), source_column(scored)])
+
+    @check_keywords()
+    def segments(self) -> pl.DataFrame:
+        """Each user's segment (-1 for none), and whether that has its `own` ranker. It is empty
+        if the pipeline has no segmenter."""
+        user_segments = Capabilities(self.ranker).user_segments
+        if not (found := user_segments and user_segments()):
+            return pl.DataFrame(schema={"user": pl.String, "segment": pl.Int32, "own": pl.Boolean})
+        users = self.data.active_users
+        return pl.DataFrame(
+            {"user": self.info.users.ids[users], "segment": found[0][users], "own": found[1][users]}
+        )
+
+    @check_keywords()
+    def save(self, folder: str | PathLike[str], files: Mapping[str, str] | None = None) -> None:
+        """Write a folder that serves on its own. An earlier model there is replaced, with its
+        files.
+
+        Args:
+            folder: A new or empty folder, or an earlier model's.
+            files: Texts to keep beside the manifest, by file name.
+        """
+        texts = {**self.files, **(files or {})}
+        persistence.save_fields(
+            Path(folder), self.ranker, self.plan, self.info, self.histories, self.metadata, texts
+        )
+
+    def _lists(
+        self, users: Any, k: int, history: Any, reasons: bool, choice: Choice
+    ) -> Iterator[pl.DataFrame]:
+        request = Request.of(self.info, self.histories, users, history, choice.reading)
+        work, ids = (
+            partial(self._list_batch, request, self._diversifier(k, choice), reasons),
+            request.users,
+        )
+        unknown, empty = list[str](), list[str]()
+        for lists, own_unknown, own_empty in map_jobs(
+            work, [ids[rows] for rows in batches(len(ids))]
+        ):
+            unknown += own_unknown
+            empty += own_empty
             yield lists
+        warn_of_unknown(unknown, len(ids))
         if empty:
             warn(
                 f"{len(empty):,} of {len(ids):,} users get an empty list ({first_few(empty)}): "
                 "every item is filtered out or already seen."
             )
 
-    def similar(
-        self, item: Any, k: int = 10, *, together: bool = False, **keywords: Any
-    ) -> pl.DataFrame:
-        """What the model lists for someone who has only this item, or what is bought with it."""
-        index = self._item(item)
-
-        def in_baskets(queries: Queries, k: int, order: Array) -> Top:
-            top = top_k(item_queries.together(self.data, index), k, order, queries.matrix)
-            return top._replace(column=np.where(top.scored, top.column, -1))
-
-        ranking = in_baskets if together else partial(self._rank, repeats=False)
-        shape = self._resolve(k, Choice.of(keywords))
-        return pl.DataFrame(
-            self._columns(shape.lists(ranking, item_queries.single_item_query(self.data, index)))
+    def _list_batch(
+        self, request: Request, diversifier: Diversifier, reasons: bool, ids: pl.Series, _: Progress
+    ) -> tuple[pl.DataFrame, list[str], list[str]]:
+        """The lists, the users who are unknown, and those whose list is empty."""
+        queries = request.queries(ids)
+        lists = diversifier.lists(partial(self._rank, self.metadata["repeats"]), queries)
+        lengths = np.count_nonzero(lists.column >= 0, axis=1)
+        explained = (
+            self._run(reasons_for, self.ranker, self.info, queries, lists) if reasons else []
+        )
+        user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
+        frame = pl.DataFrame([user, *list_columns(self.info.items, lists), *explained])
+        return (
+            frame,
+            unknown_users(ids, queries),
+            [] if lengths.all() else ids.filter(lengths == 0).to_list(),
         )
 
-    def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
-        """The best users for an item: user, rank, and its score in deviations from their mean."""
-        index, repeats = self._item(item), self.metadata["repeats"]
-        with on_device(self.device):
-            top = item_queries.audience(self.ranker, self.data, index, k, repeats)
-        places = np.arange(1, top.column.size + 1, dtype=np.int32)
-        return pl.DataFrame(
-            {"user": self.data.users.ids[top.column[0]], "rank": places, "score": top.score[0]}
-        )
+    def _rank(self, repeats: bool, queries: Queries, k: int, order: Array) -> Top:
+        return self._run(rank, self.ranker, queries, k, order, repeats)
 
-    def predict(self, pairs: Any, *, history: Any = None, **reading: Any) -> pl.DataFrame:
-        """Ratings for a table of pairs, in its order: user, item, prediction, source."""
-        if not self.can_predict:
-            cause = "ranks items only" if self.data.has_ratings else "was fitted without ratings"
-            raise RecfwError(
-                f"{self.metadata['plugins']} {cause}; use recommend instead of predict."
-            )
-        frame = load_pairs(pairs, self.data, **reading)
-        user, item = (
-            self.data.users.normalize_ids(frame["user"]),
-            self.data.items.normalize_ids(frame["item"]),
-        )
-        ids = user.fill_null("").unique().sort()
-        query = ids.search_sorted(user.fill_null("")).cast(pl.Int32).to_numpy()
-        asked = Pairs(query, self.data.items.index(item), times_of(frame))
-        if len(asked) and (asked.item < 0).all():
-            warn(f"No item is known ({first_few(item)}); the ids may not match the model's.")
-        given = self._history(history, reading)
-        self._warn_of_unknown(ids, given)
-        queries = queries_for(self.data, ids, given)
-        with on_device(self.device):
-            ratings, scored = estimate(self.ranker, self.data, queries, asked)
-        return pl.DataFrame([user, item, pl.Series("prediction", ratings), _sources(scored)])
+    def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call something that runs the plugins' code."""
+        with reporting_missing_state(self.saved_with):
+            return run_on(self.device, partial(function, *arguments))
 
-    def segments(self) -> pl.DataFrame:
-        """Each user's segment (-1 for none), and whether it has a ranker of its own."""
-        rankers = [self.ranker, *getattr(self.ranker, "rankers_", [])]
-        holder = next((ranker for ranker in rankers if isinstance(ranker, PerSegment)), None)
-        if holder is None:
-            return pl.DataFrame(schema={"user": pl.String, "segment": pl.Int32, "own": pl.Boolean})
-        users = self.data.active_users
-        segments = holder.segments_[users]
-        own = np.isin(segments, holder.fitted_[1:])
-        return pl.DataFrame({"user": self.data.users.ids[users], "segment": segments, "own": own})
-
-    def save(self, folder: str | PathLike[str], files: Mapping[str, str] | None = None) -> None:
-        """Write a folder that serves on its own. `files` are texts to keep beside the manifest."""
-        data = replace(self.data, ledger=Ledger(len(self.data)))
-        metadata = {**self.metadata, "data_hash": self.data.hash}
-        # Worked out from every event, which would be most of the time that one list takes.
-        state = {"ranker": self.ranker, "data": data, "popularity": self.data.popularity}
-        write_model(Path(folder), metadata, state, files or {}, CLASSES)
-
-    def _history(self, source: Any, reading: Mapping[str, Any]) -> Dataset | None:
-        if source is None:
-            return None
-        history = load_following(source, self.data, **reading)
-        ids = history.items.ids.gather(history.active_items)
-        if len(unknown := ids.filter(self.data.items.index(ids) < 0)):
-            warn(
-                f"{len(unknown):,} of the history's items are unknown and ignored: "
-                f"{first_few(unknown)}."
-            )
-        return history
-
-    def _users(self, users: Any, history: Dataset | None) -> pl.Series:
-        if users is None:
-            return (
-                self.data.users.ids if history is None else history.users.ids[history.active_users]
-            )
-        several = isinstance(users, Iterable) and not isinstance(users, str)
-        return self.data.users.normalize_ids(users if several else [users]).unique(
-            maintain_order=True
-        )
-
-    def _warn_of_unknown(self, ids: pl.Series, history: Dataset | None) -> None:
-        unknown = ids.filter(self.data.users.index(ids) < 0)
-        if history is not None:
-            unknown = unknown.filter(queries_for(self.data, unknown, history).lengths == 0)
-        if len(unknown):
-            doubt = " The ids may not match the model's." if len(unknown) == len(ids) else ""
-            warn(
-                f"{len(unknown):,} of {len(ids):,} users are unknown ({first_few(unknown)}) "
-                f"and get the fallback.{doubt}"
-            )
-
-    def _item(self, item: Any) -> int:
-        if (index := int(self.data.items.index([item])[0])) < 0:
+    def _item_index(self, item: Any) -> int:
+        if (index := int(self.info.items.index([item])[0])) < 0:
             raise RecfwError(f"The model has no item {item!r}; check the id.")
         return index
 
-    def _rank(self, queries: Queries, k: int, order: Array, repeats: bool | None = None) -> Top:
-        repeats = self.metadata["repeats"] if repeats is None else repeats
-        with on_device(self.device):
-            return rank(self.ranker, queries, k, order, repeats)
-
-    def _resolve(self, k: int, choice: Choice) -> Diversifier:
+    def _diversifier(self, k: int, choice: Choice) -> Diversifier:
         check_list_length(k)
-        order, caps = choice.resolve(self.data.items, self.data.popular_first)
+        order, caps = choice.resolve(self.info.items, self.info.popular_first)
         return Diversifier(
             k, order, caps, choice.diversity, self._item_cosine if choice.diversity else None
         )
-
-    def _list_batch(
-        self,
-        history: Dataset | None,
-        shape: Diversifier,
-        reasons: bool,
-        ids: pl.Series,
-        _: Progress,
-    ) -> tuple[pl.DataFrame, list[str]]:
-        """The lists, and the users who get none."""
-        queries = queries_for(self.data, ids, history)
-        lists = shape.lists(self._rank, queries)
-        lengths = np.count_nonzero(lists.column >= 0, axis=1)
-        with on_device(self.device):
-            explained = explain(self.ranker, self.data, queries, lists) if reasons else []
-        user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
-        left_out = [] if lengths.all() else ids.filter(lengths == 0).to_list()
-        return pl.DataFrame([user, *self._columns(lists), *explained]), left_out
 
     @cached_property
     def _item_cosine(self) -> ItemCosine:
         return ItemCosine(self.data)
 
-    def _columns(self, lists: Top) -> list[pl.Series]:
-        listed, table = lists.column >= 0, self.data.items.table
-        items = pl.Series(lists.column[listed], dtype=pl.UInt32)
-        return [
-            self.data.items.ids.gather(items),
-            pl.Series("rank", np.nonzero(listed)[1].astype(np.int32) + 1),
-            pl.Series("score", lists.score[listed]),
-            _sources(lists.scored[listed]),
-            *([table["title"].gather(items)] if "title" in table else []),
-        ]
+
+def model_of(name: str, plan: Plan, ranker: Ranker, context: Context) -> Model:
+    """The model of a ranker that was just fitted or updated in this context."""
+    metadata = {
+        "plugins": name,
+        "options": plan.options,
+        "seed": context.seed,
+        "goal": context.goal,
+        "repeats": context.repeats,
+        "notes": list(dict.fromkeys(context.notes)),
+        "choices": context.choices,
+        "curves": context.curves,
+    }
+    info = persistence.info_for(ranker, context.whole)
+    return Model(ranker, plan, info, MemoryHistories(info, context.whole), metadata, context.device)
 
 
+@check_keywords()
 def load_model(folder: str | PathLike[str], device: Device = "auto") -> Model:
-    """Open a saved model. Its plugins are found by name among the installed ones."""
-    metadata, state = read_model(Path(folder), CLASSES)
-    vars(state["data"])["popularity"] = state["popularity"]
-    return Model(state["ranker"], state["data"], metadata, device)
+    """Open a saved model. Its plugins are found by name among the installed ones.
 
-
-def _sources(scored: Array) -> pl.Series:
-    return pl.Series("source", ["fallback", "model"]).gather(scored.astype(np.uint32))
+    Args:
+        folder: The folder that `Model.save` wrote.
+        device: "auto", "cpu" or "cuda".
+    """
+    return Model(**persistence.load_fields(Path(folder)), device=device)

@@ -1,47 +1,36 @@
-"""Which item of a history did the most to put each item on a list."""
-
-from dataclasses import replace
-from typing import Any
+"""For each listed item, the item of the history that adds the most to its score."""
 
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, offsets_of
-from recfw.data.dataset import Dataset
+from recfw.data.arrays import Array
+from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries
 from recfw.data.titles import titles_of
+from recfw.inference.explaining import explain
+from recfw.roles.stages import Ranker
 from recfw.runtime.memory import blocks
-from recfw.scoring.scores import dense
 from recfw.scoring.selection import Top, top_k
 
-LATEST = 40  # of a history's items are tried, where the ranker cannot explain itself
 
-
-def explain(ranker: Any, data: Dataset, queries: Queries, lists: Top) -> list[pl.Series]:
+def reasons_for(ranker: Ranker, info: DatasetInfo, queries: Queries, lists: Top) -> list[pl.Series]:
     """The columns `because` (an item's id, or null) and `reason`, for the listed entries."""
     row, place = np.nonzero(lists.column >= 0)
     item, scored = lists.column[row, place], lists.scored[row, place]
     cause = np.full(len(row), -1)
-    pairs = Pairs(row, item, queries.as_of[row])
-    attribute = _by_shares if hasattr(ranker, "explain") else _by_removal
-    cause[scored] = attribute(ranker, queries, pairs.take(scored))
+    pairs = Pairs(row, item, queries.as_of[row]).take(scored)
+    cause[scored] = _main_causes(ranker, queries, pairs)
     found = pl.DataFrame(
         {
-            "id": data.items.ids.gather(cause),
-            "title": titles_of(data, cause),
+            "id": info.items.ids.gather(cause),
+            "title": titles_of(info, cause),
             "cause": cause,
             "item": item,
             "scored": scored,
         },
         schema_overrides={"title": pl.String},
     )
-    verb = (
-        "rated"
-        if data.has_ratings
-        else "bought"
-        if "price" in data.events and "event" not in data.events
-        else "chose"
-    )
+    verb = _verb(info)
     reason = (
         pl.when(~pl.col("scored")).then(pl.lit("popular with everyone"))
         .when(pl.col("cause") < 0).then(pl.lit("ranks high whatever the history"))
@@ -53,32 +42,19 @@ def explain(ranker: Any, data: Dataset, queries: Queries, lists: Top) -> list[pl
     ).get_columns()
 
 
-def _by_shares(ranker: Any, queries: Queries, pairs: Pairs) -> Array:
+def _main_causes(ranker: Ranker, queries: Queries, pairs: Pairs) -> Array:
+    """The history item with the largest positive contribution to each pair, or -1."""
     causes = np.full(len(pairs), -1)
-    for rows in blocks(len(pairs), 8 * int(queries.lengths.mean() + 1) if len(pairs) else 1):
-        best = top_k(ranker.explain(queries, pairs.take(rows)), 1)
-        causes[rows] = np.where(best.score[:, 0] > 0, best.column[:, 0], -1)
+    # Each pair has an entry for each item of its history, which takes the memory of 8 scores.
+    entries = int(queries.lengths[pairs.query].sum())
+    for rows in blocks(len(queries), 8 * entries // max(len(queries), 1)):
+        positions, own = pairs.within(rows)
+        best = top_k(explain(ranker, queries.take(rows), own), 1)
+        causes[positions] = np.where(best.score[:, 0] > 0, best.column[:, 0], -1)
     return causes
 
 
-def _by_removal(ranker: Any, queries: Queries, pairs: Pairs) -> Array:
-    """The item without which the ranker's own score falls the most."""
-    causes = np.full(len(pairs), -1)
-    starts = np.searchsorted(pairs.query, np.arange(len(queries) + 1))
-    for row in np.flatnonzero(np.diff(starts) * queries.lengths):
-        asked, history = slice(*starts[row : row + 2]), queries.take(np.array([row]))
-        tried = pl.Series(history.item[::-1]).unique(maintain_order=True).head(LATEST).to_numpy()
-        copies = history.take(np.zeros(len(tried) + 1, int))
-        kept = copies.item != np.append(tried, -1)[copies.row]
-        lengths = np.bincount(copies.row[kept], minlength=len(copies))
-        copies = replace(
-            copies,
-            events=copies.events.filter(kept),
-            offsets=offsets_of(lengths),
-            user=np.full(len(copies), -1, np.int32),
-        )
-        scores = dense(ranker.score(copies))[:, pairs.item[asked]]
-        falls = np.nan_to_num(scores[-1] - scores[:-1], nan=np.inf) * np.isfinite(scores[-1])
-        noticed = falls.max(axis=0) > 1e-6 * np.abs(np.nan_to_num(scores[-1]))
-        causes[asked] = np.where(noticed, tried[falls.argmax(axis=0)], -1)
-    return causes
+def _verb(info: DatasetInfo) -> str:
+    if "rating" in info.columns:
+        return "rated"
+    return "bought" if "price" in info.columns and "event" not in info.columns else "chose"

@@ -1,4 +1,4 @@
-"""The pluggy hooks. All but `recfw_run_finished` only register, and must import nothing heavy."""
+"""The pluggy hook specifications. A hook that registers plugins must import nothing heavy."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +11,13 @@ hookimpl = pluggy.HookimplMarker("recfw")
 
 @dataclass(frozen=True)
 class Spec:
-    """A plugin's name, the `module:Class` to import once it is selected, and one line about it."""
+    """A plugin's registration.
+
+    Attributes:
+        name: What users select it by.
+        target: The `module:Class` to import once it is selected.
+        summary: One line for `recfw plugins`.
+    """
 
     name: str
     target: str
@@ -20,8 +26,20 @@ class Spec:
 
 @dataclass(frozen=True)
 class Run:
-    """What a finished command leaves for trackers. `artifacts` maps file names to their text, and
-    `model` is the folder of a saved model that is to be logged."""
+    """A finished command, as trackers receive it.
+
+    Attributes:
+        command: The command's name, such as "fit".
+        name: The run's name, usually the plugin list.
+        parameters: The resolved options, and facts about the data and the split.
+        metrics: The results, by name.
+        seconds: The time of each step.
+        versions: The versions of Python, the libraries and the plugin packages.
+        artifacts: The text of each file to keep, by file name.
+        curves: Values by epoch, such as a loss.
+        model: The folder of a saved model that is to be logged.
+        children: Nested runs, such as a tuning's trials.
+    """
 
     command: str
     name: str
@@ -41,6 +59,7 @@ ROLE_HOOKS = {
     "reducer": "recfw_reducers",
     "similarity": "recfw_similarities",
     "ranker": "recfw_rankers",
+    "splitter": "recfw_splitters",
     "evaluator": "recfw_evaluators",
     "analysis": "recfw_analyses",
     "preset": "recfw_presets",
@@ -78,6 +97,12 @@ def recfw_rankers() -> list[Spec]:
 
 
 @hookspec
+def recfw_splitters() -> list[Spec]:
+    """Register classes that split a data set into training and test events."""
+    raise NotImplementedError
+
+
+@hookspec
 def recfw_evaluators() -> list[Spec]:
     """Register classes that measure results against held-out events."""
     raise NotImplementedError
@@ -91,8 +116,13 @@ def recfw_analyses() -> list[Spec]:
 
 @hookspec
 def recfw_presets() -> list[Spec]:
-    """Register export layouts. Each target is a `recfw_loaders.Preset` value."""
+    """Register export layouts. Each target is a `recfw_loaders.preset.Preset`."""
     raise NotImplementedError
+
+
+@hookspec(firstresult=True)
+def recfw_default_segmenter(data: Any) -> str | None:
+    """Return the plugin list that segments this data set's users when none is given."""
 
 
 @hookspec

@@ -3,14 +3,17 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from recfw.errors import RecfwError, suggest
+from recfw.keywords import check_keywords
 from recfw.plugins.registry import registry
 
 T = TypeVar("T")
 
 
+@check_keywords()
 def option(
     default: T,
     help: str,
@@ -20,26 +23,49 @@ def option(
     tune: tuple[float, float] | None = None,
     when: str | None = None,
 ) -> T:
-    """A dataclass field with help text, the values it accepts, and the range worth tuning.
+    """Declare a dataclass field as a plugin's option.
 
-    `when` limits tuning to a goal, to "lists", to "repeats", or to data with that column.
+    Args:
+        default: The default value.
+        help: One line for `recfw plugins show`.
+        least: The lowest value that is accepted.
+        most: The highest value that is accepted.
+        tune: The range that `tune` searches. Without one, the option is not tuned.
+        when: Limits tuning to a goal ("top", "next" or "rating"), to "lists", to "repeats", or to
+            data with the column of this name.
     """
     metadata = {"help": help, "least": least, "most": most, "tune": tune, "when": when}
     return dataclasses.field(default=default, metadata=metadata)
 
 
+@check_keywords()
 def declared_options(plugin: Any) -> dict[str, dataclasses.Field[Any]]:
-    """The options of a plugin class or instance."""
+    """The dataclass fields that are a plugin's options, by name.
+
+    Args:
+        plugin: A plugin class or instance.
+    """
     fields = dataclasses.fields(plugin) if dataclasses.is_dataclass(plugin) else ()
     return {field.name: field for field in fields if field.init and not field.name.endswith("_")}
 
 
+@check_keywords()
 def options_of(plugin: Any) -> dict[str, Any]:
+    """The values of a plugin's options, by name.
+
+    Args:
+        plugin: A plugin instance.
+    """
     return {name: getattr(plugin, name) for name in declared_options(plugin)}
 
 
+@check_keywords()
 def options_by_plugin(options: Mapping[str, Any] | None) -> defaultdict[str, dict[str, Any]]:
-    """Turn `{"rsvd.rank": 64}` into `{"rsvd": {"rank": 64}}`."""
+    """Turn `{"rsvd.rank": 64}` into `{"rsvd": {"rank": 64}}`.
+
+    Args:
+        options: Values under keys of the form `plugin.option`.
+    """
     grouped: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for key, value in (options or {}).items():
         plugin, _, name = key.rpartition(".")
@@ -49,13 +75,20 @@ def options_by_plugin(options: Mapping[str, Any] | None) -> defaultdict[str, dic
     return grouped
 
 
-def create(name: str, options: Mapping[str, Any] | None = None) -> Any:
-    """An instance of a registered plugin. Option values may be given as text."""
-    kind = registry().get(name).load()
-    return kind(**checked(name, kind, options or {}))
+@check_keywords()
+def create(name: str, options: Mapping[str, Any] | None = None, *, role: str | None = None) -> Any:
+    """An unfitted instance of a registered plugin.
+
+    Args:
+        name: The registered name.
+        options: Values by option name. Text is converted to the option's type.
+        role: If given, the plugin must be registered in this role.
+    """
+    kind = registry().get(name, role).load()
+    return kind(**convert_options(name, kind, options or {}))
 
 
-def checked(name: str, kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
+def convert_options(name: str, kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options converted to their declared types, or an error that names the wrong one."""
     fields = declared_options(kind)
     values = {}
@@ -88,3 +121,14 @@ def _convert(value: Any, hint: Any, limits: Mapping[str, Any]) -> Any:
         if None not in (number, most) and number > most:
             raise ValueError(f"it should be at most {most}")
     return value
+
+
+def clone(plugin: Any) -> Any:
+    """A copy to fit, with the same options. It shares no fitted state with the original."""
+    return dataclasses.replace(plugin) if has_generated_init(type(plugin)) else deepcopy(plugin)
+
+
+def has_generated_init(kind: type) -> bool:
+    """Whether a class is constructed from its dataclass fields alone."""
+    defining = next(base for base in kind.__mro__ if "__init__" in vars(base))
+    return "__dataclass_fields__" in vars(defining)

@@ -1,4 +1,4 @@
-"""What an evaluator is given."""
+"""The evaluator role, and the results that it receives."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,12 +13,16 @@ from recfw.data.dataset import Dataset
 
 @dataclass(frozen=True, eq=False)
 class Lists:
-    """The lists of the users who have something relevant to find.
+    """The lists of the test users who have a relevant item.
 
-    `items` is users by at most k, with -1 past the end of a short list. `truth` is users by items
-    and stores each relevant item's rating, or 1; items outside the catalog get extra columns.
-    `scores()` yields blocks of (users, scores): NaN for items that cannot be recommended to the
-    user, and -inf where the model has no opinion.
+    Attributes:
+        k: The length that was asked for.
+        items: Users by at most k, with -1 past the end of a short list.
+        truth: Users by items, with each relevant item's rating, or 1. Items outside the catalog
+            have further columns.
+        train: The training set.
+        scores: Call it for blocks of (users, dense scores), with NaN for the items that a user
+            cannot be recommended, and -inf for unscored ones.
     """
 
     k: int
@@ -32,6 +36,7 @@ class Lists:
 
     @property
     def n_relevant(self) -> Array:
+        """Each user's number of relevant items."""
         return np.diff(self.truth.indptr)
 
     @cached_property
@@ -56,7 +61,13 @@ class Lists:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Held-out ratings beside their estimates. `user` numbers the users from 0, without gaps."""
+    """Held-out ratings beside their estimates, one element per pair.
+
+    Attributes:
+        user: The user, numbered from 0 without gaps.
+        actual: The held-out rating.
+        predicted: The model's estimate.
+    """
 
     user: Array
     actual: Array
@@ -64,11 +75,11 @@ class Predictions:
 
 
 class Evaluator(Protocol):
-    """Declares what it `input_kind`: "lists" (the default), "predictions", or "scores".
-
-    One that judges "scores" calls `Lists.scores`, and runs only when asked for by name. The figure
-    for a run is the mean over users, unless the class also has `overall(results)`.
-    """
+    """Computes a metric. Its value for a run is the mean over users."""
 
     def measure(self, results: Lists | Predictions) -> Array | float:
-        """One value per user, NaN where undefined, or one value for the whole run."""
+        """One value per user, with NaN where it is undefined, or one value for the whole run.
+
+        Args:
+            results: `Lists`, or `Predictions` if its `input_kind` says so.
+        """

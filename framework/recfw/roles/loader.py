@@ -1,10 +1,12 @@
-"""What a loader is asked, and what it answers."""
+"""The loader role: what it receives and what it returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Protocol
 
 import polars as pl
+
+from recfw.errors import RecfwError, suggest
 
 # Columns of a log that describe its item or its user rather than the event.
 ITEM_FACTS = ("title", "category", "brand", "seller")
@@ -15,11 +17,13 @@ DATE_FORMATS = ("day-first", "month-first", "year-first", "s", "ms", "us", "ns")
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a source, where the source itself leaves it open.
+    """How to read a source. The fields up to `weights` are the reading options of `load`.
 
-    `want` is an event log, rows of `pairs` to predict, an `items` or `users` table, or a plain
-    list of item `ids`. `follows` marks a file that comes after a training log and inherits its
-    settings, which then apply only where they fit.
+    Attributes:
+        want: What the source should hold: an event log, "pairs" to predict, an "items" or "users"
+            table, or a plain list of item "ids".
+        follows: True for a source that comes after a training log, such as a test set. It inherits
+            that log's options, which then apply only where they fit.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -36,14 +40,33 @@ class Reading:
     want: Literal["events", "pairs", "items", "users", "ids"] = "events"
     follows: bool = False
 
+    def __post_init__(self) -> None:
+        date_format = self.date_format or "%"
+        if "%" not in date_format and date_format not in DATE_FORMATS:
+            raise RecfwError(
+                f"There is no date format {date_format!r}; {suggest(date_format, DATE_FORMATS)}"
+            )
+        if "%Z" in date_format:  # Polars would skip the name and take the time as UTC
+            raise RecfwError(
+                "Zone names cannot be read; write the name itself for %Z, and add --timezone."
+            )
+
+
+READING_OPTIONS = tuple(f.name for f in fields(Reading) if f.name not in ("want", "follows"))
+
 
 @dataclass(frozen=True)
 class Log:
     """Rows in the canonical columns and types, not yet cleaned.
 
-    Rows may also have `file` and `line`, a `reason` where they must be dropped, and item and user
-    facts. `caseless` names the id columns in which letter case means nothing. `settled` holds
-    what was worked out from the rows and should hold for later files, as `Reading` fields.
+    Attributes:
+        rows: The events. They may also have `file` and `line`, a `reason` where a row must be
+            dropped, and the columns in `ITEM_FACTS` and `USER_FACTS`.
+        items: A table of item attributes, with the id first.
+        users: A table of user attributes, with the id first.
+        notes: Sentences on how the source was understood.
+        caseless: The id columns in which letter case means nothing.
+        inferred: Reading options that were inferred from the rows, and hold for later files too.
     """
 
     rows: pl.DataFrame
@@ -51,17 +74,23 @@ class Log:
     users: pl.DataFrame | None = None
     notes: Sequence[str] = ()
     caseless: Sequence[str] = ()
-    settled: Mapping[str, Any] = field(default_factory=dict)
+    inferred: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Loader(Protocol):
-    """A loader that takes any path or name sets `general = True`, and is asked after the others.
+    """Turns a source into events."""
 
-    One that reads more than the path it is given lists all of it in `paths(source)`, so that a
-    change to any of those files is noticed.
-    """
+    def accepts(self, source: Any) -> bool:
+        """Whether this loader reads the source.
 
-    def accepts(self, source: Any) -> bool: ...
+        Args:
+            source: Whatever was given to `load` or `--data`.
+        """
 
     def load(self, source: Any, reading: Reading) -> Any:
-        """A `Log`, a `Dataset`, or a frame or path for another loader to carry on with."""
+        """A `Log`, a `Dataset`, or a frame or path for another loader to carry on with.
+
+        Args:
+            source: A source that `accepts` took.
+            reading: The user's reading options.
+        """

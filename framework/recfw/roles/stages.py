@@ -1,115 +1,115 @@
-"""What each stage of a pipeline must provide, and what it is given.
-
-A class may also declare:
-
-- `needs`: the event columns it cannot work without, such as `("timestamp",)`, or `"items"` for
-  item attributes.
-- `uses`: the roles of earlier stages that it reads from the context, such as `("reducer",)`.
-- `wraps = True`: on a ranker, to receive the rankers before it, unfitted, as `context.parts`.
-"""
+"""The methods that each stage of a pipeline must have. `capabilities.py` has the optional ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from recfw.data.arrays import Array, Sparse
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
-from recfw.runtime.cluster import Progress, no_progress
-from recfw.runtime.devices import Device
+from recfw.roles.context import Change, Context
 from recfw.scoring.scores import Scores
 
-Goal: TypeAlias = Literal["top", "next", "rating"]
 Rows: TypeAlias = Array | Sparse
 
 
-@dataclass(frozen=True)
-class Context:
-    """The run's settings, and the fitted stages that came earlier.
+class Fittable(Protocol):
+    def fit(self, data: Dataset, context: Context) -> None:
+        """Learn from the events, and keep the result in attributes that end in an underscore.
 
-    `whole` is the entire training set, also while one segment is being fitted. `progress` shows
-    what is under way; what is appended to `notes` is shown with the results and saved;
-    `curves`, such as a loss by epoch, are tracked. A ranker that picks its own plugins reports
-    them in `choices`, as a config, and repeats those that it finds there.
-    While tuning, `memo` keeps stages that trials share.
-    """
-
-    whole: Dataset
-    seed: int = 0
-    goal: Goal = "top"
-    repeats: bool = False
-    progress: Progress = no_progress
-    device: Device = "auto"
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    choices: dict[str, Any] = field(default_factory=dict)
-    memo: dict[Any, Any] | None = None
-    notes: list[str] = field(default_factory=list)
-    segmenter: "Segmenter | None" = None
-    reducer: "Reducer | None" = None
-    similarity: "Similarity | None" = None
-    parts: "tuple[Part, ...]" = ()
+        Args:
+            data: The training events. Within a segment, only its members'.
+            context: The run's settings and the earlier stages.
+        """
 
 
-@dataclass(frozen=True)
-class Change:
-    """How a data set grew: the new index of each old user and item, and who has new events."""
-
-    users: Array
-    items: Array
-    changed_users: Array
-
-
-class Segmenter(Protocol):
-    def fit(self, data: Dataset, context: Context) -> None: ...
+class Segmenter(Fittable, Protocol):
+    """Groups users. The stages after it are fitted once for each group."""
 
     def assign(self, queries: Queries) -> Array:
-        """Each query's segment, numbered from 0, or -1 for none."""
+        """Each query's segment, numbered from 0, or -1 for none.
+
+        Args:
+            queries: The histories to assign, which need not be those of training users.
+        """
 
 
-class Reducer(Protocol):
-    def fit(self, data: Dataset, context: Context) -> None: ...
+class Reducer(Fittable, Protocol):
+    """Turns histories into vectors, for a similarity or a segmenter."""
 
     def reduce(self, queries: Queries) -> Array:
-        """One float32 vector per query."""
+        """A float32 array of queries by dimensions.
+
+        Args:
+            queries: The histories to embed, which need not be those of training users.
+        """
 
 
 class Similarity(Protocol):
-    """May also have `fit(data, context)`, and `directions(vectors)`: vectors whose dot products
-    are the similarities, which lets `user-knn` put them in an index."""
+    """Compares users or items, for the neighborhood rankers."""
 
     def against(self, right: Rows) -> Callable[[Rows], Scores]:
-        """A function from other rows to their similarities to `right`; 0 where undefined."""
+        """A function from other rows to their similarities to `right`, with 0 where undefined.
+
+        Args:
+            right: Sparse rows of the interaction matrix, or a reducer's dense vectors.
+        """
 
 
-class Ranker(Protocol):
-    """May also have `update(data, change, context)`, to take in new events without a refit, and
-    `explain(queries, pairs)`, each history item's share of each pair's score, as a sparse block.
-    """
-
-    def fit(self, data: Dataset, context: Context) -> None: ...
+class Ranker(Fittable, Protocol):
+    """Scores items for histories. The framework applies filters, top-k, ties and the fallback."""
 
     def score(self, queries: Queries) -> Scores:
-        """Queries by items; higher is better."""
+        """Queries by items, higher for better: an array, a sparse matrix or a `Product`.
+
+        An item is unscored where an array has NaN, or a sparse matrix has no entry.
+
+        Args:
+            queries: The histories to score items for.
+        """
 
 
 class Predictor(Ranker, Protocol):
     """A ranker that also estimates ratings."""
 
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
-        """One rating per pair, or NaN for no opinion."""
+        """One rating per pair, or NaN to leave it to the fallback.
+
+        Args:
+            queries: The histories.
+            pairs: The queries and items to estimate ratings for.
+        """
 
 
 class Part(Protocol):
-    """An unfitted pipeline that a wrapping ranker holds."""
+    """An unfitted pipeline that a wrapping ranker receives in `context.parts`."""
 
     @property
-    def weight(self) -> float: ...
+    def weight(self) -> float:
+        """The weight that it was given in the plugin list, or 1."""
 
-    def fit(self, data: Dataset, context: Context) -> Ranker: ...
+    def fit(self, data: Dataset, context: Context) -> Ranker:
+        """A newly fitted ranker. The part itself is unchanged, and can be fitted again.
 
-    def update(self, fitted: Ranker, data: Dataset, change: Change, context: Context) -> Ranker: ...
+        Args:
+            data: The events to fit on.
+            context: The wrapping ranker's context.
+        """
+
+    def update(self, fitted: Ranker, data: Dataset, change: Change, context: Context) -> Ranker:
+        """An updated copy of a ranker if it has `update`, or else a new fit.
+
+        Args:
+            fitted: What `fit` returned earlier. It is left unchanged.
+            data: All events, old and new.
+            change: How the data grew.
+            context: The wrapping ranker's context.
+        """
 
 
-def predicts(ranker: object) -> bool:
-    """Whether a fitted ranker estimates ratings. One that holds others answers for them."""
-    return getattr(ranker, "can_predict", hasattr(ranker, "predict"))
+# The method that defines each role of a stage.
+STAGE_METHODS = {
+    "segmenter": "assign",
+    "reducer": "reduce",
+    "similarity": "against",
+    "ranker": "score",
+}

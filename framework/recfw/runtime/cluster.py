@@ -1,4 +1,4 @@
-"""Runs a loop's jobs here, or on a Dask cluster. Workers have no cluster, so inner loops stay put.
+"""Runs the jobs of a loop locally or on a Dask cluster. Loops inside a job run locally.
 
 Jobs and results travel as bytes, so that workers need no shared disk.
 """
@@ -15,27 +15,33 @@ from importlib.metadata import version
 from typing import Any, TypeAlias, TypeVar
 
 from recfw.errors import RecfwError, needs_extra
+from recfw.keywords import check_keywords
 from recfw.runtime.devices import current_device, on_device
 
 Progress: TypeAlias = Callable[[str], None]
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-WAIT_SECONDS = 30
-MOST_PENDING = 64  # jobs, so that results which are consumed slowly do not pile up
+WAIT_SECONDS = 30  # for the scheduler and its first worker
+MAX_PENDING = 64  # jobs, so that results which are consumed slowly do not pile up
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 # On a worker. One job runs at a time, since torch's seed belongs to the whole process.
-_turn, _work_at_hand = threading.Lock(), dict[str, Any]()
+_worker_lock, _worker_cache = threading.Lock(), dict[str, Any]()
 
 
 def no_progress(message: str) -> None:
-    """The progress report for when nobody is watching."""
+    """A progress callback that does nothing."""
 
 
+@check_keywords()
 @contextmanager
 def cluster(scheduler: str | None) -> Iterator[None]:
-    """Inside, folds, trials, per-segment fits and batches of lists run on this Dask scheduler."""
+    """Inside this context, folds, trials, per-segment fits and batches of lists run on Dask.
+
+    Args:
+        scheduler: The scheduler's address, such as "tcp://10.0.0.1:8786". None runs locally.
+    """
     if scheduler is None:
         yield
         return
@@ -50,7 +56,7 @@ def cluster(scheduler: str | None) -> Iterator[None]:
 def map_jobs(
     work: Callable[[Job, Progress], Result], jobs: Sequence[Job], progress: Progress = no_progress
 ) -> Iterator[Result]:
-    """`work(job, progress)` for each job, in order. What `work` holds is sent only once."""
+    """Yield `work(job, progress)` for each job, in order. A cluster is sent `work` only once."""
     client = _client.get()
     if client is None or len(jobs) < 2:
         yield from (work(job, progress) for job in jobs)
@@ -69,7 +75,7 @@ def map_jobs(
             )
         for done in range(len(jobs)):
             with warnings.catch_warnings(action="ignore"):
-                for job in jobs[done + len(pending) : done + MOST_PENDING]:
+                for job in jobs[done + len(pending) : done + MAX_PENDING]:
                     pending.append(executor.submit(_run, name, shared, cloudpickle.dumps(job)))
             progress(f"{done} of {len(jobs)} jobs done on the cluster")
             result, raised = cloudpickle.loads(pending.popleft().result())
@@ -107,11 +113,11 @@ def _connect(scheduler: str) -> Any:
 def _run(name: str, work: bytes, job: bytes) -> bytes:
     import cloudpickle
 
-    with _turn, warnings.catch_warnings(record=True) as raised:
-        if name not in _work_at_hand:
-            _work_at_hand.clear()
-            _work_at_hand[name] = cloudpickle.loads(work)
-        function, device = _work_at_hand[name]
+    with _worker_lock, warnings.catch_warnings(record=True) as raised:
+        if name not in _worker_cache:
+            _worker_cache.clear()
+            _worker_cache[name] = cloudpickle.loads(work)
+        function, device = _worker_cache[name]
         with on_device(device):
             result = function(cloudpickle.loads(job), no_progress)
         return cloudpickle.dumps((result, [warning.message for warning in raised]))

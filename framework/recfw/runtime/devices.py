@@ -1,41 +1,58 @@
 """Decides whether a piece of work goes to a CUDA device."""
 
 import ctypes
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from recfw.errors import RecfwError
+from recfw.errors import RecfwError, warn
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-LEAST_OPERATIONS = 1e10  # a CPU is done with fewer before a GPU has the data
+MIN_GPU_OPERATIONS = 1e10  # a CPU is done with fewer before a GPU has the data
+T = TypeVar("T")
 
-_chosen: ContextVar[Device] = ContextVar("device", default="auto")
+_current: ContextVar[Device] = ContextVar("device", default="auto")
+
+
+def run_on(device: Device, work: Callable[[], T]) -> T:
+    """Call `work` with this device setting. Under "auto", a CUDA failure repeats it on the CPU."""
+    try:
+        with on_device(device):
+            return work()
+    except RuntimeError as error:
+        if device == "cpu" or not re.search(r"(?i)cuda|cudnn|cublas|cusolver", str(error)):
+            raise
+        if device == "cuda":
+            raise RecfwError(f"{_failure(error)}; choose --device cpu or auto.") from error
+        warn(f"{_failure(error)}, so the work goes on on the CPU.")
+    with on_device("cpu"):
+        return work()
 
 
 @contextmanager
-def on_device(choice: Device) -> Iterator[None]:
-    """The choice for the fitting and scoring inside. `score` has no context that could carry it."""
-    if choice == "cuda" and not _gpu():
+def on_device(device: Device) -> Iterator[None]:
+    """Set the device for the code inside. `score` has no context argument that could carry it."""
+    if device == "cuda" and not _gpu():
         raise RecfwError("There is no CUDA device that torch can use; choose --device cpu or auto.")
-    token = _chosen.set(choice)
+    token = _current.set(device)
     try:
         yield
     finally:
-        _chosen.reset(token)
+        _current.reset(token)
 
 
 def current_device() -> Device:
-    return _chosen.get()
+    return _current.get()
 
 
 def gpu_for(operations: float) -> Any:
     """The torch device for this many floating-point operations, or None for the CPU."""
-    return _gpu() if _chosen.get() != "cpu" and operations >= LEAST_OPERATIONS else None
+    return _gpu() if _current.get() != "cpu" and operations >= MIN_GPU_OPERATIONS else None
 
 
 @cache
@@ -48,4 +65,16 @@ def _gpu() -> Any:
         return None
     import torch
 
-    return torch.device("cuda") if torch.cuda.is_available() else None
+    if not torch.cuda.is_available():
+        return None
+    try:  # a device is "available" even if it is full, or too old or new for this build
+        (torch.ones(1, device="cuda") + 1).item()
+    except RuntimeError as error:
+        warn(f"{_failure(error)}, so it is not used.")
+        return None
+    return torch.device("cuda")
+
+
+def _failure(error: RuntimeError) -> str:
+    first_sentence = re.split(r"\n|\. ", str(error))[0]
+    return f"The CUDA device failed ({first_sentence})"

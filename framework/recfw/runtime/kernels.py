@@ -1,34 +1,23 @@
-"""Compiles hot loops and spreads them over the cores.
+"""Compiles hot loops with numba, on first use, and caches the result on disk."""
 
-Kernels are serial and release the GIL, and a thread pool runs them. numba's own parallel mode
-would reset torch's thread count, die after a fork, and abort under concurrent calls.
-"""
-
-import os
-import threading
+import hashlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import cache, cached_property
-from itertools import pairwise
+from contextlib import suppress
+from functools import cached_property
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as they come free
-
-_blas_lock, _blas_limits = threading.Lock(), list[Any]()
 
 
 class Kernel:
     """Imports numba on the first call, so that a command that runs no kernel never pays for it."""
 
     def __init__(self, function: Callable[..., Any], **flags: Any) -> None:
-        self.function, self._flags = function, flags
-        self.__module__ = function.__module__
+        self.function, self._flags = cast(FunctionType, function), flags
+        self.__module__, self.__doc__ = function.__module__, function.__doc__
 
     def __reduce__(self) -> str:
         """A worker on a cluster finds its own compiled copy by name."""
@@ -38,7 +27,16 @@ class Kernel:
     def compiled(self) -> Any:
         import numba
 
-        compiled = numba.njit(nogil=True, error_model="numpy", **self._flags)(self.function)
+        # numba builds callees and constants into a kernel, but notices only changes to the
+        # kernel's own file. It names cache files after the function, so the digest goes there.
+        code, names, closure = (
+            self.function.__code__,
+            self.function.__globals__,
+            self.function.__closure__,
+        )
+        function = FunctionType(code, names, None, self.function.__defaults__, closure)
+        function.__qualname__ = f"{self.function.__qualname__}_{self._digest()}"
+        compiled = numba.njit(nogil=True, error_model="numpy", **self._flags)(function)
         with suppress(RuntimeError):  # where no folder is writable
             compiled.enable_caching()
         return compiled
@@ -51,9 +49,25 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
 
+    def _digest(self, callers: tuple["Kernel", ...] = ()) -> str:
+        """A hash of this kernel's code and flags, and of the kernels and constants that it uses."""
+        codes = list(_nested_code(self.function.__code__))
+        parts: list[object] = [sorted(self._flags.get("fastmath", ()))]
+        for code in codes:
+            constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
+            parts += [code.co_code, code.co_names, constants]
+        for value in _globals_used(self.function, [n for code in codes for n in code.co_names]):
+            if isinstance(value, Kernel) and value not in (self, *callers):
+                parts.append(value._digest((self, *callers)))
+            elif isinstance(value, np.ndarray):
+                parts.append(value.tobytes())
+            elif isinstance(value, int | float | str | tuple | np.generic):
+                parts.append(value)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
 
 def kernel(function: Function) -> Function:
-    """Compile with numba, and keep the result on disk."""
+    """Compile a function with numba. It releases the GIL, so `in_parallel` can run it."""
     return cast(Function, Kernel(function))
 
 
@@ -62,57 +76,15 @@ def vector_kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"}))
 
 
-@cache
-def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested_code(constant)
 
 
-def in_parallel(
-    work: Callable[..., None],
-    n_rows: int,
-    *arguments: Any,
-    least: int = 32,
-    offsets: NDArray[Any] | None = None,
-) -> None:
-    """Call `work(start, stop, *arguments)` on ranges that cover `n_rows` between them.
-
-    With the `offsets` of a sparse matrix, the ranges hold equal numbers of entries, not of rows.
-    """
-    count = min(thread_count() * CHUNKS_PER_THREAD, n_rows // least)
-    if count < 2:
-        work(0, n_rows, *arguments)
-        return
-    cuts = np.arange(1, count) * n_rows // count
-    if offsets is not None:
-        cuts = np.searchsorted(offsets, np.arange(1, count) * int(offsets[-1]) // count)
-    pool, ranges = _pool(os.getpid()), pairwise([0, *cuts.tolist(), n_rows])
-    for job in [pool.submit(work, start, stop, *arguments) for start, stop in ranges]:
-        job.result()
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(thread_count())
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """For loops that alternate kernels with small matrix products: between those, idle BLAS
-    threads would spin on the cores that the kernels need."""
-    with _blas_lock:  # the limit is the whole process's, so the last one out restores the first's
-        _blas_limits.append(_blas_controller().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_limits.pop().restore_original_limits()
-
-
-@cache
-def _blas_controller() -> Any:
-    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be seen)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+def _globals_used(function: FunctionType, names: list[str]) -> Iterator[object]:
+    """The globals with these names, and the attributes with these names of any module among
+    them."""
+    for value in map(function.__globals__.get, names):
+        yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]

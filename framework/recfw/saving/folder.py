@@ -10,33 +10,57 @@ import platform
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 from filelock import FileLock
 
 from recfw.errors import RecfwError
+from recfw.keywords import check_keywords
 from recfw.plugins.registry import Plugin
+from recfw.saving.objects import SavedWith
 from recfw.saving.state import Decoder, Encoder
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
+FORMAT_1_FILES = ("config.toml", "chosen.toml")  # format 1 does not list its files
 LIBRARIES = ("recfw", "numpy", "scipy", "polars", "numba")
 
 
+class SavedModel(NamedTuple):
+    """The contents of a model folder. `objects` are all those inside `state`."""
+
+    format: int
+    metadata: dict[str, Any]
+    state: dict[str, Any]
+    files: dict[str, str]
+    objects: list[Any]
+    saved_with: dict[str, SavedWith]
+
+
+@check_keywords()
 def versions(plugins: Iterable[Plugin] = ()) -> dict[str, str]:
-    """The versions that a result depends on."""
+    """The versions of Python, recfw and the libraries that a result depends on.
+
+    Args:
+        plugins: Plugins whose packages to include.
+    """
     found = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
     return found | dict(sorted((plugin.package, plugin.version) for plugin in plugins))
 
 
+@check_keywords()
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
-    """A file to write that takes the place of `path` only once it is whole."""
+    """A context with a binary file that takes the place of `path` only once it is complete.
+
+    Args:
+        path: The file to write. Missing folders are made.
+    """
     draft = path.with_name(f".{uuid.uuid4().hex}.recfw-draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,8 +75,13 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+@check_keywords()
 def check_model_folder(folder: Path) -> None:
-    """Refuse to save over anything but an earlier model."""
+    """Raise a `RecfwError` if saving a model here would overwrite anything but an earlier model.
+
+    Args:
+        folder: Where the model is to be saved.
+    """
     if folder.is_file():
         raise RecfwError(f"{folder} is a file, and a model is a folder; choose another name.")
     if folder.is_dir() and not any(folder.glob("arrays-*.npz")) and any(folder.glob("[!.]*")):
@@ -63,34 +92,38 @@ def write_model(
     folder: Path,
     metadata: dict[str, Any],
     state: dict[str, Any],
+    encoder: Encoder,
     files: Mapping[str, str],
-    classes: Mapping[str, type],
 ) -> None:
+    """Write what `encoder` made of a model, and remove what belonged only to an earlier one."""
     check_model_folder(folder)
-    encoder = Encoder(classes)
     arrays = folder / f"arrays-{uuid.uuid4().hex[:12]}.npz"
-    tree = {name: encoder.encode(value, f"The {name}") for name, value in state.items()}
     manifest = {
         "format": FORMAT,
         "about": metadata,
         "versions": versions(encoder.plugins),
         "arrays": arrays.name,
-        "state": tree,
+        "files": list(files),
+        "state": state,
         "objects": encoder.objects,
     }
-    texts = {MANIFEST: json.dumps(manifest, indent=1, default=str), **files}
+    texts = {**files, MANIFEST: json.dumps(manifest, indent=1, default=str)}
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
+        stale = {*folder.glob("arrays-*.npz"), *folder.glob(".*.recfw-draft")}
+        with suppress(OSError, ValueError, AttributeError):  # no earlier model, or a damaged one
+            stale.update(_files_of(folder, json.loads((folder / MANIFEST).read_bytes())))
         with write_atomically(arrays) as file:
             np.savez(file, allow_pickle=False, **encoder.arrays)
         for name, text in texts.items():
             with write_atomically(folder / name) as file:
-                file.write(text.encode())
-        for leftover in {*folder.glob("arrays-*.npz"), *folder.glob(".*.recfw-draft")} - {arrays}:
-            leftover.unlink()
+                file.write(text.encode(errors="surrogateescape"))
+        for path in stale - {folder / name for name in texts}:
+            path.unlink(missing_ok=True)
 
 
-def read_model(folder: Path, classes: Mapping[str, type]) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_model(folder: Path, classes: Mapping[str, type]) -> SavedModel:
+    """Read a folder. `classes` are the framework's classes that it may hold, by name."""
     if not (folder / MANIFEST).is_file():
         raise RecfwError(f"There is no saved model at {folder}; make one with `recfw fit --out`.")
     try:
@@ -116,13 +149,26 @@ def read_model(folder: Path, classes: Mapping[str, type]) -> tuple[dict[str, Any
         ) from error
 
 
-def _read(
-    folder: Path, manifest: dict[str, Any], classes: Mapping[str, type]
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def _read(folder: Path, manifest: dict[str, Any], classes: Mapping[str, type]) -> SavedModel:
     if manifest["format"] > FORMAT:
         raise RecfwError(
             f"The model at {folder} has the newer format {manifest['format']}; upgrade recfw."
         )
     with (folder / Path(manifest["arrays"]).name).open("rb") as file:
-        decoder = Decoder(manifest["objects"], np.load(file, allow_pickle=False), classes)
-        return manifest["about"], {k: decoder.decode(v) for k, v in manifest["state"].items()}
+        arrays = np.load(file, allow_pickle=False)
+        decoder = Decoder(manifest["objects"], arrays, classes, manifest["versions"])
+        state = {name: decoder.decode(node) for name, node in manifest["state"].items()}
+    # The user may have edited these files, so any bytes must survive the next save.
+    files = {
+        path.name: path.read_bytes().decode(errors="surrogateescape")
+        for path in _files_of(folder, manifest)
+    }
+    return SavedModel(
+        manifest["format"], manifest["about"], state, files, decoder.objects, decoder.saved_with
+    )
+
+
+def _files_of(folder: Path, manifest: dict[str, Any]) -> list[Path]:
+    """The text files that were saved with a model. A manifest cannot point outside its folder."""
+    paths = (folder / Path(name).name for name in manifest.get("files", FORMAT_1_FILES))
+    return [path for path in paths if path.is_file() and not path.is_symlink()]

@@ -1,10 +1,11 @@
-"""How alike items are, going by who chose them."""
+"""The cosine similarity of items, from the users who have events with them."""
 
 import numpy as np
 
 from recfw.data.arrays import Array, csr_parts, stable_order
 from recfw.data.dataset import Dataset
-from recfw.runtime.kernels import in_parallel, kernel
+from recfw.runtime.kernels import kernel
+from recfw.runtime.threads import in_parallel
 
 
 class ItemCosine:
@@ -16,7 +17,8 @@ class ItemCosine:
         self._users = csr_parts(data.seen.T.tocsr())[:2]
 
     def between(self, first: Array, second: Array) -> Array:
-        """Pair by pair, and 0 where either item is -1. Each distinct pair is counted once."""
+        """The cosine of each pair, or 0 where either item is -1. A repeated pair is computed
+        once."""
         first, second = np.broadcast_arrays(first, second)
         real, width = (first >= 0) & (second >= 0), len(self._order)
         ranks = self._ranks[first[real]], self._ranks[second[real]]

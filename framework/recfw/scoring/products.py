@@ -1,4 +1,4 @@
-"""Dot products between rows, whether they are sparse or dense."""
+"""Matrix products that plugins share."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,8 @@ import numpy as np
 
 from recfw.data.arrays import Array, Sparse, csr_parts, rows_of, with_values
 from recfw.data.queries import Pairs
-from recfw.runtime.kernels import in_parallel, kernel
+from recfw.runtime.kernels import kernel
+from recfw.runtime.threads import in_parallel
 from recfw.scoring.scores import Product
 
 
@@ -38,7 +39,10 @@ def _add_rows(start: int, stop: int, left: tuple[Array, ...], right: Array, prod
 def contributions(
     histories: Sparse, pairs: Pairs, weight: Callable[[Array, Array], Array]
 ) -> Sparse:
-    """For a model that adds up history[j] * weight(j, i): each j's term, for each pair's i."""
+    """`explain` for a model that scores item i as the sum of history[j] * weight(j, i).
+
+    Returns pairs by items: the term of each history item j.
+    """
     rows = histories[pairs.query]
     if not rows.nnz:
         return rows

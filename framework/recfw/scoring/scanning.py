@@ -1,33 +1,41 @@
-"""The best entries of dense blocks, sparse blocks and sparse products, a row at a time."""
+"""Top-k search in dense blocks, sparse blocks and sparse products, one row at a time."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from recfw.data.arrays import Array, csr_parts
-from recfw.runtime.kernels import in_parallel, kernel
-from recfw.scoring.heap import heap_push, heap_push_all, sort_heap
-from recfw.scoring.scores import ABSENT, ABSENT_BITS, Product, Scores, multiply_row
-
-SPARSE_BELOW = 0.08  # products per column, under which it pays to note the columns that they reach
+from recfw.runtime.kernels import kernel
+from recfw.runtime.threads import in_parallel
+from recfw.scoring.heap import EMPTY, heap_push_all, sort_heap
+from recfw.scoring.scores import Product, Scores
+from recfw.scoring.sparse_rows import Csr, is_short, sum_row, sum_short_row
 
 
 class Search(NamedTuple):
-    """What may be listed, and the heaps to fill. A column's place is its position in `order`, or
-    -1, and each row has `hidden` columns of its own."""
+    """The filters of a top-k search, and one heap per row for its results.
+
+    Attributes:
+        order: The columns that may be listed, in the order that breaks ties.
+        position_of: Each column's position in `order`, or -1.
+        excluded_offsets: With `excluded`, the columns that each row must not list, as in CSR.
+        scores: Rows by k, the heaps' scores.
+        positions: Rows by k, the heaps' positions in `order`.
+    """
 
     order: Array
-    places: Array
-    hidden_offsets: Array
-    hidden: Array
-    best: Array
-    ties: Array
+    position_of: Array
+    excluded_offsets: Array
+    excluded: Array
+    scores: Array
+    positions: Array
 
 
 def scan(scores: Scores, search: Search) -> None:
+    """Fill the heaps from a dense block or either sparse form."""
     if isinstance(scores, Product):
         factors = csr_parts(scores.left), csr_parts(scores.right)
-        in_parallel(_scan_products, scores.shape[0], *factors, search, offsets=factors[0][0])
+        in_parallel(_scan_product, scores.shape[0], *factors, search, offsets=factors[0][0])
     elif isinstance(scores, np.ndarray):
         in_parallel(_scan_dense, len(scores), np.require(scores, np.float32, ["C", "W"]), search)
     else:
@@ -35,82 +43,67 @@ def scan(scores: Scores, search: Search) -> None:
 
 
 @kernel
-def push_row(row: int, values: Array, columns: Array, places: Array, search: Search) -> None:
-    """`places` is the thread's own copy, in which the row's hidden columns are struck out."""
-    hidden = search.hidden[search.hidden_offsets[row] : search.hidden_offsets[row + 1]]
-    for column in hidden:
-        places[np.uint32(column)] = -1
-    heap_push_all(search.best[row], search.ties[row], values, columns, places)
-    for column in hidden:
-        places[np.uint32(column)] = search.places[np.uint32(column)]
+def push_row(row: int, values: Array, columns: Array, position_of: Array, search: Search) -> None:
+    """Push scores onto a row's heap. `position_of` is the thread's own copy, used as scratch."""
+    excluded = search.excluded[search.excluded_offsets[row] : search.excluded_offsets[row + 1]]
+    for column in excluded:
+        position_of[np.uint32(column)] = -1
+    heap_push_all(search.scores[row], search.positions[row], values, columns, position_of)
+    for column in excluded:
+        position_of[np.uint32(column)] = search.position_of[np.uint32(column)]
 
 
 @kernel
-def _offer_absent(row: int, stored: Array, places: Array, search: Search) -> None:
-    """Absent entries are zeros that rank after the stored ones; a heap's worth is enough."""
-    heap, ties, order = search.best[row], search.ties[row], search.order
-    if heap[0] > 0:
+def finish_row(row: int, position_of: Array, search: Search) -> None:
+    """Sort a row's heap, and fill any empty slots with unscored columns, in `order`."""
+    positions, order = search.positions[row], search.order
+    sort_heap(search.scores[row], positions)
+    if positions[-1] != EMPTY:
         return
-    hidden = search.hidden[search.hidden_offsets[row] : search.hidden_offsets[row + 1]]
-    for columns in (stored, hidden):
-        for column in columns:
-            places[column] = -1
-    wanted, position = len(heap), 0
-    while wanted and position < len(order):
-        if places[order[position]] >= 0:
-            heap_push(heap, ties, np.float32(0), np.int32(len(order) + position))
-            wanted -= 1
-        position += 1
-    for columns in (stored, hidden):
-        for column in columns:
-            places[column] = search.places[column]
+    slot = np.argmax(positions == EMPTY)
+    excluded = search.excluded[search.excluded_offsets[row] : search.excluded_offsets[row + 1]]
+    taken = np.concatenate((excluded, order[positions[:slot]]))
+    position_of[taken] = -1
+    for position in range(len(order)):
+        if slot == len(positions):
+            break
+        if position_of[order[position]] >= 0:
+            positions[slot] = position
+            slot += 1
+    position_of[taken] = search.position_of[taken]
 
 
 @kernel
 def _scan_dense(start: int, stop: int, block: Array, search: Search) -> None:
-    places, everything = search.places.copy(), np.arange(block.shape[1], dtype=np.int32)
+    position_of, columns = search.position_of.copy(), np.arange(block.shape[1], dtype=np.int32)
     for row in range(start, stop):
-        push_row(row, block[row], everything, places, search)
-        sort_heap(search.best[row], search.ties[row])
+        push_row(row, block[row], columns, position_of, search)
+        finish_row(row, position_of, search)
 
 
 @kernel
-def _scan_sparse(start: int, stop: int, block: tuple[Array, ...], search: Search) -> None:
-    (offsets, columns, values), places = block, search.places.copy()
+def _scan_sparse(start: int, stop: int, block: Csr, search: Search) -> None:
+    (offsets, columns, values), position_of = block, search.position_of.copy()
     for row in range(start, stop):
-        stored = columns[offsets[row] : offsets[row + 1]]
-        push_row(row, values[offsets[row] : offsets[row + 1]], stored, places, search)
-        _offer_absent(row, stored, places, search)
-        sort_heap(search.best[row], search.ties[row])
+        first, last = offsets[row], offsets[row + 1]
+        push_row(row, values[first:last], columns[first:last], position_of, search)
+        finish_row(row, position_of, search)
 
 
 @kernel
-def _scan_products(
-    start: int, stop: int, left: tuple[Array, ...], right: tuple[Array, ...], search: Search
-) -> None:
-    (left_offsets, left_columns, left_values), (offsets, columns, values) = left, right
-    places, width = search.places.copy(), len(search.places)
-    everything, reached = np.arange(width, dtype=np.int32), np.empty(width, np.int32)
-    sums, whole_row = np.full(width, ABSENT), np.empty(width, np.float32)
+def _scan_product(start: int, stop: int, left: Csr, right: Csr, search: Search) -> None:
+    position_of, width = search.position_of.copy(), len(search.position_of)
+    columns, reached = np.arange(width, dtype=np.int32), np.empty(width, np.int32)
+    sums, values = np.full(width, np.nan, np.float32), np.empty(width, np.float32)
     for row in range(start, stop):
-        first, last, work = left_offsets[row], left_offsets[row + 1], 0
-        for shared in left_columns[first:last]:
-            work += offsets[shared + 1] - offsets[shared]
-        if work >= SPARSE_BELOW * width:
-            multiply_row(row, left, right, whole_row)
-            push_row(row, whole_row, everything, places, search)
-        else:
-            count, bits = 0, sums.view(np.int32)
-            for entry in range(first, last):
-                shared, x = left_columns[entry], left_values[entry]
-                for other in range(np.uint64(offsets[shared]), np.uint64(offsets[shared + 1])):
-                    reached[np.uint64(count)] = columns[other]
-                    column = np.uint32(columns[other])
-                    count += bits[column] == ABSENT_BITS
-                    sums[column] += x * values[other] + np.float32(0)  # which is never -0.0
+        if is_short(row, left, right, width):
+            count = sum_short_row(row, left, right, sums, reached)
             for at in range(count):
                 column = np.uint32(reached[at])
-                whole_row[at], sums[column] = sums[column], ABSENT
-            push_row(row, whole_row[:count], reached[:count], places, search)
-            _offer_absent(row, reached[:count], places, search)
-        sort_heap(search.best[row], search.ties[row])
+                values[at], sums[column] = sums[column], np.nan
+            push_row(row, values[:count], reached[:count], position_of, search)
+        else:
+            sum_row(row, left, right, sums)
+            push_row(row, sums, columns, position_of, search)
+            sums[:] = np.nan
+        finish_row(row, position_of, search)

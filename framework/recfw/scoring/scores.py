@@ -1,30 +1,35 @@
-"""The three forms of a block of scores: dense, sparse, or a product that is not yet multiplied."""
+"""The three forms of a block of scores: dense, sparse, or a product that is not yet multiplied.
+
+Every finite number is a score, zero and negative ones too. An item is unscored where a dense
+block has NaN, where a sparse block has no entry, and where a sparse product has no term.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import eye_array, issparse
 
 from recfw.data.arrays import Array, Sparse, csr_parts
 from recfw.errors import RecfwError
-from recfw.runtime.kernels import in_parallel, kernel
 from recfw.runtime.memory import block_rows
+from recfw.runtime.threads import in_parallel
+from recfw.scoring import sparse_rows
 
-# A dense block that stands in for a sparse one starts from this. It is equal to zero, and yet an
-# entry that nothing was added to can still be told apart, and left to the fallback.
-ABSENT = np.float32(-0.0)
-ABSENT_BITS = ABSENT.view(np.int32)
-PRODUCT_ROWS = 2**14
+PRODUCT_ROWS = 2**14  # queries in a block that is never dense; enough to amortize a search's setup
 
 
 @dataclass(frozen=True, eq=False)
 class Product:
-    """`left @ right`, both dense or both sparse. The best of each row are found without ever
-    holding the whole block, so a large catalog costs far less than its size.
+    """Scores as `left @ right`, not yet multiplied.
 
-    Between dense factors, `unscored` may list the columns about which there is no opinion.
+    Top-k search and the scores of single pairs then skip most of the multiplication.
+
+    Attributes:
+        left: Queries by factors, as a NumPy array or a SciPy sparse matrix.
+        right: Factors by items, dense if `left` is dense, and sparse if it is sparse.
+        unscored: With dense factors, the indices of the items that have no score.
     """
 
     left: Any
@@ -32,7 +37,7 @@ class Product:
     unscored: Array | None = None
 
     def __post_init__(self) -> None:
-        """Kernels trust the factors' layout and shapes."""
+        # Kernels trust the factors' layout and shapes.
         shapes = np.shape(self.left), np.shape(self.right)
         if not len(shapes[0]) == len(shapes[1]) == 2 or shapes[0][1] != shapes[1][0]:
             raise RecfwError(f"A Product cannot multiply the shapes {shapes[0]} and {shapes[1]}.")
@@ -48,77 +53,71 @@ class Product:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Queries by items."""
         return self.left.shape[0], self.right.shape[1]
 
     @property
     def is_sparse(self) -> bool:
+        """Whether the factors are sparse."""
         return not isinstance(self.right, np.ndarray)
 
     def toarray(self) -> Array:
+        """The float32 product, with NaN in the `unscored` columns."""
         if self.is_sparse:
-            block = np.empty(self.shape, np.float32)
-            in_parallel(_multiply, len(block), csr_parts(self.left), csr_parts(self.right), block)
-            return block
+            return _multiply(self, sparse_rows.multiply)
         block = (self.left @ self.right).astype(np.float32, copy=False)
         if self.unscored is not None:
             block[:, self.unscored] = np.nan
         return block
 
 
-# Queries by items, float32. NaN is "no opinion"; an entry that a sparse block lacks is zero.
 Scores: TypeAlias = Array | Sparse | Product
 
 
 def dense(block: Scores) -> Array:
+    """Any form as an array, for arithmetic: an entry that a sparse form lacks is zero."""
     return block if isinstance(block, np.ndarray) else block.toarray()
 
 
-def marked_dense(block: Scores) -> Array:
-    """Like `dense`, with `ABSENT` where a sparse block has no entry."""
-    if isinstance(block, np.ndarray | Product):
-        return np.require(dense(block), np.float32, ["C", "W"])
-    marked, entries = np.full(block.shape, ABSENT), block.tocoo()
-    marked[entries.coords] = entries.data
-    return marked
+def dense_scores(block: Scores) -> Array:
+    """Any form as a float32 array with NaN for every unscored item."""
+    if is_sparse(block):
+        return _multiply(as_sparse_product(block), sparse_rows.multiply_scores)
+    return np.require(dense(block), np.float32, ["C", "W"])
 
 
-def is_absent(scores: Array) -> Array:
-    return (scores == 0) & np.signbit(scores)
+def is_sparse(block: Scores) -> bool:
+    return block.is_sparse if isinstance(block, Product) else issparse(block)
+
+
+def as_sparse_product(block: Scores) -> Product:
+    """A sparse matrix as the identity times itself, so that one kernel serves both sparse forms."""
+    if isinstance(block, Product):
+        return block
+    return Product(eye_array(block.shape[0], dtype=np.float32, format="csr"), block)
 
 
 def same_for_all(scores: Array, n_queries: int) -> Product:
-    """The same row of scores for every query."""
+    """The same row of item scores for every query."""
     return Product(np.ones((n_queries, 1), np.float32), scores[None])
 
 
 def growing_blocks(
-    answer: Callable[[Array], Scores], n_rows: int, width: int
+    score: Callable[[Array], Scores], n_rows: int, width: int
 ) -> Iterator[tuple[Array, Scores]]:
-    """Row numbers and their scores, for `top_k`. Once these prove to be products, which take no
-    memory, it asks for many rows at a time."""
+    """Yield consecutive row numbers and `score(rows)`, in blocks that fit the memory budget.
+
+    A `Product` takes next to no memory, so after one the blocks grow.
+    """
     start, step = 0, block_rows(width)
     while start < n_rows:
-        scores = answer(rows := np.arange(start, min(start + step, n_rows)))
+        scores = score(rows := np.arange(start, min(start + step, n_rows)))
         yield rows, scores
         start += step
         step = max(step, PRODUCT_ROWS) if isinstance(scores, Product) else block_rows(width)
 
 
-@kernel
-def multiply_row(row: int, left: tuple[Array, ...], right: tuple[Array, ...], sums: Array) -> None:
-    left_offsets, left_columns, left_values = left
-    offsets, columns, values = right
-    sums[:] = ABSENT
-    for entry in range(left_offsets[row], left_offsets[row + 1]):
-        shared, x = left_columns[entry], left_values[entry]
-        # Unsigned indices spare numba its check for negative ones.
-        for other in range(np.uint64(offsets[shared]), np.uint64(offsets[shared + 1])):
-            sums[np.uint32(columns[other])] += x * values[other]
-
-
-@kernel
-def _multiply(
-    start: int, stop: int, left: tuple[Array, ...], right: tuple[Array, ...], block: Array
-) -> None:
-    for row in range(start, stop):
-        multiply_row(row, left, right, block[row])
+def _multiply(product: Product, multiply: Callable[..., None]) -> Array:
+    block = np.empty(product.shape, np.float32)
+    in_parallel(multiply, len(block), csr_parts(product.left), csr_parts(product.right), block)
+    return block

@@ -1,49 +1,73 @@
-"""The best k entries of each row, with filters applied first and ties broken by a fixed order."""
+"""Top-k selection, with filters applied first and ties broken by a fixed order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import eye_array
 
-from recfw.data.arrays import Array, Sparse, csr_parts, offsets_of
+from recfw.data.arrays import Array, Sparse, csr_parts, offsets_of, rows_of
 from recfw.runtime.devices import gpu_for
 from recfw.scoring.heap import EMPTY
 from recfw.scoring.scanning import Search, scan
-from recfw.scoring.scores import Product, Scores, growing_blocks, is_absent
+from recfw.scoring.scores import Product, Scores, growing_blocks
 from recfw.scoring.tiling import search_on_gpu, search_tiles
 
-TILED_FROM_ROWS = 64  # for fewer, sorting the columns costs more than it saves
+MIN_TILED_ROWS = 64  # for fewer, sorting the columns costs more than it saves
 
 
 class Top(NamedTuple):
-    """Rows by k, best first. `column` is -1 past the end of a short row.
+    """The best columns of each row, best first. Each array is rows by k.
 
-    `scored` is false where the entry was NaN or absent, and so got its place from the order alone.
+    Attributes:
+        column: The column, or -1 past the end of a short row.
+        score: Its score, or -inf if it has none.
+        scored: False for a column without a score, which only fills the row.
     """
 
     column: Array
     score: Array
     scored: Array
 
+    @classmethod
+    def empty(cls, n_rows: int, k: int) -> "Top":
+        shape = n_rows, k
+        return cls(
+            np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32), np.zeros(shape, bool)
+        )
 
-def top_k(scores: Scores, k: int, order: Array | None = None, hidden: Sparse | None = None) -> Top:
-    """Pick among the columns in `order`, except each row's `hidden` ones. NaN ranks last."""
+    def put(self, rows: Array, other: "Top") -> None:
+        """Overwrite these rows with those of `other`."""
+        for whole, part in zip(self, other, strict=True):
+            whole[rows] = part
+
+
+def top_k(
+    scores: Scores, k: int, order: Array | None = None, excluded: Sparse | None = None
+) -> Top:
+    """The k best columns of each row. Unscored columns come last.
+
+    Args:
+        scores: Rows by columns, in any of the three forms.
+        k: How many to select. There are never more than `order` has.
+        order: The columns that may be selected, in the order that breaks ties. By default, all.
+        excluded: Rows by columns, with an entry for each column that a row must not list.
+    """
     n_rows, width = scores.shape
     order = np.arange(width, dtype=np.int32) if order is None else order.astype(np.int32)
-    places = np.full(width, -1, np.int32)
-    places[order] = np.arange(len(order))
+    position_of = np.full(width, -1, np.int32)
+    position_of[order] = np.arange(len(order))
     best = np.full((n_rows, min(k, len(order))), -np.inf, np.float32)
-    ties = np.full(best.shape, EMPTY, np.int32)
+    positions = np.full(best.shape, EMPTY, np.int32)
     if best.size:
-        struck_out = csr_parts(Sparse(scores.shape) if hidden is None else hidden)[:2]
-        _fill(scores, Search(order, places, *struck_out, best, ties))
-    column = np.concatenate([order, order, np.full(1, -1, np.int32)]).take(ties, mode="clip")
-    return Top(column, best, (best > -np.inf) & (ties < len(order)) & ~is_absent(best))
+        offsets, columns, _ = csr_parts(Sparse(scores.shape) if excluded is None else excluded)
+        _search(scores, Search(order, position_of, offsets, columns, best, positions))
+    column = np.append(order, np.int32(-1)).take(positions, mode="clip")
+    return Top(column, best, best > -np.inf)
 
 
 def as_sparse(tops: Iterable[Top], width: int, threshold: float = 0.0) -> Sparse:
-    """Blocks of best entries, those above a threshold, as the rows of one matrix."""
+    """The entries above a threshold, from consecutive blocks of rows, as one sparse matrix."""
     columns, scores = (np.concatenate(part) for part in list(zip(*tops, strict=True))[:2])
     kept = scores > threshold
     offsets = offsets_of(np.count_nonzero(kept, axis=1))
@@ -51,21 +75,30 @@ def as_sparse(tops: Iterable[Top], width: int, threshold: float = 0.0) -> Sparse
     return Sparse((scores[kept], columns[kept], narrow), shape=(len(scores), width))
 
 
-def top_k_neighbors(weigh: Callable[[Array], Scores], n_items: int, k: int, itself: bool) -> Sparse:
-    """Each item's k highest weights, from blocks of items. It may link to itself only if asked."""
-    hidden = Sparse((n_items, n_items)) if itself else eye_array(n_items, format="csr")
-    weighed = growing_blocks(weigh, n_items, n_items)
-    links = as_sparse((top_k(block, k, hidden=hidden[rows]) for rows, block in weighed), n_items)
-    links.sort_indices()
-    return links
+def top_k_neighbors(
+    similarities: Callable[[Array], Scores], n_items: int, k: int, include_self: bool
+) -> Sparse:
+    """Items by items: the k highest positive values in each row of `similarities(items)`."""
+    excluded = Sparse((n_items, n_items)) if include_self else eye_array(n_items, format="csr")
+    found = growing_blocks(similarities, n_items, n_items)
+    neighbors = as_sparse((top_k(block, k, None, excluded[rows]) for rows, block in found), n_items)
+    neighbors.sort_indices()
+    return neighbors
 
 
-def _fill(scores: Scores, search: Search) -> None:
+def _search(scores: Scores, search: Search) -> None:
     if not isinstance(scores, Product) or scores.is_sparse:
         scan(scores, search)
     elif device := gpu_for(2.0 * scores.left.size * len(search.order)):
         search_on_gpu(scores, search, device)
-    elif len(scores.left) >= TILED_FROM_ROWS:
+    elif len(scores.left) >= MIN_TILED_ROWS:
         search_tiles(scores, search)
     else:
         scan(scores.toarray(), search)
+
+
+def union_of(tops: Sequence[Top]) -> tuple[Array, Array]:
+    """The rows and columns of the entries that are scored in any of these, sorted by row."""
+    columns = np.sort(np.hstack([np.where(top.scored, top.column, -1) for top in tops]), axis=1)
+    is_new = np.diff(columns, axis=1, prepend=-1) != 0
+    return rows_of(offsets_of(np.count_nonzero(is_new, axis=1))), columns[is_new]

@@ -1,6 +1,6 @@
-"""The best entries of a product of dense factors, found exactly and yet without most of the work.
+"""Exact top-k search in a product of dense factors, with most of the work pruned.
 
-Columns are visited from the longest vector down, in tiles that fit the cache. Since p.q is at most
+Columns are visited in order of decreasing norm, in tiles that fit the cache. Since p.q is at most
 |p| |q|, a row is finished once that bound falls below its k-th score (Teflioudi et al. 2015).
 """
 
@@ -9,90 +9,96 @@ from typing import Any
 import numpy as np
 
 from recfw.data.arrays import Array, rows_of, squared_norms
-from recfw.runtime.kernels import in_parallel, kernel, serial_blas
+from recfw.runtime.kernels import kernel
 from recfw.runtime.memory import blocks
-from recfw.scoring.heap import EMPTY, sort_heap
-from recfw.scoring.scanning import Search, push_row
+from recfw.runtime.threads import in_parallel, serial_blas
+from recfw.scoring.heap import EMPTY, LOWEST
+from recfw.scoring.scanning import Search, finish_row, push_row
 from recfw.scoring.scores import Product
 
-TILE_ROWS, TILE_COLUMNS = 256, 1024
-ROUNDING = 1.001  # of the bound
+TILE_ROWS, TILE_COLUMNS = 256, 1024  # 1 MiB of scores, which fits a core's L2 cache
+SLACK = 1.001  # widens the bound, so that float32 rounding never prunes a true result
 
 
 def search_tiles(product: Product, search: Search) -> None:
+    """Fill the heaps on the CPU."""
     left, right = (np.asarray(side, np.float32) for side in (product.left, product.right.T))
-    lengths = _lengths(right)
+    norms = _norms(right)
     if product.unscored is not None:
-        lengths[product.unscored] = np.nan
-    columns = search.order[np.argsort(-lengths[search.order])]  # NaN comes last
+        norms[product.unscored] = np.nan
+    columns = search.order[np.argsort(-norms[search.order])]  # NaN comes last
     tiles: dict[int, Array] = {}  # gathered when a row first gets that far
 
     def tile_at(first: int) -> Array:
         if first not in tiles:
             own = columns[first : first + TILE_COLUMNS]
             tile = right[own]
-            tile[np.isnan(lengths[own])] = np.nan
+            tile[np.isnan(norms[own])] = np.nan
             tiles[first] = tile.T
         return tiles[first]
 
     def search_rows(start: int, stop: int) -> None:
-        places = search.places.copy()
+        position_of = search.position_of.copy()
         for top in range(start, stop, TILE_ROWS):
             rows = np.arange(top, min(top + TILE_ROWS, stop))
-            reach = ROUNDING * _lengths(left[rows])
+            row_norms = SLACK * _norms(left[rows])
             for first in range(0, len(columns), TILE_COLUMNS):
-                bound = np.nan_to_num(reach * lengths[columns[first]], nan=-np.inf)
-                going_on = search.best[rows, 0] <= bound
-                if not going_on.any():
+                bound = np.nan_to_num(row_norms * norms[columns[first]], nan=-np.inf)
+                active = np.maximum(search.scores[rows, 0], LOWEST) <= bound
+                if not active.any():
                     break
-                rows, reach = rows[going_on], reach[going_on]
+                rows, row_norms = rows[active], row_norms[active]
                 own = columns[first : first + TILE_COLUMNS]
-                _push_tile(rows, left[rows] @ tile_at(first), own, places, search)
-        _sort_rows(start, stop, search)
+                _push_tile(rows, left[rows] @ tile_at(first), own, position_of, search)
+        _finish_rows(start, stop, position_of, search)
 
     with serial_blas():
         in_parallel(search_rows, len(left), least=TILE_ROWS // 2)
 
 
 def search_on_gpu(product: Product, search: Search, device: Any) -> None:
-    """Scores every column. A score and its tie form one integer key, so the order is the CPU's."""
+    """Score every column. Score and position form one integer key, so ties break as on the CPU."""
     import torch
 
     def tensor(array: Array, kind: Any = torch.int64) -> Any:
         return torch.tensor(np.ascontiguousarray(array), dtype=kind, device=device)
 
-    order, hidden_places = search.order, search.places[search.hidden]
+    order, excluded_positions = search.order, search.position_of[search.excluded]
     right = tensor(product.right[:, order], torch.float32)
-    hidden_rows = rows_of(search.hidden_offsets)
+    excluded_rows = rows_of(search.excluded_offsets)
     if product.unscored is not None:
         right[:, tensor(np.flatnonzero(np.isin(order, product.unscored)))] = torch.nan
     earlier_wins, lowest = tensor(np.arange(len(order))[::-1]), torch.iinfo(torch.int64).min
     for rows in blocks(len(product.left), len(order) // 4):
         scores = tensor(product.left[rows], torch.float32) @ right
         scores = scores.masked_fill_(scores.isnan(), -torch.inf)
-        bits = (scores + 0.0).view(torch.int32)  # without -0.0, which ties with 0.0
+        bits = (scores + 0.0).view(torch.int32)  # both zeros get the same bits
         keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).long() * 2**32 + earlier_wins
-        own = np.arange(*search.hidden_offsets[[rows[0], rows[-1] + 1]])
-        own = own[hidden_places[own] >= 0]
-        keys[tensor(hidden_rows[own] - rows[0]), tensor(hidden_places[own])] = lowest
-        keys, places = keys.topk(search.best.shape[1])
+        own = np.arange(*search.excluded_offsets[[rows[0], rows[-1] + 1]])
+        own = own[excluded_positions[own] >= 0]
+        keys[tensor(excluded_rows[own] - rows[0]), tensor(excluded_positions[own])] = lowest
+        keys, positions = keys.topk(search.scores.shape[1])
         empty = keys == lowest
-        search.best[rows] = scores.gather(1, places).masked_fill_(empty, -torch.inf).cpu().numpy()
-        search.ties[rows] = places.masked_fill(empty, EMPTY).cpu().numpy()
+        search.scores[rows] = (
+            scores.gather(1, positions).masked_fill_(empty, -torch.inf).cpu().numpy()
+        )
+        search.positions[rows] = positions.masked_fill(empty, EMPTY).cpu().numpy()
 
 
-def _lengths(vectors: Array) -> Array:
-    """Never too short, also where the squares underflow."""
+def _norms(vectors: Array) -> Array:
+    """Upper bounds on the rows' norms, also where the squares underflow."""
     return np.sqrt(squared_norms(vectors), dtype=np.float64) + 1e-18
 
 
 @kernel
-def _push_tile(rows: Array, tile: Array, columns: Array, places: Array, search: Search) -> None:
+def _push_tile(
+    rows: Array, tile: Array, columns: Array, position_of: Array, search: Search
+) -> None:
     for at in range(len(rows)):
-        push_row(rows[at], tile[at], columns, places, search)
+        push_row(rows[at], tile[at], columns, position_of, search)
 
 
 @kernel
-def _sort_rows(start: int, stop: int, search: Search) -> None:
+def _finish_rows(start: int, stop: int, position_of: Array, search: Search) -> None:
     for row in range(start, stop):
-        sort_heap(search.best[row], search.ties[row])
+        finish_row(row, position_of, search)

@@ -5,38 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from recfw.data.queries import Pairs
 from recfw.ingest.loading import load
 from recfw.model.model import load_model
-from recfw.roles.stages import predicts
-from recfw.scoring.scores import dense
+from recfw.roles.capabilities import Capabilities
+from recfw.scoring.scores import dense_scores
 from recfw.testing.subject import Subject, close, require
 
 
 def gives_one_row_per_query(subject: Subject) -> None:
     queries = subject.data.queries()
-    answer = subject.answer(subject.fitted, queries)
-    require(isinstance(answer, np.ndarray), f"Return a NumPy array, not a {type(answer).__name__}.")
+    output = subject.output(subject.fitted, queries)
+    require(isinstance(output, np.ndarray), f"Return a NumPy array, not a {type(output).__name__}.")
     widths = {"ranker": (queries.n_items,), "similarity": (subject.data.n_users,), "segmenter": ()}
-    shape = (len(queries), *widths.get(subject.role, answer.shape[-1:]))
-    require(answer.shape == shape, f"Return the shape {shape}, not {answer.shape}.")
+    shape = (len(queries), *widths.get(subject.role, output.shape[-1:]))
+    require(output.shape == shape, f"Return the shape {shape}, not {output.shape}.")
     if subject.role == "segmenter":
-        require(answer.dtype.kind in "iu" and answer.min() >= -1, "Return integers from -1 up.")
+        require(output.dtype.kind in "iu" and output.min() >= -1, "Return integers from -1 up.")
     elif subject.role == "ranker":
-        require(not np.isposinf(answer).any(), "Return finite scores, or NaN for no opinion.")
+        require(not np.isposinf(output).any(), "Return finite scores, or NaN for an unscored item.")
     else:
-        require(np.isfinite(answer).all(), "Return finite numbers: 0 where undefined.")
+        require(np.isfinite(output).all(), "Return finite numbers: 0 where undefined.")
 
 
-def answers_alike_in_any_batch(subject: Subject) -> None:
+def gives_the_same_in_any_batch(subject: Subject) -> None:
     queries = subject.data.queries()
-    together = subject.answer(subject.fitted, queries)
+    together = subject.output(subject.fitted, queries)
     shuffled = np.random.default_rng(0).permutation(len(queries))
     for rows in (shuffled, *shuffled[:4, None], np.argsort(queries.lengths)[:1]):
         require(
-            close(together[rows], subject.answer(subject.fitted, queries.take(rows))),
-            "A query's answer changes with its batch. Mask any padding, take no statistics over "
-            "the batch, and draw no random numbers while answering.",
+            close(together[rows], subject.output(subject.fitted, queries.take(rows))),
+            "A query's result changes with its batch. Mask any padding, take no statistics over "
+            "the batch, and draw no random numbers outside fit.",
         )
 
 
@@ -44,36 +43,23 @@ def serves_newcomers(subject: Subject) -> None:
     """A history without a user index must not be read as the last user's, as index -1 would."""
     stored = subject.data.queries(np.array([0, 1, -1, subject.data.n_users - 1]))
     new = replace(stored, user=np.full(len(stored), -1, np.int32))
-    as_stored, as_new = (subject.answer(subject.fitted, queries)[:2] for queries in (stored, new))
+    as_stored, as_new = (subject.output(subject.fitted, queries)[:2] for queries in (stored, new))
     require(
         close(*as_stored) or not close(*as_new) or np.isnan(as_new).all(),
-        "Two newcomers with different histories get one answer. Where queries.user is -1, work "
+        "Two newcomers with different histories get one result. Where queries.user is -1, work "
         "from the history, or return NaN.",
     )
 
 
-def estimates_each_pair_alone(subject: Subject) -> None:
-    if not (subject.role == "ranker" and predicts(subject.fitted) and subject.data.has_ratings):
-        return
-    queries, random = subject.data.queries(), np.random.default_rng(0)
-    query, item = (random.integers(count, size=200) for count in queries.shape)
-    pairs = Pairs(query, item, np.full(200, subject.data.end))
-    together = subject.fitted.predict(queries, pairs)
-    require(np.shape(together) == (len(pairs),), "predict must return one rating per pair.")
-    positions, own = pairs.within(rows := pairs.query[:1])
-    alone = subject.fitted.predict(queries.take(rows), own)
-    require(close(together[positions], alone), "A pair's estimate changes with its batch.")
-
-
 def refits_like_new(subject: Subject) -> None:
     plugin, queries = subject.plugin(), subject.data.queries()
-    if not hasattr(plugin, "fit"):
+    if not Capabilities(plugin).fit:
         return
     for data in (subject.data.take(subject.data.user % 2 == 0), subject.data):
         plugin.fit(data, subject.context(data))
-        again = subject.answer(plugin, queries)
+        again = subject.output(plugin, queries)
     require(
-        close(subject.answer(subject.fitted, queries), again),
+        close(subject.output(subject.fitted, queries), again),
         "A second fit differs from a fresh one. Seed randomness from context.seed, and let fit "
         "overwrite all state.",
     )
@@ -97,7 +83,8 @@ def ignores_row_order(subject: Subject) -> None:
     rows = subject.data.frame().sort("timestamp", descending=True, maintain_order=True)
     data = load(rows, items=subject.data.items.table, users=subject.data.users.table)
     scores = [
-        dense(m.ranker.score(data.queries())) for m in (subject.model, subject.pipeline().fit(data))
+        dense_scores(m.ranker.score(data.queries()))
+        for m in (subject.model, subject.pipeline().fit(data))
     ]
     require(close(*scores), "The model depends on the order of the file's rows.")
 
@@ -115,9 +102,8 @@ def saves_and_loads(subject: Subject) -> None:
 
 RULES = (
     gives_one_row_per_query,
-    answers_alike_in_any_batch,
+    gives_the_same_in_any_batch,
     serves_newcomers,
-    estimates_each_pair_alone,
     refits_like_new,
     leaves_the_data_alone,
     ignores_row_order,

@@ -1,4 +1,4 @@
-"""A plugin under test, with small data sets and the least pipeline that exercises it."""
+"""A plugin under test, with small data sets and the smallest pipeline that exercises it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.sparse import issparse
 
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
@@ -15,18 +16,20 @@ from recfw.ingest.loading import load
 from recfw.model.model import Model
 from recfw.pipeline import Pipeline
 from recfw.plugins.options import create
-from recfw.roles.stages import Context
-from recfw.scoring.scores import dense
+from recfw.plugins.registry import registry
+from recfw.roles.capabilities import Capabilities
+from recfw.roles.context import Context
+from recfw.scoring.scores import Product, dense, dense_scores
 
-AROUND = {"segmenter": "{},popular", "reducer": "{},cosine", "similarity": "{}", "ranker": "{}"}
+PIPELINES = {"segmenter": "{},popular", "reducer": "{},cosine", "similarity": "{}", "ranker": "{}"}
 
 
 class BrokenContract(AssertionError):
     """Says which rule a plugin breaks, and what to change."""
 
 
-def require(holds: object, advice: str) -> None:
-    if not holds:
+def require(condition: object, advice: str) -> None:
+    if not condition:
         raise BrokenContract(advice)
 
 
@@ -54,21 +57,22 @@ class Subject:
     data: Dataset
 
     def plugin(self) -> Any:
-        return create(self.name, self.options)
+        return create(self.name, self.options, role=self.role)
 
     @cached_property
-    def wraps(self) -> bool:
-        return getattr(self.plugin(), "wraps", False)
+    def offered(self) -> Capabilities:
+        """What the class declares."""
+        return Capabilities(registry().get(self.name, self.role).load())
 
     def pipeline(self, **settings: Any) -> Pipeline:
-        plugins = "popular,{}" if self.wraps else AROUND[self.role]
+        plugins = "popular,{}" if self.offered.wraps else PIPELINES[self.role]
         options = {f"{self.name}.{key}": value for key, value in self.options.items()}
         if self.role == "segmenter":
             options["per-segment.min_users"] = 10
         return Pipeline(plugins.format(self.name), options, **settings)
 
     def context(self, data: Dataset) -> Context:
-        return Context(data, parts=(Pipeline("popular").plan,) if self.wraps else ())
+        return Context(data, parts=(Pipeline("popular").plan,) if self.offered.wraps else ())
 
     @cached_property
     def model(self) -> Model:
@@ -78,15 +82,17 @@ class Subject:
     def fitted(self) -> Any:
         """The plugin on its own."""
         plugin = self.plugin()
-        if hasattr(plugin, "fit"):
-            plugin.fit(self.data, self.context(self.data))
+        if fit := Capabilities(plugin).fit:
+            fit(self.data, self.context(self.data))
         return plugin
 
-    def answer(self, plugin: Any, queries: Queries) -> Array:
+    def output(self, plugin: Any, queries: Queries) -> Array:
         """What the role's main method gives, with one row per query."""
         if self.role == "similarity":
             return dense(plugin.against(self.data.matrix)(queries.matrix))
         if self.role == "ranker":
             scores = plugin.score(queries)
-            return dense(scores) if hasattr(scores, "toarray") else scores
+            return (
+                dense_scores(scores) if isinstance(scores, Product) or issparse(scores) else scores
+            )
         return plugin.assign(queries) if self.role == "segmenter" else plugin.reduce(queries)

@@ -1,6 +1,7 @@
 """Kernels and array tools that plugins share. `recfw.toolkit.neural` adds the training loop."""
 
 from recfw.data.arrays import (
+    assemble_rows,
     batches,
     csr_parts,
     offsets_of,
@@ -17,15 +18,22 @@ from recfw.data.event_types import event_kind, event_weights
 from recfw.data.features import Features, words
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
+from recfw.inference.batches import BatchScores, score_batches
+from recfw.inference.explaining import explain
+from recfw.inference.ranking import score_pairs, top_n
 from recfw.runtime.devices import gpu_for
-from recfw.runtime.kernels import in_parallel, kernel, serial_blas, thread_count, vector_kernel
+from recfw.runtime.kernels import kernel, vector_kernel
 from recfw.runtime.memory import blocks, require_memory
+from recfw.runtime.openmp import openmp_conflict
+from recfw.runtime.threads import in_parallel, serial_blas
 from recfw.scoring.heap import EMPTY, heap_push
 from recfw.scoring.item_cosine import ItemCosine
+from recfw.scoring.lookup import scores_at
 from recfw.scoring.products import contributions, dot_products, times_dense
-from recfw.scoring.scores import dense, growing_blocks, same_for_all
+from recfw.scoring.scores import dense, dense_scores, growing_blocks, same_for_all
 from recfw.scoring.selection import Top, as_sparse, top_k, top_k_neighbors
 from recfw.toolkit.behavior import visit_starts
+from recfw.toolkit.migration import rename_keys
 from recfw.toolkit.segments import typical_items
 from recfw.toolkit.svd import embed, embed_rows, randomized_svd
 from recfw.toolkit.weighting import (
@@ -39,11 +47,13 @@ from recfw.toolkit.weighting import (
 
 __all__ = [
     "EMPTY",
+    "BatchScores",
     "Biases",
     "Features",
     "ItemCosine",
     "Top",
     "as_sparse",
+    "assemble_rows",
     "attribute_name",
     "batches",
     "blocks",
@@ -53,11 +63,13 @@ __all__ = [
     "decay",
     "decayed_popularity",
     "dense",
+    "dense_scores",
     "dot_products",
     "embed",
     "embed_rows",
     "event_kind",
     "event_weights",
+    "explain",
     "gpu_for",
     "growing_blocks",
     "half_life_option",
@@ -66,21 +78,26 @@ __all__ = [
     "kernel",
     "log_counts",
     "offsets_of",
+    "openmp_conflict",
     "pair_matrix",
     "randomized_svd",
+    "rename_keys",
     "require_memory",
     "resolve_half_life",
     "rows_of",
     "same_for_all",
     "scaled_rows",
+    "score_batches",
+    "score_pairs",
+    "scores_at",
     "serial_blas",
     "squared_norms",
     "stable_order",
-    "thread_count",
     "times_dense",
     "titles_of",
     "top_k",
     "top_k_neighbors",
+    "top_n",
     "typical_items",
     "unit_rows",
     "vector_kernel",

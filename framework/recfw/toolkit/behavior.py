@@ -1,4 +1,4 @@
-"""How each event happened, as a few small categories that a model can embed."""
+"""Visits, and categorical features of each event that a sequence model can embed."""
 
 import numpy as np
 import polars as pl
@@ -7,7 +7,7 @@ from recfw.data.arrays import Array, stable_order
 from recfw.data.event_types import event_kind
 from recfw.data.queries import Queries
 
-VISIT_GAP = np.timedelta64(30, "m")
+VISIT_GAP = np.timedelta64(30, "m")  # the usual session timeout of web analytics
 ACTIONS = ("view", "favorite", "cart", "purchase")
 LEVELS = 16  # of each category
 BEHAVIORS = 5 * LEVELS
@@ -39,6 +39,8 @@ def behaviors(queries: Queries) -> Array:
             .replace_strict(codes, default=0, return_dtype=pl.Int8)
             .to_numpy()
         )
+    # Ratings are centered on the middle level, and 0 means unrated. Pauses are on a log scale on
+    # which the 16 levels reach about a year.
     rating = np.nan_to_num(
         8.5 + 6 * (queries.rating - queries.mean_rating) / (abs(queries.mean_rating) + 1)
     )

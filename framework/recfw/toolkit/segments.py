@@ -7,7 +7,9 @@ from recfw.data.dataset import Dataset
 
 
 def typical_items(data: Dataset, users: Array, count: int = 3) -> Array:
-    """The items that take a larger share of these users' choices than of everyone's."""
+    """The items whose share among these users' choices most exceeds their share among
+    everyone's."""
     own = data.seen[users].sum(axis=0)
+    # At 0.9, a group that is just like everyone is still described by its best sellers.
     excess = own / max(own.sum(), 1) - 0.9 * data.popularity / data.popularity.sum()
     return np.argsort(-excess, kind="stable")[:count]

@@ -7,8 +7,8 @@ from recfw.data.arrays import Array, Sparse, unit_rows
 from recfw.data.features import Features
 from recfw.scoring.products import times_dense
 
-OVERSAMPLING = 10
-PRECISE_ROWS = 4_096
+OVERSAMPLING = 10  # as Halko et al. advise
+FLOAT64_ROWS = 4_096  # converted at a time
 NEGLIGIBLE = 1e-6  # of the largest eigenvalue: below it, float32 holds only rounding
 
 
@@ -33,13 +33,13 @@ def randomized_svd(matrix: Sparse, rank: int, iterations: int, seed: int) -> tup
 def _orthonormal(columns: Array) -> Array:
     """In place, with float64 blocks, since a Gram matrix squares the condition number."""
     width = columns.shape[1]
-    parts = np.array_split(columns, 1 + len(columns) // PRECISE_ROWS)
+    parts = np.array_split(columns, 1 + len(columns) // FLOAT64_ROWS)
     precise = (part.astype(np.float64) for part in parts)
     gram = sum((part.T @ part for part in precise), np.zeros((width, width)))
     values, vectors = _eigen(gram, NEGLIGIBLE**2)
-    turn = vectors / np.sqrt(values)
+    whitening = vectors / np.sqrt(values)
     for part in parts:
-        part[:, : len(values)] = part @ turn
+        part[:, : len(values)] = part @ whitening
     return columns[:, : len(values)]
 
 
@@ -56,6 +56,7 @@ def embed(table: pl.DataFrame, rank: int, seed: int) -> Array:
 
 
 def embed_rows(rows: Sparse, rank: int, seed: int) -> Array:
+    """A unit vector for each sparse row, from a truncated SVD, or zeros for an empty row."""
     if not rows.nnz:
         return np.zeros((rows.shape[0], 0), np.float32)
     return unit_rows(times_dense(rows, randomized_svd(rows, rank, 2, seed)[1]))

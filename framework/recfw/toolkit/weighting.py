@@ -1,4 +1,4 @@
-"""How strongly a history speaks for each of its items."""
+"""Weights for events and pairs: time decay, log counts and confidence."""
 
 import numpy as np
 
@@ -8,17 +8,21 @@ from recfw.data.events import Events
 from recfw.data.queries import Queries
 from recfw.plugins.options import option
 
-OLDEST = 40  # half-lives; an older event keeps this weight, so that no history vanishes
+MAX_HALF_LIVES = 40  # an older event keeps this weight, so that no history vanishes
 
 
 def half_life_option() -> float | None:
+    """The `half_life` option, for a plugin's dataclass."""
     help = "Days in which an event loses half its weight; 0 for never, none to suit the data"
     return option(None, help, least=0, tune=(7, 3000), when="timestamp")
 
 
 def resolve_half_life(given: float | None, data: Dataset, share: float = 1 / 6) -> float:
-    """The option in days, or 0 for no decay. By default, implicit events decay over a share of
-    the data's period, and ratings, which record lasting taste, do not."""
+    """The half-life in days, or 0 for no decay.
+
+    Without a `given` one, implicit events decay over a `share` of the data's period. Ratings record
+    lasting taste, and do not decay.
+    """
     if given is None:
         return 0.0 if data.has_ratings else share * data.days
     if given:
@@ -27,20 +31,20 @@ def resolve_half_life(given: float | None, data: Dataset, share: float = 1 / 6) 
 
 
 def decay(events: Events, half_life: float) -> Array:
-    """Each event's weight, from 1 for a new one."""
+    """Each event's exponential decay factor: 1 for a new one, and for all if `half_life` is 0."""
     if not half_life:
         return np.ones(len(events.events), np.float32)
-    return np.exp2(-np.clip(events.age / half_life, 0, OLDEST).astype(np.float32))
+    return np.exp2(-np.clip(events.age / half_life, 0, MAX_HALF_LIVES).astype(np.float32))
 
 
 def decayed_popularity(data: Dataset, half_life: float) -> Array:
-    """Each item's users, who count at most once, and less the longer ago."""
+    """Each item's number of users, each counting at most once, and less the longer ago."""
     recent = pair_matrix(data.user, data.item, decay(data, half_life), data.shape)
     return np.bincount(recent.indices, recent.data.clip(max=1), data.n_items)
 
 
 def log_counts(events: Events, half_life: float = 0.0) -> Sparse:
-    """Ratings as they are, and counts as log2(1 + n), so that no bulk buyer outvotes everyone."""
+    """The matrix with ratings as they are, and counts as log2(1 + n), which tames bulk buyers."""
     matrix = events.matrix
     if half_life:
         recent = pair_matrix(
@@ -59,16 +63,19 @@ def log_counts(events: Events, half_life: float = 0.0) -> Sparse:
 
 
 def confidence(events: Events, half_life: float = 0.0, focus: float = 0.0) -> Sparse:
-    """Like `log_counts`, but always positive, and about 1 for an ordinary event.
+    """Like `log_counts`, but positive for any rating, and about 1 for an ordinary event.
 
-    In a batch of queries, `focus` also halves an event's weight with that many later ones.
+    In a batch of queries, an event's weight also halves with every `focus` later events.
     """
     weights = events.weight * decay(events, half_life)
     if focus:
         assert isinstance(events, Queries)
-        weights = weights * np.exp2(-np.minimum(events.steps_back / focus, OLDEST))
+        weights = weights * np.exp2(-np.minimum(events.steps_back / focus, MAX_HALF_LIVES))
     if events.has_ratings:
-        above = np.nan_to_num(events.rating - events.mean_rating) / (abs(events.mean_rating) + 1)
-        weights = weights * (1 + 1.5 * above).clip(0.1, 2)
+        deviation = np.nan_to_num(events.rating - events.mean_rating) / (
+            abs(events.mean_rating) + 1
+        )
+        # On five stars this gives about 0.15 for the lowest rating and 1.45 for the highest.
+        weights = weights * (1 + 1.5 * deviation).clip(0.1, 2)
     counts = pair_matrix(events.row, events.item, weights, events.shape)
     return with_values(counts, np.log1p(counts.data) / np.float32(np.log(2)))

@@ -8,7 +8,7 @@ from recfw.data.arrays import Array
 from recfw.toolkit.behavior import BEHAVIORS
 from recfw.toolkit.neural.windows import Batch
 
-FARTHEST = 64  # steps back that the repeat head tells apart
+MAX_DISTANCE = 64  # steps back that the repeat head tells apart
 
 
 class Dropout(nn.Module):
@@ -27,83 +27,99 @@ class Dropout(nn.Module):
 
 
 class ItemVectors(nn.Module):
-    """A vector of each item's own, plus a projection of its features, which new items have too."""
+    """Item embeddings plus a projection of the item's features, which new items have too.
+
+    Calling it on a tensor of item indices adds a last axis of the network's width.
+    """
 
     def __init__(self, features: Array, known: Array, width: int) -> None:
         super().__init__()
-        self.own = nn.Embedding(len(features), width)
-        nn.init.normal_(self.own.weight, std=0.02)
-        self.own.weight.data[~torch.tensor(known)] = 0
+        self.embedding = nn.Embedding(len(features), width)
+        nn.init.normal_(self.embedding.weight, std=0.02)
+        self.embedding.weight.data[~torch.tensor(known)] = 0
         self.projection = nn.Parameter(0.02 * torch.randn(features.shape[1], width))
         self.features: Tensor
         self.register_buffer("features", torch.tensor(features), persistent=False)
 
-    def described(self, items: Tensor) -> Tensor:
+    def from_features(self, items: Tensor) -> Tensor:
+        """The part of the vectors that comes from the features."""
         return self.features[items] @ self.projection
 
     def forward(self, items: Tensor) -> Tensor:
-        return self.own(items) + self.described(items) if len(self.projection) else self.own(items)
+        return (
+            self.embedding(items) + self.from_features(items)
+            if len(self.projection)
+            else self.embedding(items)
+        )
 
 
 class SelfAttention(nn.Module):
-    """A causal transformer block, normalized before each half."""
+    """A causal, pre-norm transformer block, from and to windows by steps by `width`."""
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.dropout = heads, Dropout(dropout)
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
-        self.asking, self.answering = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.widening, self.narrowing = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
+        self.qkv, self.out_proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.fc1, self.fc2 = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
 
     def forward(self, states: Tensor) -> Tensor:
         query, key, value = (
-            self.asking(self.norms[0](states))
-            .unflatten(2, (3, self.heads, -1))
-            .permute(2, 0, 3, 1, 4)
+            self.qkv(self.norms[0](states)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         )
         with torch.autocast("cpu", enabled=False):  # on a CPU, this one is faster in float32
             query, key, value = (p if p.is_cuda else p.float() for p in (query, key, value))
             attended = scaled_dot_product_attention(query, key, value, is_causal=True)
-        states = states + self.dropout(self.answering(attended.transpose(1, 2).flatten(2)))
-        return states + self.dropout(self.narrowing(gelu(self.widening(self.norms[1](states)))))
+        states = states + self.dropout(self.out_proj(attended.transpose(1, 2).flatten(2)))
+        return states + self.dropout(self.fc2(gelu(self.fc1(self.norms[1](states)))))
 
 
 class SequenceNetwork(nn.Module):
-    """Maps each step to a state whose dot product with an item's vector scores it as the next."""
+    """The base of a sequence model's network.
+
+    Its `forward(batch)` returns windows by steps by `width`: at each step, a state whose dot
+    product with an item's vector scores that item as the next. A state may depend only on the steps
+    up to it.
+
+    Attributes:
+        items: The `ItemVectors`.
+        width: The ranker's `rank`.
+    """
 
     def __init__(self, items: ItemVectors) -> None:
         super().__init__()
-        self.items, self.width = items, items.own.embedding_dim
+        self.items, self.width = items, items.embedding.embedding_dim
         self.behaviors = nn.Embedding(BEHAVIORS, self.width)
         nn.init.normal_(self.behaviors.weight, std=0.005)
-        self.repeater = Repeater(self.width)
+        self.repeat_head = RepeatHead(self.width)
 
     def behavior(self, batch: Batch) -> Tensor:
-        """As a product with a few-hot matrix, which is far faster than summing embeddings."""
+        """Windows by steps by `width`: an embedding of each step's action, rating and pause."""
+        # A product with a multi-hot matrix is far faster than a sum of embeddings.
         hot = torch.zeros(*batch.item.shape, BEHAVIORS, device=batch.item.device)
         return hot.scatter_(2, batch.behavior, 1.0) @ self.behaviors.weight
 
     def penalty(self, batch: Batch) -> Tensor | float:
-        """A loss of the network's own, to add."""
+        """An extra loss for the batch that was just read. By default, none."""
         return 0.0
 
 
-class Repeater(nn.Module):
-    """Whether the next item repeats one of the window, and which: attention over the steps."""
+class RepeatHead(nn.Module):
+    """Whether the next item repeats one in the window, and which, by attention over the steps."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.gate = nn.Linear(width, 1)
         self.query = nn.Linear(width, 16)
         self.key = nn.Linear(width, 16)
-        self.by_distance = nn.Parameter(torch.zeros(FARTHEST))
+        self.by_distance = nn.Parameter(torch.zeros(MAX_DISTANCE))
 
     def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """The log odds of a repeat at each step, and the chance of each step up to it."""
+        """The logit of a repeat at each step, and its attention over the steps up to it."""
         steps = torch.arange(states.shape[1], device=states.device)
         distance = steps[:, None] - steps
         logits = self.query(states) @ self.key(states).mT / 4
-        logits = logits.float() + 10 * self.by_distance[distance.clamp(0, FARTHEST - 1)]
+        logits = logits.float() + 10 * self.by_distance[distance.clamp(0, MAX_DISTANCE - 1)]
         return self.gate(states)[..., 0].float(), logits.masked_fill(
             distance < 0, -torch.inf
         ).softmax(2)

@@ -14,23 +14,26 @@ def full_softmax(states: Tensor, vectors: Tensor, targets: Tensor) -> Tensor:
     return _ChunkedSoftmax.apply(states, vectors.to(states.dtype), targets)  # type: ignore[no-untyped-call]
 
 
-def sampled_softmax(states: Tensor, wanted: Tensor, rivals: Tensor, corrections: Tensor) -> Tensor:
-    """Cross entropy against shared rivals. `corrections` undo their uneven chances of a draw."""
-    own = (states * wanted).sum(1)
-    return softplus((states @ rivals.T + corrections.to(states.dtype)).logsumexp(1) - own).mean()
+def sampled_softmax(
+    states: Tensor, positives: Tensor, negatives: Tensor, corrections: Tensor
+) -> Tensor:
+    """Cross entropy against shared negatives. `corrections` are minus their log sampling rates."""
+    own = (states * positives).sum(1)
+    return softplus((states @ negatives.T + corrections.to(states.dtype)).logsumexp(1) - own).mean()
 
 
-def pairwise(states: Tensor, wanted: Tensor, rivals: Tensor) -> Tensor:
-    """BPR, against each state's own rivals."""
-    return softplus(((rivals - wanted[:, None]) * states[:, None]).sum(2)).mean()
+def pairwise(states: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+    """The BPR loss, against each state's own negatives."""
+    return softplus(((negatives - positives[:, None]) * states[:, None]).sum(2)).mean()
 
 
-def repeating(odds: Tensor, chances: Tensor, same: Tensor) -> Tensor:
-    """Teaches the repeat head. `same` marks the steps that hold the next item."""
-    found = (chances * same).sum(1)
+def repeat_loss(logits: Tensor, attention: Tensor, same: Tensor) -> Tensor:
+    """The loss of the repeat head. `same` marks the steps that hold the next item."""
+    found = (attention * same).sum(1)
     repeats = (found > 0).float()
     return (
-        binary_cross_entropy_with_logits(odds, repeats) - (repeats * found.clamp(1e-9).log()).mean()
+        binary_cross_entropy_with_logits(logits, repeats)
+        - (repeats * found.clamp(1e-9).log()).mean()
     )
 
 
@@ -44,11 +47,11 @@ class _ChunkedSoftmax(torch.autograd.Function):
         loss = torch.zeros((), device=states.device)
         rows = len(states) if states.is_cuda else max(CHUNK_CELLS // len(vectors), 64)
         for start in range(0, len(states), rows):
-            part, wanted = states[start : start + rows], targets[start : start + rows, None]
+            part, positives = states[start : start + rows], targets[start : start + rows, None]
             errors = (part @ vectors.T).softmax(1, dtype=states.dtype)
-            chance = errors.gather(1, wanted)
-            loss -= chance.float().clamp(1e-30).log().sum()
-            errors.scatter_(1, wanted, chance - 1)
+            probability = errors.gather(1, positives)
+            loss -= probability.float().clamp(1e-30).log().sum()
+            errors.scatter_(1, positives, probability - 1)
             by_state[start : start + rows] = errors @ vectors
             by_vector += errors.T @ part
         ctx.save_for_backward(by_state, by_vector.to(vectors.dtype))

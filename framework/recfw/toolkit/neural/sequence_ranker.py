@@ -1,9 +1,9 @@
-"""Everything about a sequence model except its network."""
+"""The base class of sequence models, which leaves only the network to write."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,17 +13,25 @@ from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
 from recfw.plugins.options import option
-from recfw.roles.stages import Context
+from recfw.roles.context import Context
 from recfw.runtime.memory import require_memory
 from recfw.scoring.scores import Product, Scores
 from recfw.toolkit.neural.layers import ItemVectors, SequenceNetwork
 from recfw.toolkit.neural.sequence_trainer import SequenceTrainer
-from recfw.toolkit.neural.training import Networks, device_for, train
+from recfw.toolkit.neural.training import NetworkCache, device_for, rename_weights, train
 from recfw.toolkit.neural.windows import Batch, Windows, length_buckets
 from recfw.toolkit.svd import embed
 
-FEATURE_RANK = 64
-SCORING_STEPS = 16_384
+FEATURE_RANK = 64  # components kept of the item attributes
+SCORING_STEPS = 16_384  # events in one forward pass, which bounds its memory
+VERSION_1_LAYERS = {
+    "asking": "qkv",
+    "answering": "out_proj",
+    "widening": "fc1",
+    "narrowing": "fc2",
+    "repeater": "repeat_head",
+    "items.own": "items.embedding",
+}
 
 
 @dataclass
@@ -51,15 +59,22 @@ class SequenceRanker:
     windows: int = option(20, "Most windows of one history in an epoch, from its end back", least=1)
     features: bool = option(True, "Add a projection of the item attributes to each item")
 
+    state_version: ClassVar = 2
+
+    @staticmethod
+    def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
+        state["weights_"] = rename_weights(state["weights_"], VERSION_1_LAYERS)
+
     def network(self, items: ItemVectors) -> SequenceNetwork:
+        """A new, untrained network on these item vectors. A subclass must define this."""
         raise NotImplementedError
 
-    def describe(self, data: Dataset, context: Context) -> Array:
-        """The items' feature vectors."""
+    def item_features(self, data: Dataset, context: Context) -> Array:
+        """Items by features, for `ItemVectors`. By default, an SVD of the item attributes."""
         return embed(data.items.table, FEATURE_RANK, context.seed)
 
-    def rivals(self, users: Array, random: np.random.Generator) -> Array:
-        """For the pairwise loss: a row of items for each step's user."""
+    def sample_negatives(self, users: Array, random: np.random.Generator) -> Array:
+        """For the pairwise loss: a row of negative items for each step's user."""
         return random.choice(np.flatnonzero(self.known_), (len(users), 4))
 
     def fit(self, data: Dataset, context: Context) -> None:
@@ -68,12 +83,12 @@ class SequenceRanker:
         )
         self.known_, self.repeats_ = data.popularity > 0, context.repeats
         self.features_ = (
-            self.describe(data, context)
+            self.item_features(data, context)
             if self.features
             else np.zeros((data.n_items, 0), np.float32)
         )
         trainer = SequenceTrainer(self, data, context)
-        validate = trainer.validate if len(trainer.checked) else None
+        validate = trainer.validate if len(trainer.validation_users) else None
         self.weights_ = train(
             type(self).__name__.lower(), self._build, trainer.losses, validate, self, context
         )
@@ -82,16 +97,16 @@ class SequenceRanker:
     def score(self, queries: Queries) -> Scores:
         device = device_for(30.0 * self.rank**2 * np.minimum(queries.lengths, self.length).sum())
         network, windows = self._networks.on(device), Windows(queries, device)
-        asked = np.flatnonzero(queries.lengths)
+        nonempty = np.flatnonzero(queries.lengths)
         unscored = np.flatnonzero(~(self.known_ | self.features_.any(axis=1)))
         # Without repeats, a query's last state stands for all of its scores.
         found = np.full(
             (len(queries), queries.n_items if self.repeats_ else self.rank), np.nan, np.float32
         )
-        answers = self.scores_at if self.repeats_ else self._last_states
+        compute = self.scores_at if self.repeats_ else self._last_states
         with torch.no_grad():
-            for rows, block in answers(network, windows, asked, queries.offsets[asked + 1]):
-                found[asked[rows]] = block.cpu().numpy()
+            for rows, block in compute(network, windows, nonempty, queries.offsets[nonempty + 1]):
+                found[nonempty[rows]] = block.cpu().numpy()
             if not self.repeats_:
                 return Product(found, self._vectors(network, device).cpu().numpy().T, unscored)
         found[:, unscored] = np.nan
@@ -106,11 +121,13 @@ class SequenceRanker:
             states = network(batch)
             scores = states[last] @ vectors.T
             if self.repeats_:
-                odds, chances = network.repeater(states)
-                again = odds[last].sigmoid()[:, None]
-                scores = scores.softmax(1).mul_(1 - again)
+                logits, attention = network.repeat_head(states)
+                p_repeat = logits[last].sigmoid()[:, None]
+                scores = scores.softmax(1).mul_(1 - p_repeat)
                 scores = (
-                    scores.scatter_add_(1, batch.item, again * chances[last]).clamp_(1e-12).log_()
+                    scores.scatter_add_(1, batch.item, p_repeat * attention[last])
+                    .clamp_(1e-12)
+                    .log_()
                 )
             yield rows, scores
 
@@ -130,7 +147,7 @@ class SequenceRanker:
             np.maximum(ends - starts, len(self.known_) // 1000), SCORING_STEPS
         ):
             batch, _ = windows.batch(starts[rows], ends[rows])
-            yield rows, batch, (windows.tensor(np.arange(len(rows))), batch.real.sum(1) - 1)
+            yield rows, batch, (windows.tensor(np.arange(len(rows))), batch.mask.sum(1) - 1)
 
     def _vectors(self, network: SequenceNetwork, device: torch.device) -> Tensor:
         return network.items(torch.arange(len(self.known_), device=device))
@@ -139,5 +156,5 @@ class SequenceRanker:
         return self.network(ItemVectors(self.features_, self.known_, self.rank))
 
     @cached_property
-    def _networks(self) -> Networks[SequenceNetwork]:
-        return Networks(self._build, self.weights_)
+    def _networks(self) -> NetworkCache[SequenceNetwork]:
+        return NetworkCache(self._build, self.weights_)

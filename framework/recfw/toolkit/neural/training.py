@@ -1,6 +1,6 @@
 """Epochs, early stopping, progress and loss curves. Weights come out as plain arrays."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -9,15 +9,16 @@ from torch import Tensor, nn
 
 from recfw.data.arrays import Array, Sparse, rows_of, with_values
 from recfw.errors import RecfwError
-from recfw.roles.stages import Context
+from recfw.roles.context import Context
 from recfw.runtime.devices import gpu_for
 
 Network = TypeVar("Network", bound=nn.Module)
 Weights = dict[str, Array]
-VALIDATION_SHARE, VALIDATION_ROWS = 0.1, 1000
+VALIDATION_SHARE, VALIDATION_ROWS = 0.1, 1000  # enough to see a plateau, and cheap to score
+RATE_CUT = 0.25  # of the learning rate, after the first plateau
 
 
-class Schedule(Protocol):
+class TrainingOptions(Protocol):
     """The options that every neural plugin has."""
 
     epochs: int
@@ -49,7 +50,7 @@ def train(
     build: Callable[[], Network],
     losses: Callable[[Network, np.random.Generator, bool], Iterable[Tensor]],
     validate: Callable[[Network], float] | None,
-    schedule: Schedule,
+    options: TrainingOptions,
     context: Context,
 ) -> Weights:
     """Train until `validate` (higher is better) stops rising, and keep the best weights.
@@ -64,23 +65,23 @@ def train(
         network = build().to(device)
         optimizer = torch.optim.AdamW(
             network.parameters(),
-            schedule.learning_rate,
+            options.learning_rate,
             (0.9, 0.98),
-            weight_decay=schedule.weight_decay,
+            weight_decay=options.weight_decay,
             fused=True,
         )
 
         def set_rate(share: float) -> None:
-            optimizer.param_groups[0]["lr"] = schedule.learning_rate * share
+            optimizer.param_groups[0]["lr"] = options.learning_rate * share
 
         curves: dict[str, list[float]] = {"loss": [], "validation": []}
-        best, best_score, waited, slowed = _weights(network), -np.inf, 0, False
-        for epoch in range(1, schedule.epochs + 1):
+        best, best_score, stale_epochs, lowered_rate = _weights(network), -np.inf, 0, False
+        for epoch in range(1, options.epochs + 1):
             curves["loss"].append(
                 _epoch(name, network, optimizer, losses(network, random, validate is None))
             )
             status = (
-                f"{name}: epoch {epoch} of at most {schedule.epochs}, loss {curves['loss'][-1]:.4f}"
+                f"{name}: epoch {epoch} of at most {options.epochs}, loss {curves['loss'][-1]:.4f}"
             )
             if validate is None:
                 context.progress(status)
@@ -88,28 +89,31 @@ def train(
             with torch.no_grad():
                 curves["validation"].append(score := validate(network.eval()))
             context.progress(f"{status}, validation {score:.4f}")
-            waited += 1
+            stale_epochs += 1
             if score > best_score:
-                best, best_score, waited = _weights(network), score, 0
-            if waited >= schedule.patience and slowed:
+                best, best_score, stale_epochs = _weights(network), score, 0
+            if stale_epochs >= options.patience and lowered_rate:
                 break
-            if not slowed and (waited >= schedule.patience or epoch >= 0.8 * schedule.epochs):
-                set_rate(0.25)
-                waited, slowed = 0, True
+            if not lowered_rate and (
+                stale_epochs >= options.patience or epoch >= 0.8 * options.epochs
+            ):
+                set_rate(RATE_CUT)
+                stale_epochs, lowered_rate = 0, True
         if validate is not None:
             load_weights(network, best)
-            set_rate(0.25)
+            set_rate(RATE_CUT)
             _epoch(name, network, optimizer, losses(network, random, True))
     context.curves.update({f"{name}.{kind}": values for kind, values in curves.items() if values})
     return _weights(network)
 
 
 def load_weights(network: Network, weights: Weights) -> Network:
+    """The network with these weights, in evaluation mode."""
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     return network.eval()
 
 
-class Networks(Generic[Network]):
+class NetworkCache(Generic[Network]):
     """A fitted model's network, built once for each device that it scores on."""
 
     def __init__(self, build: Callable[[], Network], weights: Weights) -> None:
@@ -126,6 +130,7 @@ class Networks(Generic[Network]):
 
 
 def shuffled_batches(rows: Array, size: int, random: np.random.Generator) -> Iterator[Array]:
+    """The rows in random order, `size` at a time."""
     shuffled = random.permutation(rows)
     return (shuffled[start : start + size] for start in range(0, len(rows), size))
 
@@ -133,9 +138,15 @@ def shuffled_batches(rows: Array, size: int, random: np.random.Generator) -> Ite
 def hold_out_entries(rows: Sparse, seed: int) -> tuple[Array, Sparse, Sparse]:
     """Some rows to validate on, the matrix with a tenth of their entries zeroed, and that tenth."""
     random = np.random.default_rng(seed)
-    checked = np.sort(random.permutation(rows.shape[0])[:VALIDATION_ROWS])
-    held = (random.random(rows.nnz) < VALIDATION_SHARE) & np.isin(rows_of(rows.indptr), checked)
-    return checked, with_values(rows, rows.data * ~held), with_values(rows, rows.data * held)
+    validation_rows = np.sort(random.permutation(rows.shape[0])[:VALIDATION_ROWS])
+    held_out = (random.random(rows.nnz) < VALIDATION_SHARE) & np.isin(
+        rows_of(rows.indptr), validation_rows
+    )
+    return (
+        validation_rows,
+        with_values(rows, rows.data * ~held_out),
+        with_values(rows, rows.data * held_out),
+    )
 
 
 def _epoch(name: str, network: nn.Module, optimizer: Any, losses: Iterable[Tensor]) -> float:
@@ -153,3 +164,14 @@ def _epoch(name: str, network: nn.Module, optimizer: Any, losses: Iterable[Tenso
 
 def _weights(network: nn.Module) -> Weights:
     return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def rename_weights(weights: Weights, layers: Mapping[str, str]) -> Weights:
+    """The weights with these layers renamed wherever they occur in a key, for a migration."""
+    renamed = {}
+    for key, array in weights.items():
+        path = f".{key}."
+        for old, new in layers.items():
+            path = path.replace(f".{old}.", f".{new}.")
+        renamed[path[1:-1]] = array
+    return renamed

@@ -15,12 +15,19 @@ __all__ = ["BEHAVIORS", "Batch", "Windows"]
 
 
 class Batch(NamedTuple):
-    """Windows by steps. `real` is false on padding, and `visit` counts up within a window."""
+    """Windows of histories, oldest step first and padded at the end.
+
+    Attributes:
+        item: Windows by steps, the item indices.
+        behavior: Windows by steps by five codes, for `SequenceNetwork.behavior`.
+        visit: Windows by steps, a number that rises with each new visit.
+        mask: Windows by steps, false on padding.
+    """
 
     item: Tensor
     behavior: Tensor
     visit: Tensor
-    real: Tensor
+    mask: Tensor
 
 
 class Windows:
@@ -33,26 +40,29 @@ class Windows:
     def batch(self, starts: Array, ends: Array) -> tuple[Batch, Array]:
         """The tensors, and the position of each step."""
         positions = starts[:, None] + np.arange((ends - starts).max())
-        real = positions < ends[:, None]
+        mask = positions < ends[:, None]
         positions = np.minimum(positions, ends[:, None] - 1)
         item, behavior, visit = (self.tensor(column[positions]) for column in self._columns)
-        return Batch(item, behavior, visit, torch.from_numpy(real).to(self.device)), positions
+        return Batch(item, behavior, visit, torch.from_numpy(mask).to(self.device)), positions
 
     def tensor(self, indices: Array) -> Tensor:
         return torch.from_numpy(indices.astype(np.int64)).to(self.device)
 
-    def covering(
-        self, ends: Array, length: int, most: int, random: np.random.Generator
+    def training_windows(
+        self, ends: Array, length: int, max_windows: int, random: np.random.Generator
     ) -> tuple[Array, Array]:
-        """Windows back from each history's end, at most `most` of them. The cuts move by epoch."""
-        firsts = self.queries.offsets[:-1]
+        """The starts and ends of up to `max_windows` windows per history, back from its end.
+
+        The cuts between them move from epoch to epoch.
+        """
+        starts = self.queries.offsets[:-1]
         slack = np.where(
-            ends - firsts > length, random.integers(length // 2 + 1, size=len(ends)), 0
-        ) * (most > 1)
-        counts = np.minimum(-(-(ends - firsts + slack) // length), most).clip(0)
+            ends - starts > length, random.integers(length // 2 + 1, size=len(ends)), 0
+        ) * (max_windows > 1)
+        counts = np.minimum(-(-(ends - starts + slack) // length), max_windows).clip(0)
         owner = rows_of(offsets := offsets_of(counts))
         stops = (ends + slack)[owner] - (np.arange(len(owner)) - offsets[owner]) * length
-        return np.maximum(stops - length, firsts[owner]), np.minimum(stops, ends[owner])
+        return np.maximum(stops - length, starts[owner]), np.minimum(stops, ends[owner])
 
 
 def length_buckets(

@@ -1,0 +1,97 @@
+"""What a model keeps of its training set besides the histories."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array, offsets_of, stable_order
+from recfw.data.biases import Biases
+from recfw.data.dataset import Dataset, by_popularity
+from recfw.data.queries import Queries
+from recfw.data.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetInfo:
+    """The vocabularies and statistics of a training set. Its size does not grow with the events.
+
+    Attributes:
+        users: The user ids and attributes.
+        items: The item ids and attributes.
+        popularity: The number of users of each item.
+        columns: An empty frame with the columns of a history.
+        end: The time of the last event, or NaT.
+        mean_rating: The mean rating, or 0.
+        scale: The lowest and the highest rating, or None without ratings.
+        settings: The reading options that later files inherit.
+        biases: The fallback for ratings, if the model estimates any.
+    """
+
+    users: Vocabulary
+    items: Vocabulary
+    popularity: Array
+    columns: pl.DataFrame
+    end: np.datetime64
+    mean_rating: float
+    scale: tuple[float, float] | None
+    settings: dict[str, Any]
+    biases: Biases | None = None
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """The information on a data set, without biases, which take long to fit.
+
+        Args:
+            data: The training set.
+        """
+        columns, scale = data.events.clear().drop("user"), data.scale if data.has_ratings else None
+        return cls(
+            data.users,
+            data.items,
+            data.popularity,
+            columns,
+            data.end,
+            data.mean_rating,
+            scale,
+            data.settings,
+        )
+
+    @cached_property
+    def popular_first(self) -> Array:
+        """The order of ties and of the fallback: most users first, then by id."""
+        return by_popularity(self.popularity)
+
+    def queries(self, users: pl.Series, events: pl.DataFrame) -> Queries:
+        """Queries straight from ids and events.
+
+        Args:
+            users: One id for each query. A known one gives it that user's attributes.
+            events: Clean events, oldest first. `user` is a position in `users`, and `item` an
+                index into the catalog. Columns that the training set had may be missing; events
+                without times then count as happening at its end.
+        """
+        row, as_of = events["user"].to_numpy(), np.full(len(users), self.end)
+        if len(users) > 1:
+            events, row = events[stable_order(row)], np.sort(row)
+        history = pl.DataFrame([self._column(empty, events) for empty in self.columns])
+        if "timestamp" in history and "timestamp" in events:
+            np.maximum.at(as_of, row, history["timestamp"].to_numpy())
+        return Queries(
+            events=history,
+            offsets=offsets_of(np.bincount(row, minlength=len(users))),
+            user=np.full(len(users), -1, np.int32),
+            attributes=self.users.rows(self.users.index(users)),
+            as_of=as_of,
+            catalog_size=len(self.items),
+            training_mean=self.mean_rating,
+        )
+
+    def _column(self, empty: pl.Series, events: pl.DataFrame) -> pl.Series:
+        if empty.name in events:
+            return events[empty.name].cast(empty.dtype)
+        if empty.name == "timestamp":
+            return pl.Series("timestamp", np.full(len(events), self.end))
+        return empty.clear(len(events))

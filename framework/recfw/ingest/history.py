@@ -1,0 +1,145 @@
+"""Builds queries from the histories that come with a request.
+
+A list of items, or a frame that is already in the canonical columns and types, needs no loader.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from recfw.data.events import COLUMNS
+from recfw.data.info import DatasetInfo
+from recfw.data.queries import Queries
+from recfw.data.vocabulary import find_sorted
+from recfw.errors import RecfwError, first_few, suggest, warn
+from recfw.ingest.loading import inherited_reading, match_titles, read_following
+from recfw.ingest.row_rules import drop_unusable, with_types, with_weights
+
+ANONYMOUS = "(anonymous)"  # the user of a history that names none
+
+
+@dataclass(frozen=True, eq=False)
+class RequestHistories:
+    """Histories that take the place of some users' stored ones.
+
+    Attributes:
+        users: The sorted ids.
+        queries: One for each of them.
+    """
+
+    users: pl.Series
+    queries: Queries
+
+    def get(self, users: pl.Series, stored: Callable[[pl.Series], Queries]) -> Queries:
+        """One query for each id: the given history, or else what `stored` has."""
+        position = find_sorted(self.users, users)
+        if (given := position >= 0).all():
+            return self.queries.take(position)
+        both = self.queries.take(position[given]).concat(stored(users.filter(~given)))
+        return both.take(np.argsort(np.argsort(~given, kind="stable")))
+
+
+def read_history(
+    source: Any, info: DatasetInfo, reading: Mapping[str, Any], user: str | None = ANONYMOUS
+) -> pl.DataFrame:
+    """The rows of a history in the canonical columns, with ids normalized as the model's are.
+
+    Args:
+        source: A list of item ids or of dicts, or anything that `load` reads.
+        info: The model's training set.
+        reading: Reading options.
+        user: Whose history a list is, unless its events say so. None if that is ambiguous.
+    """
+    if isinstance(source, list | tuple):
+        source = _as_frame(source, user)
+    if reading or not _is_canonical(source, info):
+        return match_titles(read_following(info, source, reading)[0].rows, info.items)
+    columns = source.to_dict() | {
+        "user": info.users.normalize_ids(source["user"]),
+        "item": info.items.normalize_ids(source["item"]),
+    }
+    if "timestamp" in source and source.schema["timestamp"].time_zone:
+        columns["timestamp"] = (
+            source["timestamp"].dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        )
+    return match_titles(pl.DataFrame(columns), info.items)
+
+
+def build_histories(
+    rows: pl.DataFrame, info: DatasetInfo, reading: Mapping[str, Any]
+) -> RequestHistories:
+    """Clean the rows as training events are cleaned. Unknown items are dropped, with a warning."""
+    users, n_items = rows["user"].drop_nulls().unique().sort(), len(info.items)
+    item = info.items.index(rows["item"])
+    # Until the rows are clean, each unknown item has a code of its own, past the catalog.
+    unknown = np.flatnonzero((item < 0) & rows["item"].is_not_null().to_numpy())
+    item[unknown] = n_items + unknown
+    codes = {"user": pl.Series(find_sorted(users, rows["user"])), "item": pl.Series(item)}
+    events = with_types(pl.DataFrame(rows.to_dict() | codes))
+    events, dropped = drop_unusable(with_weights(events, inherited_reading(info, reading))[0])
+    if dropped:
+        kept, position = np.unique(events["user"].to_numpy(), return_inverse=True)
+        users, events = users[kept], events.with_columns(user=position)
+    if len(unknown) and len(ignored := events["item"].filter(events["item"] >= n_items)):
+        ids = rows["item"][ignored - n_items].unique().sort()
+        warn(f"{len(ids):,} of the history's items are unknown and ignored: {first_few(ids)}.")
+        events = events.filter(pl.col("item") < n_items)
+    return RequestHistories(users, info.queries(users, events))
+
+
+def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:
+    rows = [event if isinstance(event, Mapping) else {"item": event} for event in events]
+    columns = {
+        "user": [row.get("user", user) for row in rows],
+        "item": [row.get("item") for row in rows],
+    }
+    for name in {name for row in rows for name, value in row.items() if value is not None} - set(
+        columns
+    ):
+        if name not in COLUMNS:
+            raise RecfwError(f"An event has no field {name!r}; {suggest(str(name), COLUMNS)}")
+        columns[name] = [row.get(name) for row in rows]
+    if None in columns["user"]:
+        raise RecfwError(
+            "A list is one user's history; ask for one user, or name the user in each event."
+        )
+    if None in columns["item"]:
+        raise RecfwError("Every event of a history needs an item.")
+    if None in columns.get("timestamp", ()):
+        raise RecfwError("Give a timestamp for every event of the history, or for none.")
+    ids = [
+        pl.Series(name, [str(one) for one in columns.pop(name)], pl.String)
+        for name in ("user", "item")
+    ]
+    return pl.DataFrame(
+        [*ids, *(pl.Series(name, values, strict=False) for name, values in columns.items())]
+    )
+
+
+def _is_canonical(source: Any, info: DatasetInfo) -> bool:
+    """Whether the source is a frame in which a loader would find nothing to rename or parse."""
+    if not isinstance(source, pl.DataFrame) or not {"user", "item"} <= set(source.columns) <= set(
+        COLUMNS
+    ):
+        return False
+    if any(
+        name.lower() in (*source.columns, "none")
+        for name in info.settings.get("columns", {}).values()
+    ):
+        return False
+    return all(_has_canonical_type(column, info) for column in source.get_columns())
+
+
+def _has_canonical_type(column: pl.Series, info: DatasetInfo) -> bool:
+    kind = column.dtype
+    if column.name == "timestamp":
+        is_time = isinstance(kind, pl.Datetime) and not column.has_nulls()
+        return is_time and (
+            cast(pl.Datetime, kind).time_zone is not None or "timezone" not in info.settings
+        )
+    if COLUMNS[column.name] == pl.String:
+        return kind == pl.String or kind.is_integer()
+    return kind.is_integer() or (kind.is_float() and column.is_finite().all())

@@ -1,0 +1,100 @@
+"""The rules that turn rows into events, for a training log and for a request's history alike.
+
+In these rows, `user` and `item` are integer codes, with -1 for a blank id.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import stable_order
+from recfw.data.event_types import event_weights, is_return, names_of_kind, require_event
+from recfw.data.events import COLUMNS
+from recfw.data.ledger import MERGED
+from recfw.data.vocabulary import ids_as_text
+from recfw.errors import RecfwError
+from recfw.ingest.encoding import ALWAYS_BLANK
+from recfw.ingest.overlap import repeated_rows
+from recfw.roles.loader import Reading
+
+RETURN = "return"
+WITHDRAWN = ("cancelled", "refunded")
+
+
+def with_types(rows: pl.DataFrame) -> pl.DataFrame:
+    """The canonical columns besides the ids in their types, and blank text as null."""
+    changed = []
+    for column in rows.get_columns():
+        if column.name in COLUMNS and column.name not in ("user", "item"):
+            if COLUMNS[column.name] == pl.String:
+                text = ids_as_text(column, caseless=column.name == "event")
+                changed.append(text.replace(ALWAYS_BLANK, None))
+            elif column.dtype != COLUMNS[column.name]:
+                changed.append(column.cast(COLUMNS[column.name]))
+    return rows.with_columns(changed) if changed else rows
+
+
+def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
+    """The rows with each event type's `weight`, and a note that lists the weights."""
+    if reading.weights and not reading.follows:
+        if "event" not in rows:
+            raise RecfwError("Weights need an event column; name one with --column event=NAME.")
+        for name in reading.weights:
+            require_event(rows["event"], name)
+    if "event" not in rows or ("weight" in rows and not reading.weights):
+        return rows, []
+    weights = event_weights(rows["event"], reading.weights)
+    weight = pl.col("event").replace_strict(weights, default=1.0, return_dtype=pl.Float64)
+    returns = names_of_kind(rows["event"], RETURN)
+    shown = [f"{name} {value:g}" for name, value in weights.items() if name not in returns]
+    return rows.with_columns(weight=weight), [f"Event weights: {', '.join(shown[:12])}."]
+
+
+def drop_unusable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """The events in time order, and the other rows, each with the first `reason` that applies."""
+    dropped = []
+    if "reason" in rows:
+        rows = _with_withdrawn_orders(rows)
+        dropped.append(rows.drop_nulls("reason"))
+        rows = rows.filter(pl.col("reason").is_null()).drop("reason")
+
+    def drop(reason: str, columns: Sequence[str], test: Callable[[], pl.Series]) -> pl.DataFrame:
+        if not any(column in rows for column in columns) or not (mask := test()).any():
+            return rows
+        dropped.append(rows.filter(mask).with_columns(reason=pl.lit(reason)))
+        return rows.filter(~mask.fill_null(False))
+
+    rows = drop("anonymous", ["user"], lambda: rows["user"] < 0)
+    rows = drop("no item", ["item"], lambda: rows["item"] < 0)
+    rows = drop("no time", ["timestamp"], lambda: rows["timestamp"].is_null())
+    rows = drop(f"{MERGED}: in an earlier export", ["file"], lambda: repeated_rows(rows))
+    rows = drop(RETURN, ["quantity", "event"], lambda: is_return(rows))
+    rows = drop("zero quantity", ["quantity"], lambda: rows["quantity"] == 0)
+    rows = drop("negative price", ["price"], lambda: rows["price"] < 0)
+    rows = drop("no weight", ["weight"], lambda: rows["weight"] <= 0)
+    if "timestamp" in rows and not rows["timestamp"].is_sorted():
+        rows = rows[stable_order(rows["timestamp"].to_physical().to_numpy())]
+    rows = drop(f"{MERGED}: rated again later", ["rating"], lambda: _superseded(rows))
+    return rows, dropped
+
+
+def _with_withdrawn_orders(rows: pl.DataFrame) -> pl.DataFrame:
+    """An order that one export reports as cancelled or refunded is dropped from the others too."""
+    if "order" not in rows:
+        return rows
+    reported = rows.filter(pl.col("reason").is_in(WITHDRAWN)).drop_nulls("order").unique("order")
+    reason = pl.col("order").replace_strict(reported["order"], reported["reason"], default=None)
+    return rows.with_columns(reason=pl.coalesce("reason", reason))
+
+
+def _superseded(rows: pl.DataFrame) -> pl.Series:
+    """Whether each row is a rating of a pair that is rated again later."""
+    rated = np.flatnonzero(rows["rating"].is_not_null().to_numpy())
+    pairs = (rows["user"].to_numpy() * np.int64(2**31) + rows["item"].to_numpy())[rated]
+    # Few pairs repeat, and a plain sort finds them much faster than hashing every row would.
+    ordered, superseded = np.sort(pairs), np.zeros(len(rows), bool)
+    if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        copies = pl.Series(pairs).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
+        superseded[rated[copies]] = ~pl.Series(pairs[copies]).is_last_distinct().to_numpy()
+    return pl.Series(superseded)

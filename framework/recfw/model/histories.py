@@ -1,0 +1,90 @@
+"""Where a model gets its users' histories from."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from recfw.data.dataset import Dataset
+from recfw.data.events import COLUMNS
+from recfw.data.info import DatasetInfo
+from recfw.data.queries import Queries
+from recfw.ingest.history import build_histories, read_history
+from recfw.ingest.loading import inherited_reading
+from recfw.ingest.row_rules import with_types, with_weights
+
+
+class Histories(Protocol):
+    """A model's source of histories. Lists, predictions, reasons and audiences need only `get`.
+
+    `dataclasses.replace(model, histories=...)` serves a model from another source, which builds
+    its queries with `model.info.queries`.
+    """
+
+    def get(self, users: pl.Series) -> Queries:
+        """One query for each id, in order. An unknown user has an empty history.
+
+        Args:
+            users: Ids as `info.users.normalize_ids` writes them.
+        """
+
+    def add(self, events: Any) -> None:
+        """Add events, which count in the very next list. The model learns from them in `update`.
+
+        Args:
+            events: Anything that `load` reads, or a list of dicts.
+        """
+
+    @property
+    def added(self) -> pl.DataFrame | None:
+        """The events that were added since the fit, under the user's own ids."""
+
+    @property
+    def training_set(self) -> Dataset:
+        """The data set that the model was fitted on, for work that needs every event."""
+
+
+@dataclass(eq=False)
+class MemoryHistories:
+    """Histories in memory: the training set, and the events added since."""
+
+    info: DatasetInfo
+    training_set: Dataset
+    added: pl.DataFrame | None = None
+
+    def get(self, users: pl.Series) -> Queries:
+        new = (
+            None if self.added is None else self.added.filter(pl.col("user").is_in(users.implode()))
+        )
+        if new is None or new.is_empty():
+            return self._stored(users)
+        changed = new["user"].unique()
+        old = self._stored(changed)
+        rows = old.events.with_columns(user=changed[old.row], item=self.info.items.ids[old.item])
+        # An item that the model does not know yet waits for the next update.
+        new = new.filter(self.info.items.index(new["item"]) >= 0)
+        rows = pl.concat([rows, new], how="diagonal_relaxed")
+        return build_histories(rows, self.info, {}).get(users, self._stored)
+
+    def add(self, events: Any) -> None:
+        rows = read_history(events, self.info, {}, user=None)
+        if "reason" in rows:
+            rows = rows.filter(pl.col("reason").is_null())
+        rows = with_types(rows.select(name for name in rows.columns if name in COLUMNS))
+        rows, _ = with_weights(rows, inherited_reading(self.info, {}))
+        if "timestamp" in self.info.columns and "timestamp" not in rows:
+            latest = (
+                self.info.end
+                if self.added is None
+                else max(self.info.end, self.added["timestamp"].to_numpy().max())
+            )
+            rows = rows.with_columns(timestamp=np.full(len(rows), latest))
+        rows = rows.select("user", *(name for name in self.info.columns.columns if name in rows))
+        if len(rows):
+            self.added = (
+                rows if self.added is None else pl.concat([self.added, rows], how="diagonal")
+            )
+
+    def _stored(self, users: pl.Series) -> Queries:
+        return self.training_set.queries(self.info.users.index(users))

@@ -1,0 +1,97 @@
+"""A model's fields to a folder and back, from every format that was ever released."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from recfw.composition.blend import Blend
+from recfw.composition.composing import plan_of
+from recfw.composition.per_segment import PerSegment
+from recfw.composition.plan import Plan, Stage
+from recfw.data.dataset import Dataset
+from recfw.data.info import DatasetInfo
+from recfw.data.ledger import Ledger
+from recfw.model.histories import Histories, MemoryHistories
+from recfw.plugins.options import create, options_by_plugin, options_of
+from recfw.roles.capabilities import predicts
+from recfw.roles.stages import Ranker
+from recfw.saving.folder import SavedModel, read_model, write_model
+from recfw.saving.state import Encoder
+
+CLASSES: dict[str, type] = {
+    "blend": Blend,
+    "memory-histories": MemoryHistories,
+    "per-segment": PerSegment,
+    "plan": Plan,
+    "stage": Stage,
+}
+
+
+def save_fields(
+    folder: Path,
+    ranker: Ranker,
+    plan: Plan,
+    info: DatasetInfo,
+    histories: Histories,
+    metadata: dict[str, Any],
+    files: Mapping[str, str],
+) -> None:
+    data = histories.training_set
+    # The ledger's rejects are not needed to serve, and may name people who are in no event.
+    kept = MemoryHistories(info, replace(data, ledger=Ledger(len(data))), histories.added)
+    encoder = Encoder(CLASSES)
+    fitted = {"ranker": ranker, "info": info, "histories": kept}
+    state = {name: encoder.encode(value, f"The {name}") for name, value in fitted.items()}
+    state["plan"] = encoder.encode_unfitted(plan, "A stage")
+    write_model(folder, {**metadata, "data_hash": data.hash}, state, encoder, files)
+
+
+def load_fields(folder: Path) -> dict[str, Any]:
+    """The arguments of `Model`, apart from the device."""
+    saved = read_model(folder, CLASSES)
+    fields = _from_format_1(saved) if saved.format == 1 else saved.state
+    # Counting it from the events again would take longer than one list does.
+    vars(fields["histories"].training_set)["popularity"] = fields["info"].popularity
+    return fields | {
+        "metadata": saved.metadata,
+        "files": saved.files,
+        "saved_with": saved.saved_with,
+    }
+
+
+def info_for(ranker: Ranker, data: Dataset) -> DatasetInfo:
+    """The information that a model with this ranker needs."""
+    info = DatasetInfo.of(data)
+    return replace(info, biases=data.biases) if data.has_ratings and predicts(ranker) else info
+
+
+def _from_format_1(saved: SavedModel) -> dict[str, Any]:
+    """Format 1 holds a ranker and a data set, and only the names and options of the stages."""
+    ranker, data = saved.state["ranker"], saved.state["data"]
+    vars(data)["popularity"] = saved.state["popularity"]
+    info, (_, plan) = info_for(ranker, data), plan_of(saved.metadata["plugins"], None)
+    stages, plugins = list(dict.fromkeys(plan.stages())), {}
+    for stage in stages:
+        namesakes = [other for other in stages if other.name == stage.name]
+        fitted = [held for held in saved.objects if type(held) is type(stage.plugin)]
+        recorded = options_by_plugin(saved.metadata["options"])[stage.name]
+        # The fitted instances have been migrated, and each has its own options.
+        if len(fitted) == len(namesakes):
+            plugins[stage] = fitted[namesakes.index(stage)]
+        elif fitted:
+            plugins[stage] = max(fitted, key=partial(_agreement, recorded))
+        else:
+            plugins[stage] = create(stage.name, recorded)
+    histories = MemoryHistories(info, data)
+    return {
+        "ranker": ranker,
+        "plan": plan.with_plugins(plugins),
+        "info": info,
+        "histories": histories,
+    }
+
+
+def _agreement(options: Mapping[str, Any], plugin: Any) -> int:
+    return sum(options.get(name) == value for name, value in options_of(plugin).items())

@@ -1,0 +1,67 @@
+"""Who is asked about: the users of a request, and their stored or given histories."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, cast
+
+import polars as pl
+
+from recfw.data.info import DatasetInfo
+from recfw.data.queries import Queries
+from recfw.errors import first_few, warn
+from recfw.ingest.history import ANONYMOUS, RequestHistories, build_histories, read_history
+from recfw.model.histories import Histories
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The distinct, normalized ids of the `users`, and where their histories come from."""
+
+    users: pl.Series
+    stored: Histories
+    given: RequestHistories | None
+
+    @classmethod
+    def of(
+        cls,
+        info: DatasetInfo,
+        stored: Histories,
+        users: Any,
+        history: Any,
+        reading: Mapping[str, Any],
+    ) -> Self:
+        """From the `users` and `history` arguments of `Model.recommend`."""
+        ids, owner = None, cast(str | None, ANONYMOUS)
+        if users is not None:
+            several = isinstance(users, Iterable) and not isinstance(users, str)
+            ids = info.users.normalize_ids(users if several else [users])
+            ids = ids.unique(maintain_order=True) if len(ids) > 1 else ids
+            owner = ids[0] if len(ids) == 1 else None
+        if history is None:
+            return cls(info.users.ids if ids is None else ids, stored, None)
+        given = build_histories(read_history(history, info, reading, owner), info, reading)
+        return cls(given.users if ids is None else ids, stored, given)
+
+    def queries(self, users: pl.Series) -> Queries:
+        """One query for each of these ids."""
+        return (
+            self.stored.get(users) if self.given is None else self.given.get(users, self.stored.get)
+        )
+
+
+def unknown_users(ids: pl.Series, queries: Queries) -> list[str]:
+    """The ids that have neither a history nor a row in the user table."""
+    if queries.lengths.all():
+        return []
+    return ids.filter(
+        queries.attributes.to_series(0).is_null() & pl.Series(queries.lengths == 0)
+    ).to_list()
+
+
+def warn_of_unknown(unknown: list[str], n_users: int) -> None:
+    if unknown:
+        doubt = " The ids may not match the model's." if len(unknown) == n_users else ""
+        warn(
+            f"{len(unknown):,} of {n_users:,} users are unknown ({first_few(unknown)}) and get the "
+            f"fallback.{doubt}"
+        )

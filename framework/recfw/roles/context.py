@@ -1,0 +1,90 @@
+"""What a stage receives besides the data."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from recfw.data.arrays import Array, Sparse
+from recfw.data.dataset import Dataset
+from recfw.runtime.cluster import Progress, no_progress
+from recfw.runtime.devices import Device
+
+if TYPE_CHECKING:
+    from recfw.roles.stages import Part, Reducer, Segmenter, Similarity
+
+Goal: TypeAlias = Literal["top", "next", "rating"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """The run's settings, and the fitted stages that came earlier.
+
+    Attributes:
+        whole: The entire training set, also while one segment is being fitted.
+        seed: The seed for every random number.
+        goal: What to optimize: the coming period's items, the very next item, or ratings.
+        repeats: Whether lists may hold items that the user has already seen.
+        progress: Call it with a short text that says what is under way.
+        device: The user's `--device` setting.
+        curves: Add values by epoch here, such as a loss, and they are tracked.
+        choices: A ranker that picks its own plugins reports them here, as a config, and
+            repeats those that it finds here.
+        cache: While tuning, the fitted stages that trials share.
+        notes: Append sentences here, and they are shown with the results and saved.
+        segmenter: The fitted segmenter, for a stage that `uses` one.
+        reducer: The fitted reducer, for a stage that `uses` one.
+        similarity: The fitted similarity, for a stage that `uses` one.
+        parts: For a ranker that `wraps` others, those rankers, unfitted.
+    """
+
+    whole: Dataset
+    seed: int = 0
+    goal: Goal = "top"
+    repeats: bool = False
+    progress: Progress = no_progress
+    device: Device = "auto"
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+    cache: dict[Any, Any] | None = None
+    notes: list[str] = field(default_factory=list)
+    segmenter: "Segmenter | None" = None
+    reducer: "Reducer | None" = None
+    similarity: "Similarity | None" = None
+    parts: "tuple[Part, ...]" = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a data set grew, for a ranker's `update`. New ids shift the old indices.
+
+    Attributes:
+        users: The new index of each old user.
+        items: The new index of each old item.
+        changed_users: The new indices of the users whose histories changed.
+    """
+
+    users: Array
+    items: Array
+    changed_users: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ItemFilter:
+    """The items that may be listed for a batch of queries, for a ranker's `top_n`.
+
+    Attributes:
+        items: The items that pass the request's filters, in the order that breaks ties.
+        excluded: Queries by items, with an entry for each item that one query must not get.
+    """
+
+    items: Array
+    excluded: Sparse | None = None
+
+    def take(self, rows: Array) -> "ItemFilter":
+        """The filter for `queries.take(rows)`.
+
+        Args:
+            rows: Positions of queries, in increasing order.
+        """
+        if self.excluded is None or len(rows) == self.excluded.shape[0]:
+            return self
+        return ItemFilter(self.items, self.excluded[rows])

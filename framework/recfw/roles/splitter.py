@@ -1,0 +1,56 @@
+"""The splitter role: what it receives and what it returns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from recfw.data.dataset import Dataset
+from recfw.roles.context import Goal
+
+
+@dataclass(frozen=True)
+class Split:
+    """One division of a data set. `data.take(mask)` makes its parts.
+
+    Attributes:
+        train: The events to learn from.
+        test: The held-out events.
+        description: How it was made, for the printed protocol.
+        history: For users who are held out whole, the events that their queries show.
+    """
+
+    train: Dataset
+    test: Dataset
+    description: str = "the given training and test sets"
+    history: Dataset | None = None
+
+
+@dataclass(frozen=True)
+class SplitSettings:
+    """The user's settings for a split. A splitter uses those that apply to it.
+
+    Attributes:
+        goal: What the models optimize.
+        share: The share to hold out.
+        folds: The number of folds.
+        cutoff: The time from which to hold events out, in UTC, if one was given.
+        seed: The seed for every random number.
+    """
+
+    goal: Goal
+    share: float
+    folds: int
+    cutoff: datetime | None
+    seed: int
+
+
+class Splitter(Protocol):
+    """Holds events out, for `--split NAME` and `recfw.split`."""
+
+    def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
+        """One split, or one for each fold.
+
+        Args:
+            data: The whole data set.
+            settings: The user's settings.
+        """

@@ -1,0 +1,80 @@
+"""Runs serial kernels on a thread pool.
+
+Kernels release the GIL, so plain threads use every core. numba's own parallel mode would reset
+torch's thread count, die after a fork, and abort under concurrent calls.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as they come free
+
+_blas_lock, _blas_limits = threading.Lock(), list[Any]()
+
+
+@cache
+def thread_count() -> int:
+    """`NUMBA_NUM_THREADS`, or else the cores that the affinity and a container's quota allow."""
+    from joblib import cpu_count
+
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cpu_count())
+
+
+def in_parallel(
+    work: Callable[..., None],
+    n_rows: int,
+    *arguments: Any,
+    least: int = 32,
+    offsets: NDArray[Any] | None = None,
+) -> None:
+    """Call `work(start, stop, *arguments)` on ranges that cover `n_rows` between them.
+
+    A range has at least `least` rows.
+    With the `offsets` of a sparse matrix, the ranges hold equal numbers of entries, not of rows.
+    """
+    if n_rows < 2 * least:
+        work(0, n_rows, *arguments)
+        return
+    count = min(thread_count() * CHUNKS_PER_THREAD, n_rows // least)
+    cuts = np.arange(1, count) * n_rows // count
+    if offsets is not None:
+        cuts = np.searchsorted(offsets, np.arange(1, count) * int(offsets[-1]) // count)
+    pool, ranges = _pool(os.getpid()), pairwise([0, *cuts.tolist(), n_rows])
+    for job in [pool.submit(work, start, stop, *arguments) for start, stop in ranges]:
+        job.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(thread_count())
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """For loops that alternate kernels with small matrix products: between those, idle BLAS
+    threads would spin on the cores that the kernels need."""
+    with _blas_lock:  # the limit is the whole process's, so the last one out restores the first's
+        _blas_limits.append(_blas_controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
+
+
+@cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be seen)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

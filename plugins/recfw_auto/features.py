@@ -1,0 +1,142 @@
+"""The reranker's features of an item, and of a history and an item."""
+
+from typing import TypedDict
+
+import numpy as np
+import polars as pl
+
+from recfw import Array, Dataset, Product, Queries, Sparse
+from recfw.toolkit import (
+    decay,
+    decayed_popularity,
+    embed,
+    pair_matrix,
+    scores_at,
+    times_dense,
+    unit_rows,
+)
+
+# For trends and repeats, as shares of the data's period: on a year, from four days to four months.
+HALF_LIVES = (1 / 100, 1 / 25, 1 / 8, 1 / 3)
+CONTENT_RANK = 32  # components of the item attributes; only their cosine with a history is used
+Columns = dict[str, Array]
+
+
+class ItemStats(TypedDict):
+    """What is known about each item at fit time.
+
+    Attributes:
+        table: Items by features.
+        names: The features' names.
+        content: A unit vector of each item's attributes.
+        half_lives: `HALF_LIVES` in days; none without timestamps.
+        order: The items, most popular first.
+    """
+
+    table: Array
+    names: list[str]
+    content: Array
+    half_lives: list[float]
+    order: Array
+
+
+def item_stats(data: Dataset, seed: int) -> ItemStats:
+    """Counts are shares of the whole, so that they mean the same after a refit on more data."""
+    users = data.popularity
+    popularity, half_lives = users / users.sum(), [s * data.days for s in HALF_LIVES if data.days]
+    columns = {
+        "popularity": popularity,
+        "events_per_user": np.bincount(data.item, minlength=data.n_items) / users.clip(1),
+    }
+    for number, half_life in enumerate(half_lives):
+        recent = decayed_popularity(data, half_life)
+        columns[f"recent_popularity_{number}"] = recent / recent.sum()
+        # Both sides are smoothed, so that an item with few users has no trend.
+        columns[f"trend_{number}"] = (recent + 0.1) / recent.sum() / (popularity + 1 / users.sum())
+    log_activity = np.log(np.diff(data.seen.indptr).clip(1))
+    columns["mean_log_user_activity"] = log_activity @ data.seen / users.clip(1)
+    columns |= _event_statistics(data, timed=bool(half_lives))
+    return ItemStats(
+        table=np.stack(list(columns.values()), axis=1).astype(np.float32),
+        names=list(columns),
+        content=embed(data.items.table, CONTENT_RANK, seed),
+        half_lives=half_lives,
+        order=data.popular_first,
+    )
+
+
+def history_features(stats: ItemStats, queries: Queries, query: Array, item: Array) -> Columns:
+    """For each pair: how active the user is, and how like their history the item is."""
+    n_distinct = np.diff(queries.seen.indptr)
+    log_popularity = np.log(stats["table"][:, 0] + 1e-7)
+    usual_popularity = queries.seen @ log_popularity / n_distinct.clip(1)
+    columns = {
+        "history_length": queries.lengths[query],
+        "distinct_share": (n_distinct / queries.lengths.clip(1))[query],
+        "popularity_gap": log_popularity[item] - usual_popularity[query],
+    }
+    if stats["content"].size:
+        for name, events_to_halve in (("latest", 1), ("all", 1000)):
+            weights = _by_item(queries, 0.5 ** (queries.steps_back / events_to_halve))
+            profiles = unit_rows(times_dense(weights, stats["content"]))
+            columns[f"content_similarity_to_{name}"] = scores_at(
+                Product(profiles, stats["content"].T), query, item
+            )
+    if stats["half_lives"]:
+        idle = np.full(len(queries), np.inf)
+        np.minimum.at(idle, queries.row, queries.age)
+        columns["days_idle"] = idle[query]
+        # Positive for an item that appeared after the user's last event.
+        columns["days_idle_less_item_age"] = idle[query] - stats["table"][item, -1]
+    return columns
+
+
+def repeat_features(stats: ItemStats, queries: Queries, query: Array, item: Array) -> Columns:
+    """For each pair: how often and how recently the user has had this very item."""
+
+    def total(weights: Array) -> Array:
+        return np.nan_to_num(scores_at(_by_item(queries, weights), query, item))
+
+    columns = {
+        "own_events": total(queries.weight),
+        "own_spend": total(queries.spend),
+        "own_purchases": total(queries.bought),
+    }
+    for events_to_halve in (1, 5):
+        columns[f"own_latest_{events_to_halve}"] = total(
+            0.5 ** (queries.steps_back / events_to_halve)
+        )
+    for number, half_life in enumerate(stats["half_lives"]):
+        columns[f"own_recent_{number}"] = total(decay(queries, half_life))
+    if stats["half_lives"]:
+        new_day = (np.diff(queries.age.astype(int), prepend=-1) != 0) | (
+            np.diff(queries.row, prepend=-1) != 0
+        )
+        active_days = np.bincount(queries.row, new_day, len(queries)).clip(1)
+        columns["active_days"] = active_days[query]
+        columns["own_events_per_active_day"] = total(1 / active_days[queries.row])
+    return columns
+
+
+def _by_item(queries: Queries, weights: Array) -> Sparse:
+    return pair_matrix(queries.row, queries.item, weights, queries.shape)
+
+
+def _event_statistics(data: Dataset, timed: bool) -> Columns:
+    """NaN for an item without events. `history_features` relies on its age coming last."""
+    events = data.events.with_columns(age=data.age) if timed else data.events
+    statistics = {
+        f"mean_{name}": pl.col(name).mean()
+        for name in ("rating", "price", "quantity")
+        if name in events
+    }
+    if timed:
+        statistics |= {
+            "days_since_last_event": pl.col("age").min(),
+            "item_age": pl.col("age").max(),
+        }
+    catalog = pl.DataFrame({"item": np.arange(data.n_items, dtype=np.int32)})
+    table = catalog.join(
+        events.group_by("item").agg(**statistics), "item", "left", maintain_order="left"
+    )
+    return {name: table[name].cast(pl.Float32).to_numpy() for name in statistics}
