@@ -1,10 +1,11 @@
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Queries, Rows, option
+from recfw import Array, Context, Dataset, Product, Queries, Rows, option
 from recfw.toolkit import blocks, dense, dot_products, require_memory, squared_norms, unit_rows
 from recfw_hdbscan_rsvd.density import NOISE, Tree, clusters, dbcv, spanning_tree
 
@@ -28,6 +29,7 @@ class Hdbscan:
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.reducer_ = context.reducer
+        vars(self).pop("_search", None)
         self.rows_ = self._rows(data.queries(_distinct(data, self.sample, context.seed)))
         count = self.rows_.shape[0]
         require_memory(24 * count**2, f"Clustering {count:,} users", "lower hdbscan.sample")
@@ -66,7 +68,7 @@ class Hdbscan:
         segments = np.full(len(queries), NOISE, np.int32)
         if self.labels_.max() == NOISE:
             return segments
-        multiply, halves = dot_products(self.rows_), squared_norms(self.rows_) / 2
+        multiply, halves = self._search
         for rows in blocks(len(queries), 8 * len(self.labels_)):
             own = self._rows(queries.take(rows))
             closeness = dense(multiply(own))  # |x - y|^2 = |x|^2 - 2 (x.y - |y|^2 / 2)
@@ -78,6 +80,11 @@ class Hdbscan:
                 close & (queries.lengths[rows] > 0), self.labels_[nearest], NOISE
             )
         return segments
+
+    @cached_property
+    def _search(self) -> tuple[Callable[[Rows], Product], Array]:
+        """Dot products with the clustered rows, and half of their squared norms."""
+        return dot_products(self.rows_), squared_norms(self.rows_) / 2
 
     def _rows(self, queries: Queries) -> Rows:
         rows = self.reducer_.reduce(queries) if self.reducer_ else queries.matrix

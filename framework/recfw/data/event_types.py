@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from unicodedata import normalize
 
+import numpy as np
 import polars as pl
 
+from recfw.data.vocabulary import distinct
 from recfw.errors import RecfwError, suggest
 
 # Patterns for a name without spaces or punctuation; the first that matches decides.
@@ -22,6 +25,7 @@ EVENT_PATTERNS = {
 DEFAULT_WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
 
 
+@lru_cache(maxsize=1024)
 def event_kind(event: str) -> str:
     """One of `EVENT_PATTERNS`, or the name itself where it is not a usual one."""
     bare = "".join(filter(str.isalnum, normalize("NFKC", event).lower()))
@@ -33,17 +37,17 @@ def event_kind(event: str) -> str:
 
 def is_return(rows: pl.DataFrame) -> pl.Series:
     """Whether each row is a return, by its quantity or its event type."""
-    returned = pl.repeat(False, len(rows), eager=True)
+    returned = np.zeros(len(rows), bool)
     if "quantity" in rows:
-        returned |= rows["quantity"] < 0
-    if "event" in rows:
-        returned |= rows["event"].is_in(names_of_kind(rows["event"], "return"))
-    return returned.fill_null(False)
+        returned |= rows["quantity"].to_numpy() < 0
+    if "event" in rows and (names := names_of_kind(rows["event"], "return")):
+        returned |= rows["event"].is_in(names).fill_null(False).to_numpy()
+    return pl.Series(returned)
 
 
 def names_of_kind(events: pl.Series, wanted: str) -> list[str]:
     """The names in a column that are `wanted`, or of that kind."""
-    names = events.drop_nulls().unique()
+    names = distinct(events)
     return [name for name in names if wanted.strip().lower() in (name, event_kind(name))]
 
 
@@ -51,15 +55,12 @@ def require_event(events: pl.Series, wanted: str) -> list[str]:
     """`names_of_kind`, or an error if there are none."""
     if found := names_of_kind(events, wanted):
         return found
-    raise RecfwError(f"No event is a {wanted!r}; {suggest(wanted, events.drop_nulls().unique())}")
+    raise RecfwError(f"No event is a {wanted!r}; {suggest(wanted, distinct(events))}")
 
 
 def event_weights(events: pl.Series, given: Mapping[str, float]) -> dict[str, float]:
     """The weight of each name in a column: the user's, else its kind's, else 1."""
-    weights = {
-        name: DEFAULT_WEIGHTS.get(event_kind(name), 1.0)
-        for name in events.drop_nulls().unique().sort()
-    }
+    weights = {name: DEFAULT_WEIGHTS.get(event_kind(name), 1.0) for name in distinct(events)}
     for wanted, weight in given.items():
         if not 0 <= weight < float("inf"):
             raise RecfwError(f"The weight of {wanted!r} is {weight}; it must be 0 or more.")

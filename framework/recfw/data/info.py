@@ -76,7 +76,14 @@ class DatasetInfo:
         row, as_of = events["user"].to_numpy(), np.full(len(users), self.end)
         if len(users) > 1:
             events, row = events[stable_order(row)], np.sort(row)
-        history = pl.DataFrame([self._column(empty, events) for empty in self.columns])
+        history = pl.DataFrame(
+            [
+                events[d.name].cast(d.dtype)
+                if d.name in events
+                else d.new_from_index(0, len(events))
+                for d in self._defaults
+            ]
+        )
         if "timestamp" in history and "timestamp" in events:
             np.maximum.at(as_of, row, history["timestamp"].to_numpy())
         return Queries(
@@ -89,9 +96,10 @@ class DatasetInfo:
             training_mean=self.mean_rating,
         )
 
-    def _column(self, empty: pl.Series, events: pl.DataFrame) -> pl.Series:
-        if empty.name in events:
-            return events[empty.name].cast(empty.dtype)
-        if empty.name == "timestamp":
-            return pl.Series("timestamp", np.full(len(events), self.end))
-        return empty.clear(len(events))
+    @cached_property
+    def _defaults(self) -> list[pl.Series]:
+        """One value for each column of a history, for events that lack the column."""
+        defaults = self.columns.clear(1)
+        if "timestamp" in defaults:
+            defaults = defaults.with_columns(timestamp=np.array([self.end]))
+        return defaults.get_columns()

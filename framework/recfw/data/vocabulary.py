@@ -1,6 +1,7 @@
 """The mapping between the user's own ids and the indices that plugins see."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,10 +13,15 @@ import polars as pl
 from recfw.data.arrays import Array
 
 UNKNOWN = -1
+# A Polars expression takes 0.1 ms at least, so plain Python is faster for this many values or
+# fewer.
+FEW = 64
 
 
 def ids_as_text(ids: pl.Series, caseless: bool = False) -> pl.Series:
     """Ids as trimmed text, null where blank."""
+    if _is_plain_text(ids, caseless):
+        return ids
     if ids.dtype.is_float():
         ids = ids.fill_nan(None)
     text = ids.cast(pl.String).str.strip_chars().replace("", None)
@@ -23,6 +29,13 @@ def ids_as_text(ids: pl.Series, caseless: bool = False) -> pl.Series:
     if text.str.contains(r"^-?\d+\.0$").all():
         text = text.str.strip_suffix(".0")
     return text.str.to_lowercase() if caseless else text
+
+
+def distinct(column: pl.Series) -> pl.Series:
+    """The sorted distinct values, without null."""
+    if len(column) <= FEW:
+        return pl.Series(column.name, sorted({*column.to_list()} - {None}), column.dtype)
+    return column.drop_nulls().unique().sort()
 
 
 def attribute_name(written: str) -> str:
@@ -97,7 +110,7 @@ class Vocabulary:
         if not isinstance(ids, pl.Series):
             ids = pl.Series([None if one is None else str(one) for one in ids], dtype=pl.String)
         exact = ids.cast(pl.String)
-        if ((found := self._find(exact)) != UNKNOWN).all():
+        if ((found := self._find(exact)) != UNKNOWN).all() or _is_plain_text(exact, self.caseless):
             return exact, found
         # An id such as "2.0" among "1.5" and "2.5" is a name of its own, unless "2" is known.
         normalized = exact.zip_with(pl.Series(found != UNKNOWN), ids_as_text(ids, self.caseless))
@@ -113,6 +126,25 @@ def find_sorted(known: pl.Series, ids: pl.Series) -> Array:
     """The position of each id among the sorted `known` ones, or -1."""
     if not len(known) or not len(ids):
         return np.full(len(ids), UNKNOWN, np.int32)
+    if len(ids) <= FEW:
+        return np.array([_bisect(known, one) for one in ids.to_list()], np.int32)
     nearest = np.minimum(known.search_sorted(ids).to_numpy(), len(known) - 1)
     found = known.gather(nearest).eq_missing(ids).to_numpy()
     return np.where(found, nearest.astype(np.int32), np.int32(UNKNOWN))
+
+
+def _bisect(known: pl.Series, one: str | None) -> int:
+    """Python orders text by code point and Polars by UTF-8 byte, which is the same order."""
+    position = len(known) if one is None else bisect_left(range(len(known)), one, key=known.item)
+    return position if position < len(known) and known.item(position) == one else UNKNOWN
+
+
+def _is_plain_text(ids: pl.Series, caseless: bool) -> bool:
+    """Whether these are a few texts that normalizing would leave as they are."""
+    if len(ids) > FEW or ids.dtype != pl.String:
+        return False
+    return all(
+        one is None
+        or (one == (one.lower() if caseless else one).strip() and one[-2:] not in ("", ".0"))
+        for one in ids.to_list()
+    )

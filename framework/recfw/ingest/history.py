@@ -4,6 +4,7 @@ A list of items, or a frame that is already in the canonical columns and types, 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -13,10 +14,10 @@ import polars as pl
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
-from recfw.data.vocabulary import find_sorted
+from recfw.data.vocabulary import FEW, distinct, find_sorted
 from recfw.errors import RecfwError, first_few, suggest, warn
 from recfw.ingest.loading import inherited_reading, match_titles, read_following
-from recfw.ingest.row_rules import drop_unusable, with_types, with_weights
+from recfw.ingest.row_rules import drop_unusable, with_series, with_types, with_weights
 
 ANONYMOUS = "(anonymous)"  # the user of a history that names none
 
@@ -55,36 +56,34 @@ def read_history(
     """
     if isinstance(source, list | tuple):
         source = _as_frame(source, user)
-    if reading or not _is_canonical(source, info):
+    frame: Any = (
+        _from_small_pandas(source) if type(source).__module__.startswith("pandas") else source
+    )
+    if reading or not _is_canonical(frame, info):
         return match_titles(read_following(info, source, reading)[0].rows, info.items)
-    columns = source.to_dict() | {
-        "user": info.users.normalize_ids(source["user"]),
-        "item": info.items.normalize_ids(source["item"]),
-    }
-    if "timestamp" in source and source.schema["timestamp"].time_zone:
-        columns["timestamp"] = (
-            source["timestamp"].dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        )
-    return match_titles(pl.DataFrame(columns), info.items)
+    ids = info.users.normalize_ids(frame["user"]), info.items.normalize_ids(frame["item"])
+    return match_titles(with_series(frame, ids), info.items)
 
 
 def build_histories(
     rows: pl.DataFrame, info: DatasetInfo, reading: Mapping[str, Any]
 ) -> RequestHistories:
     """Clean the rows as training events are cleaned. Unknown items are dropped, with a warning."""
-    users, n_items = rows["user"].drop_nulls().unique().sort(), len(info.items)
+    users, n_items = distinct(rows["user"]), len(info.items)
     item = info.items.index(rows["item"])
     # Until the rows are clean, each unknown item has a code of its own, past the catalog.
-    unknown = np.flatnonzero((item < 0) & rows["item"].is_not_null().to_numpy())
+    unknown = np.flatnonzero(item < 0)
+    if rows["item"].has_nulls():
+        unknown = unknown[rows["item"][unknown].is_not_null().to_numpy()]
     item[unknown] = n_items + unknown
-    codes = {"user": pl.Series(find_sorted(users, rows["user"])), "item": pl.Series(item)}
-    events = with_types(pl.DataFrame(rows.to_dict() | codes))
+    codes = pl.Series("user", find_sorted(users, rows["user"])), pl.Series("item", item)
+    events = with_types(with_series(rows, codes))
     events, dropped = drop_unusable(with_weights(events, inherited_reading(info, reading))[0])
     if dropped:
         kept, position = np.unique(events["user"].to_numpy(), return_inverse=True)
         users, events = users[kept], events.with_columns(user=position)
     if len(unknown) and len(ignored := events["item"].filter(events["item"] >= n_items)):
-        ids = rows["item"][ignored - n_items].unique().sort()
+        ids = distinct(rows["item"][ignored - n_items])
         warn(f"{len(ids):,} of the history's items are unknown and ignored: {first_few(ids)}.")
         events = events.filter(pl.col("item") < n_items)
     return RequestHistories(users, info.queries(users, events))
@@ -119,6 +118,14 @@ def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:
     )
 
 
+def _from_small_pandas(frame: Any) -> pl.DataFrame | None:
+    """For a few rows, lists are much quicker than Arrow. None leaves the frame to its loader."""
+    with suppress(TypeError, AttributeError):
+        if len(frame) <= FEW and not any(frame.index.names):
+            return pl.DataFrame({name: column.tolist() for name, column in frame.items()})
+    return None
+
+
 def _is_canonical(source: Any, info: DatasetInfo) -> bool:
     """Whether the source is a frame in which a loader would find nothing to rename or parse."""
     if not isinstance(source, pl.DataFrame) or not {"user", "item"} <= set(source.columns) <= set(
@@ -142,4 +149,9 @@ def _has_canonical_type(column: pl.Series, info: DatasetInfo) -> bool:
         )
     if COLUMNS[column.name] == pl.String:
         return kind == pl.String or kind.is_integer()
-    return kind.is_integer() or (kind.is_float() and column.is_finite().all())
+    # Nulls arrive in NumPy as NaN, so any further NaN was one in the frame.
+    return kind.is_integer() or (
+        kind.is_float()
+        and not np.isinf(values := column.to_numpy()).any()
+        and np.isnan(values).sum() == column.null_count()
+    )

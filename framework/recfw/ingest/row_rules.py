@@ -12,7 +12,7 @@ from recfw.data.arrays import stable_order
 from recfw.data.event_types import event_weights, is_return, names_of_kind, require_event
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import MERGED
-from recfw.data.vocabulary import ids_as_text
+from recfw.data.vocabulary import FEW, ids_as_text
 from recfw.errors import RecfwError
 from recfw.ingest.encoding import ALWAYS_BLANK
 from recfw.ingest.overlap import repeated_rows
@@ -23,16 +23,17 @@ WITHDRAWN = ("cancelled", "refunded")
 
 
 def with_types(rows: pl.DataFrame) -> pl.DataFrame:
-    """The canonical columns besides the ids in their types, and blank text as null."""
+    """The canonical columns besides the ids in their types, times as UTC, and blanks as null."""
     changed = []
     for column in rows.get_columns():
         if column.name in COLUMNS and column.name not in ("user", "item"):
             if COLUMNS[column.name] == pl.String:
                 text = ids_as_text(column, caseless=column.name == "event")
-                changed.append(text.replace(ALWAYS_BLANK, None))
+                has_blanks = len(text) > FEW or not set(text.to_list()).isdisjoint(ALWAYS_BLANK)
+                changed.append(text.replace(ALWAYS_BLANK, None) if has_blanks else text)
             elif column.dtype != COLUMNS[column.name]:
                 changed.append(column.cast(COLUMNS[column.name]))
-    return rows.with_columns(changed) if changed else rows
+    return with_series(rows, changed)
 
 
 def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
@@ -45,10 +46,15 @@ def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, li
     if "event" not in rows or ("weight" in rows and not reading.weights):
         return rows, []
     weights = event_weights(rows["event"], reading.weights)
-    weight = pl.col("event").replace_strict(weights, default=1.0, return_dtype=pl.Float64)
+    if len(rows) <= FEW:
+        weight = pl.Series(
+            [weights.get(name, 1.0) for name in rows["event"].to_list()], dtype=pl.Float64
+        )
+    else:
+        weight = rows["event"].replace_strict(weights, default=1.0, return_dtype=pl.Float64)
     returns = names_of_kind(rows["event"], RETURN)
     shown = [f"{name} {value:g}" for name, value in weights.items() if name not in returns]
-    return rows.with_columns(weight=weight), [f"Event weights: {', '.join(shown[:12])}."]
+    return with_series(rows, [weight.alias("weight")]), [f"Event weights: {', '.join(shown[:12])}."]
 
 
 def drop_unusable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
@@ -67,7 +73,8 @@ def drop_unusable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]
 
     rows = drop("anonymous", ["user"], lambda: rows["user"] < 0)
     rows = drop("no item", ["item"], lambda: rows["item"] < 0)
-    rows = drop("no time", ["timestamp"], lambda: rows["timestamp"].is_null())
+    if "timestamp" in rows and rows["timestamp"].has_nulls():
+        rows = drop("no time", ["timestamp"], lambda: rows["timestamp"].is_null())
     rows = drop(f"{MERGED}: in an earlier export", ["file"], lambda: repeated_rows(rows))
     rows = drop(RETURN, ["quantity", "event"], lambda: is_return(rows))
     rows = drop("zero quantity", ["quantity"], lambda: rows["quantity"] == 0)
@@ -90,7 +97,7 @@ def _with_withdrawn_orders(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _superseded(rows: pl.DataFrame) -> pl.Series:
     """Whether each row is a rating of a pair that is rated again later."""
-    rated = np.flatnonzero(rows["rating"].is_not_null().to_numpy())
+    rated = np.flatnonzero(~np.isnan(rows["rating"].to_numpy()))
     pairs = (rows["user"].to_numpy() * np.int64(2**31) + rows["item"].to_numpy())[rated]
     # Few pairs repeat, and a plain sort finds them much faster than hashing every row would.
     ordered, superseded = np.sort(pairs), np.zeros(len(rows), bool)
@@ -98,3 +105,12 @@ def _superseded(rows: pl.DataFrame) -> pl.Series:
         copies = pl.Series(pairs).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
         superseded[rated[copies]] = ~pl.Series(pairs[copies]).is_last_distinct().to_numpy()
     return pl.Series(superseded)
+
+
+def with_series(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Like `with_columns`, without the query engine, which would dominate a single request."""
+    return (
+        pl.DataFrame(list((rows.to_dict() | {c.name: c for c in columns}).values()))
+        if columns
+        else rows
+    )

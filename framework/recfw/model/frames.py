@@ -13,15 +13,15 @@ SOURCES = pl.Series("source", ["fallback", "model"])
 def list_columns(catalog: Vocabulary, lists: Top) -> list[pl.Series]:
     """The columns item, rank, score, source and any title, with a row for each listed entry."""
     listed = lists.column >= 0
-    items = pl.Series(lists.column[listed], dtype=pl.UInt32)
+    items = pl.Series(lists.column[listed].astype(np.uint32))
     return [
-        catalog.ids.gather(items),
+        catalog.ids[items],
         pl.Series("rank", np.nonzero(listed)[1].astype(np.int32) + 1),
         pl.Series("score", lists.score[listed]),
         source_column(lists.scored[listed]),
-        *([catalog.table["title"].gather(items)] if "title" in catalog.table else []),
+        *([catalog.table["title"][items]] if "title" in catalog.table else []),
     ]
 
 
 def source_column(scored: Array) -> pl.Series:
-    return SOURCES.gather(scored.astype(np.uint32))
+    return SOURCES[pl.Series(scored.astype(np.uint32))]

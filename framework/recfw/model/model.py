@@ -301,7 +301,7 @@ class Model:
         explained = (
             self._run(reasons_for, self.ranker, self.info, queries, lists) if reasons else []
         )
-        user = ids.gather(np.repeat(np.arange(len(ids)), lengths)).alias("user")
+        user = ids[np.repeat(np.arange(len(ids)), lengths)].alias("user")
         frame = pl.DataFrame([user, *list_columns(self.info.items, lists), *explained])
         return (
             frame,
