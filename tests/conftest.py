@@ -32,10 +32,11 @@ def own_folder(tmp_path, monkeypatch):
 def install():
     """Registers a class as a plugin for one test."""
 
-    def register(role, name, kind, target=None):
+    def register(role, name, kind, target=None, version=""):
         spec = recfw.Spec(name, target or f"{kind.__module__}:{kind.__qualname__}", "For a test")
         recfw.registry().add(
-            type("Hooks", (), {ROLE_HOOKS[role]: recfw.hookimpl(lambda self: [spec])})()
+            type("Hooks", (), {ROLE_HOOKS[role]: recfw.hookimpl(lambda self: [spec])})(),
+            version=version,
         )
 
     yield register

@@ -1,6 +1,7 @@
 """The docs' examples run, and their reference tables are complete."""
 
 import re
+import runpy
 import shlex
 import sys
 import types
@@ -13,6 +14,7 @@ from recfw_cli import COMMANDS
 from samples import ROOT, cli, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GENERATOR = runpy.run_path(ROOT / "docs" / "generate.py")
 
 
 def examples(page):
@@ -75,3 +77,9 @@ def test_the_readme_shows_what_the_demo_prints():
     # The last digits may differ between processors.
     shown, printed = (words(re.sub(r"(0\.\d)\d+", r"\1", text)) for text in (shown, printed))
     assert [line for line in shown if line not in printed] == []
+
+
+@pytest.mark.parametrize("page", GENERATOR["PARTS"])
+def test_the_generated_references_are_up_to_date(page):
+    """If not, run `python docs/generate.py`."""
+    assert (ROOT / "docs" / page).read_text("utf-8") == GENERATOR["generated"](page)

@@ -8,7 +8,7 @@ import polars as pl
 
 from recfw import Log, Reading, RecfwError
 from recfw.errors import first_few
-from recfw_loaders.columns import choose
+from recfw_loaders.columns import map_columns
 from recfw_loaders.header import with_header
 from recfw_loaders.logs import read_log
 from recfw_loaders.preset import File, Preset, presets
@@ -19,7 +19,7 @@ LABELS = {"items": "Item table", "users": "User table", "other": "Not read, for 
 
 
 def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Log:
-    """Each sheet comes with what a preset knows of its file, if anything."""
+    """One log from the sheets of a source, each given with what a preset says of its file."""
     is_log = reading.want in ("events", "pairs")
     groups: dict[str, list[Sheet]] = defaultdict(list)
     files, layouts = {}, []
@@ -29,7 +29,7 @@ def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Lo
         sheet, layout = with_header(raw, settings, file.header if file else ())
         holds: str = "events" if is_log else reading.want
         if is_log and len(found) > 1:
-            holds = file.holds if file else _holds(sheet, layout, reading)
+            holds = file.holds if file else _content_of(sheet, layout, reading)
         groups[holds].append(sheet)
         files[holds] = file
         layouts += [layout] if holds == "events" else []
@@ -58,8 +58,8 @@ def assemble(found: Sequence[tuple[Sheet, File | None]], reading: Reading) -> Lo
     return replace(log, notes=[*log.notes, *notes], **tables)  # type: ignore[arg-type]
 
 
-def _holds(sheet: Sheet, layout: str | None, reading: Reading) -> str:
+def _content_of(sheet: Sheet, layout: str | None, reading: Reading) -> str:
     preset = presets()[layout] if layout else Preset()
-    found = choose(sheet, preset, replace(reading, follows=True), ["user", "item"])
+    found = map_columns(sheet, preset, replace(reading, follows=True), ["user", "item"])
     kinds = {("user", "item"): "events", ("item",): "items", ("user",): "users"}
     return kinds.get(tuple(found), "other")

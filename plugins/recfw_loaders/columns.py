@@ -1,4 +1,4 @@
-"""Decides which of a sheet's columns is which."""
+"""Maps a sheet's columns to the canonical ones."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,18 +8,18 @@ from recfw import COLUMNS, Reading, RecfwError
 from recfw.errors import first_few, suggest
 from recfw_loaders.names import NAMES
 from recfw_loaders.preset import Preset
-from recfw_loaders.sheet import Sheet, key_of
+from recfw_loaders.sheet import Sheet, normalize_name
 
 # For each canonical column, the sheet's columns that fill it, or a preset's formula.
-Choice = dict[str, list[str] | pl.Expr]
+ColumnMap = dict[str, list[str] | pl.Expr]
 
 
-def choose(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]) -> Choice:
-    """The user's word comes first, then the preset's, then the usual names."""
+def map_columns(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]) -> ColumnMap:
+    """The user's `--column` options come first, then the preset, then the usual names."""
     for column in reading.columns.keys() - {*NAMES, "items", "users"}:
         raise RecfwError(f"recfw has no column {column!r}; {suggest(column, NAMES)}")
     wanted = list(wanted)
-    chosen: Choice = {}
+    chosen: ColumnMap = {}
     for column in wanted:
         if (given := _given(sheet, column, reading)) is not None:
             chosen[column] = given
@@ -37,8 +37,9 @@ def choose(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]
     return {column: chosen[column] for column in wanted if _is_found(chosen[column])}
 
 
-def require(sheet: Sheet, choice: Choice, columns: Sequence[str]) -> None:
-    if not (missing := [column for column in columns if column not in choice]):
+def require(sheet: Sheet, column_map: ColumnMap, columns: Sequence[str]) -> None:
+    """Raise an error that names the first of these columns that is not mapped."""
+    if not (missing := [column for column in columns if column not in column_map]):
         return
     if sheet.cells.width == 0:
         raise RecfwError(f"{sheet.name} is empty; check the export.")
@@ -68,8 +69,8 @@ def _given(sheet: Sheet, column: str, reading: Reading) -> list[str] | None:
         return [name]
     if name.strip().lower() in ("", "none"):
         return []
-    if key_of(name) in sheet.keys:
-        return sheet.keys[key_of(name)][:1]
+    if normalize_name(name) in sheet.keys:
+        return sheet.keys[normalize_name(name)][:1]
     if reading.follows:
         return None
     if name.isdecimal() and 0 < int(name) <= sheet.cells.width:
@@ -80,7 +81,7 @@ def _given(sheet: Sheet, column: str, reading: Reading) -> list[str] | None:
 def _preset_sources(sheet: Sheet, sources: str | Sequence[str] | pl.Expr) -> list[str] | pl.Expr:
     if isinstance(sources, pl.Expr):
         return sources if set(sources.meta.root_names()) <= sheet.keys.keys() else []
-    keys = map(key_of, [sources] if isinstance(sources, str) else sources)
+    keys = map(normalize_name, [sources] if isinstance(sources, str) else sources)
     return [sheet.keys[key][0] for key in keys if key in sheet.keys]
 
 

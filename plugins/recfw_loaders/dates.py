@@ -113,8 +113,8 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
     if not _may_be_year_first(open_, readings):
         del readings["year-first"]
     readable = pl.DataFrame(readings).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    fitting = [order for order, times in readings.items() if times.count() == readable.sum()]
-    if not fitting:
+    matching = [order for order, times in readings.items() if times.count() == readable.sum()]
+    if not matching:
         proofs = [
             open_["text"].filter(readable & times.is_null()).first() for times in readings.values()
         ]
@@ -122,16 +122,16 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
             f"In {place}, {proofs[0]!r} and {proofs[1]!r} put the day and month in different "
             "orders; repair the column, or choose with --date-format day-first or month-first."
         )
-    if given in fitting:
+    if given in matching:
         return given
-    differing = [readings[order] != readings[fitting[0]] for order in fitting[1:]]
+    differing = [readings[order] != readings[matching[0]] for order in matching[1:]]
     unclear = [open_["text"].filter(mask)[0] for mask in differing if mask.any()]
     if unclear and not (open_["mark"] == ".").all():  # dates with dots are day-first everywhere
         raise RecfwError(
             f"In {place}, dates such as {unclear[0]!r} can be read in more than one order; "
-            f"choose with --date-format {' or '.join(fitting)}."
+            f"choose with --date-format {' or '.join(matching)}."
         )
-    return fitting[0]
+    return matching[0]
 
 
 def _may_be_year_first(fields: pl.DataFrame, readings: dict[str, pl.Series]) -> bool:

@@ -14,8 +14,8 @@ import polars as pl
 
 from recfw import Reading, RecfwError
 from recfw_loaders.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from recfw_loaders.names import KNOWN
-from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width, key_of
+from recfw_loaders.names import KNOWN_NAMES
+from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width, normalize_name
 
 SEPARATORS = (",", ";", "\t", "|", "::")
 SAMPLE_BYTES = 2**18
@@ -41,11 +41,11 @@ def read_delimited(name: str, text: bytes, reading: Reading) -> Sheet:
     cells, lines = read(name, text, separator, schema)
     del text
     # Each later step would copy the whole frame to line up its chunks. This frees as it copies.
-    cells = pl.DataFrame([_in_one_piece(cells.drop_in_place(column)) for column in schema])
+    cells = pl.DataFrame([_rechunked(cells.drop_in_place(column)) for column in schema])
     return Sheet(name, cells, lines, named=False, separator=separator, widths=widths)
 
 
-def _in_one_piece(column: pl.Series) -> pl.Series:
+def _rechunked(column: pl.Series) -> pl.Series:
     """An empty column, as the spare one mostly is, then takes no memory."""
     return column.rechunk() if column.count() else column.new_from_index(0, len(column))
 
@@ -54,7 +54,7 @@ def _separator(name: str, sample: str) -> str:
     lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
     # A header settles it, even where the cells hold more commas than there are semicolons.
     for line, separator in product(lines, SEPARATORS):
-        if len(KNOWN & set(map(key_of, line.split(separator, MAX_COLUMNS)))) > 1:
+        if len(KNOWN_NAMES & set(map(normalize_name, line.split(separator, MAX_COLUMNS)))) > 1:
             return separator
     if all("::" in line for line in lines):
         return "::"

@@ -23,27 +23,27 @@ class Files:
         return isinstance(source, str | PathLike) and exists(source)  # noqa: PTH110 (never raises)
 
     def paths(self, source: Any) -> list[Path]:
-        return list(_files(Path(source), companions=True).values())
+        return list(_files(Path(source), side_tables=True).values())
 
     def load(self, source: Any, reading: Reading) -> Log:
-        companions = reading.want == "events" and not reading.follows and reading.preset != "none"
-        found = list(members(_files(Path(source), companions)))
+        side_tables = reading.want == "events" and not reading.follows and reading.preset != "none"
+        found = list(members(_files(Path(source), side_tables)))
         if not found:
             raise RecfwError(f"{source} holds no CSV, xlsx, Parquet or JSON file; check the path.")
         sheets = [
             (sheet, file)
-            for member, file in _published(found, reading)
+            for member, file in _preset_files(found, reading)
             for sheet in read_sheets(member, reading)
         ]
         return assemble(sheets, reading)
 
 
-def _files(path: Path, companions: bool) -> dict[str, Path]:
+def _files(path: Path, side_tables: bool) -> dict[str, Path]:
     """A folder's files, or one file with the tables that its publisher puts beside it."""
     if path.is_dir():
         return files_under(path)
     files, base = {path.name: path}, on_disk(path.name, path).base
-    for preset in presets().values() if companions else ():
+    for preset in presets().values() if side_tables else ():
         if (file := preset.file(base)) and file.holds == "events":
             names = {
                 name.replace("*", Path(base).stem)
@@ -54,7 +54,7 @@ def _files(path: Path, companions: bool) -> dict[str, Path]:
     return files
 
 
-def _published(found: list[Member], reading: Reading) -> list[tuple[Member, File | None]]:
+def _preset_files(found: list[Member], reading: Reading) -> list[tuple[Member, File | None]]:
     """The files that a preset names, if its log and a table are both there; else all of them."""
     for preset in presets(reading).values():
         named = [(member, file) for member in found if (file := preset.file(member.base))]

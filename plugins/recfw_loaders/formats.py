@@ -1,4 +1,4 @@
-"""One file to its sheets, by its format."""
+"""Reads the sheets of one file, by its format."""
 
 import io
 import re

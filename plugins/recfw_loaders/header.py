@@ -7,17 +7,17 @@ from dataclasses import replace
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.names import KNOWN
+from recfw_loaders.names import KNOWN_NAMES
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.sheet import HEAD_ROWS, Sheet, key_of
+from recfw_loaders.sheet import HEAD_ROWS, Sheet, normalize_name
 
 
 def with_header(
-    sheet: Sheet, reading: Reading, published: Sequence[str] = ()
+    sheet: Sheet, reading: Reading, known_header: Sequence[str] = ()
 ) -> tuple[Sheet, str | None]:
     """The sheet without title and empty rows, and the name of the preset that fits it, if any.
 
-    `published` is the header of a file that is known to come without one.
+    `known_header` is the header of a file that is known to come without one.
     """
     candidates = presets(reading)
     if not sheet.named:
@@ -25,30 +25,32 @@ def with_header(
             [(cell or "").strip() for cell in row] for row in sheet.cells.head(HEAD_ROWS).rows()
         ]
         at = _header_row(head, reading, candidates)
-        if at is not None and not published:
+        if at is not None and not known_header:
             sheet = _named(sheet, head[at], at + 1, sheet.widths[at] if sheet.widths else None)
         else:
             rows = [_trimmed(row) for row in head if any(row)]
-            fitting = [name for name, p in candidates.items() if rows and p.fits_cells(rows)]
-            if published or fitting:
-                names = published or list(candidates[fitting[0]].cells)
-                return _named(sheet, names, 0, len(names)), None if published else fitting[0]
+            matching = [name for name, p in candidates.items() if rows and p.matches_cells(rows)]
+            if known_header or matching:
+                names = known_header or list(candidates[matching[0]].cells)
+                return _named(sheet, names, 0, len(names)), None if known_header else matching[0]
             return replace(_named(sheet, [], 0, None), named=False), None
     keys = set(sheet.keys)
-    fitting = [name for name, p in candidates.items() if reading.preset or p.fits_header(keys)]
-    return sheet, next(iter(fitting), None)
+    matching = [name for name, p in candidates.items() if reading.preset or p.matches_header(keys)]
+    return sheet, next(iter(matching), None)
 
 
 def _header_row(head: list[list[str]], reading: Reading, presets: dict[str, Preset]) -> int | None:
     """The first row with the most known column names. Ids can be such names too, so one name
     counts only in a row that is the first of its width and not much narrower than the rest."""
     known = (
-        KNOWN | {"id", "name"} | {key_of(name) for p in presets.values() for name in p.signature}
+        KNOWN_NAMES
+        | {"id", "name"}
+        | {normalize_name(name) for p in presets.values() for name in p.signature}
     )
-    known |= {key_of(name) for name in reading.columns.values() if not name.isdigit()}
+    known |= {normalize_name(name) for name in reading.columns.values() if not name.isdigit()}
     known.discard("")
     filled = [sum(map(bool, row)) for row in head]
-    counts = [len(known & set(map(key_of, row))) for row in head]
+    counts = [len(known & set(map(normalize_name, row))) for row in head]
     if not any(counts):
         return None
     best = counts.index(max(counts))
@@ -81,12 +83,12 @@ def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -
 def _filled(cells: pl.DataFrame) -> pl.Series:
     """The rows with some text. A row that has none begins with a space or with nothing."""
     first = cells.to_series(0)
-    doubtful = (first.is_null() | (first < "!")).arg_true()
+    maybe_blank = (first.is_null() | (first < "!")).arg_true()
     has_text = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
     filled = pl.repeat(True, len(cells), eager=True)
-    if len(doubtful) == len(cells):
+    if len(maybe_blank) == len(cells):
         return cells.select(has_text).to_series()
-    return filled.scatter(doubtful, cells[doubtful].select(has_text).to_series())
+    return filled.scatter(maybe_blank, cells[maybe_blank].select(has_text).to_series())
 
 
 def _distinct(header: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Sheets of events to one log in the canonical columns and types."""
+"""Turns sheets of events into one log in the canonical columns and types."""
 
 import re
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ import polars as pl
 
 from recfw import COLUMNS, Log, Reading, RecfwError
 from recfw.errors import first_few, warn
-from recfw_loaders.columns import Choice, choose, require
-from recfw_loaders.names import CLOCKS, NAMES
+from recfw_loaders.columns import ColumnMap, map_columns, require
+from recfw_loaders.names import NAMES, TIME_OF_DAY_NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
-from recfw_loaders.picking import marked, pick
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.sheet import Sheet, key_of
+from recfw_loaders.selecting import select_columns, with_reason
+from recfw_loaders.sheet import Sheet, normalize_name
 from recfw_loaders.times import parse_times
 
 PAIR_COLUMNS = ("user", "item", "timestamp")
@@ -23,13 +23,13 @@ PAIR_COLUMNS = ("user", "item", "timestamp")
 def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> Log:
     """Numbers and times are parsed once all parts are joined, so one reading holds for all."""
     preset = presets()[layout] if layout else Preset()
-    rows, choice = _joined(sheets, preset, reading)
+    rows, column_map = _joined(sheets, preset, reading)
     place = first_few(sheet.name for sheet in sheets)
     notes, inferred = [f"Layout: {layout}."] if layout else [], {}
     notes += (
         [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
     )
-    notes.append(_describe(sheets[0], choice))
+    notes.append(_describe(sheets[0], column_map))
 
     rows = _with_numbers(rows, reading.decimal, sheets[0].separator, place)
     if "timestamp" in rows and _is_empty(rows["timestamp"]):
@@ -41,7 +41,7 @@ def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> L
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
     if preset.paid_only and "price" in rows:
-        rows = marked(rows, rows["price"] == 0, "zero price")
+        rows = with_reason(rows, rows["price"] == 0, "zero price")
     return Log(rows, notes=notes, caseless=preset.caseless, inferred=inferred)
 
 
@@ -58,13 +58,17 @@ def _with_numbers(rows: pl.DataFrame, mark: str | None, separator: str, place: s
 
 def _joined(
     sheets: Sequence[Sheet], preset: Preset, reading: Reading
-) -> tuple[pl.DataFrame, Choice]:
+) -> tuple[pl.DataFrame, ColumnMap]:
     wanted = PAIR_COLUMNS if reading.want == "pairs" else NAMES
-    choices = [choose(sheet, preset, reading, wanted) for sheet in sheets]
+    column_maps = [map_columns(sheet, preset, reading, wanted) for sheet in sheets]
     files, parts = pl.Enum(sorted({sheet.name for sheet in sheets})), []
-    for sheet, choice in zip(sheets, choices, strict=True):
-        require(sheet, choice, ("user", "item"))
-        if differing := (choice.keys() ^ choices[0].keys()) & {"rating", "timestamp", "event"}:
+    for sheet, column_map in zip(sheets, column_maps, strict=True):
+        require(sheet, column_map, ("user", "item"))
+        if differing := (column_map.keys() ^ column_maps[0].keys()) & {
+            "rating",
+            "timestamp",
+            "event",
+        }:
             raise RecfwError(
                 f"Only one of {sheets[0].name} and {sheet.name} has a {min(differing)} column, so "
                 "they are not parts of one log; give the file or --sheet that you mean."
@@ -74,10 +78,10 @@ def _joined(
                 f"{sheet.name} seems to hold returns, which would count as purchases; give the "
                 "orders alone (see --sheet), or put returns among them with negative quantities."
             )
-        rows = pick(sheet, choice, preset)
+        rows = select_columns(sheet, column_map, preset)
         file = pl.Series("file", [sheet.name], files).new_from_index(0, len(rows))
         parts.append(rows.with_columns(file))
-    return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], choices[0]
+    return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], column_maps[0]
 
 
 def _with_defaults(reading: Reading, preset: Preset) -> Reading:
@@ -105,7 +109,7 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
                 f"The {column} cannot be read ({_lines(bad, column)}); repair it, or see {flag}."
             )
         warn(f"Dropped {len(bad):,} rows with an unreadable {column}: {_lines(bad, column)}.")
-        rows = marked(rows, failed & ~blank, f"bad {column}")
+        rows = with_reason(rows, failed & ~blank, f"bad {column}")
     # Where most rows are unrated, or each has an event type, a blank rating is no surprise.
     if column == "rating" and 0 < blank.sum() <= parsed.count() and "event" not in rows:
         lines = _lines(rows.filter(blank), column)
@@ -120,13 +124,13 @@ def _lines(rows: pl.DataFrame, column: str) -> str:
     )
 
 
-def _describe(sheet: Sheet, choice: Choice) -> str:
-    named = {column: sources for column, sources in choice.items() if isinstance(sources, list)}
+def _describe(sheet: Sheet, column_map: ColumnMap) -> str:
+    named = {column: sources for column, sources in column_map.items() if isinstance(sources, list)}
     used = {name for sources in named.values() for name in sources}
     unused = [
         name
         for name in sheet.cells.columns
-        if name not in used and key_of(name) not in (*CLOCKS, "position")
+        if name not in used and normalize_name(name) not in (*TIME_OF_DAY_NAMES, "position")
     ]
     chosen = ", ".join(f"{column} = {' or '.join(sources)}" for column, sources in named.items())
     return f"Columns: {chosen}." + (f" Unused: {first_few(unused, 8)}." if unused else "")

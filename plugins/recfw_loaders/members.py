@@ -16,7 +16,13 @@ from recfw_loaders.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_LINE_B
 
 TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".inter", ".item", ".user"}
 JSON_LINES = {".jsonl", ".ndjson"}
-WHOLE = {".parquet", ".pq", ".xlsx", ".xlsm", ".json"}  # formats that have no lines to limit
+NOT_LINE_BASED = {
+    ".parquet",
+    ".pq",
+    ".xlsx",
+    ".xlsm",
+    ".json",
+}  # formats that have no lines to limit
 NOT_DATA = ("readme", "license", "licence", "changelog")
 
 
@@ -39,7 +45,7 @@ class Member:
     @property
     def is_data(self) -> bool:
         hidden = any(part.startswith((".", "_", "~$")) for part in PurePosixPath(self.name).parts)
-        known = self.suffix in TEXT | JSON_LINES | WHOLE | {".zip"}
+        known = self.suffix in TEXT | JSON_LINES | NOT_LINE_BASED | {".zip"}
         return known and not hidden and not self.base.startswith(NOT_DATA)
 
     def read(self) -> bytes:
@@ -52,7 +58,7 @@ class Member:
                 if packed:
                     _check_expansion(self.name, stored.tell(), content.tell())
                 line = 0 if b"\n" in chunk or b"\r" in chunk else line + len(chunk)
-                if line >= MAX_LINE_BYTES and self.suffix not in WHOLE:
+                if line >= MAX_LINE_BYTES and self.suffix not in NOT_LINE_BASED:
                     raise RecfwError(
                         f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
                         "limit; check that it is a table."

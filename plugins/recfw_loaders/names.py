@@ -53,5 +53,10 @@ _TIERS = {
     "country": ("country",),
 }
 NAMES = {column: [tier.split() for tier in tiers] for column, tiers in _TIERS.items()}
-CLOCKS = ("time", "ordertime", "purchasetime", "transactiontime")  # may go with a column of days
-KNOWN = {name for tiers in NAMES.values() for tier in tiers for name in tier}
+TIME_OF_DAY_NAMES = (
+    "time",
+    "ordertime",
+    "purchasetime",
+    "transactiontime",
+)  # may go with a column of days
+KNOWN_NAMES = {name for tiers in NAMES.values() for tier in tiers for name in tier}

@@ -10,7 +10,7 @@ import polars as pl
 from recfw import Reading, RecfwError, registry
 from recfw.errors import suggest
 from recfw_loaders.names import NAMES
-from recfw_loaders.sheet import key_of
+from recfw_loaders.sheet import normalize_name
 
 HOLDS = ("events", "items", "users", "unused")
 
@@ -58,20 +58,20 @@ class Preset:
     year: int | None = None
     files: Mapping[str, File] = field(default_factory=dict)
 
-    def fits_header(self, keys: set[str]) -> bool:
-        if not self.signature or not keys >= set(map(key_of, self.signature)):
+    def matches_header(self, keys: set[str]) -> bool:
+        if not self.signature or not keys >= set(map(normalize_name, self.signature)):
             return False
         # A table with a user column that this layout does not have is some other table.
         own = self.columns.get("user")
         sources = [own] if isinstance(own, str) else [] if isinstance(own, pl.Expr) else own
-        return sources is None or keys & set(NAMES["user"][0]) <= set(map(key_of, sources))
+        return sources is None or keys & set(NAMES["user"][0]) <= set(map(normalize_name, sources))
 
-    def fits_cells(self, rows: Sequence[Sequence[str]]) -> bool:
+    def matches_cells(self, rows: Sequence[Sequence[str]]) -> bool:
         patterns = self.cells.values()
-        fitting = [
+        matching = [
             len(row) == len(patterns) and all(map(re.fullmatch, patterns, row)) for row in rows
         ]
-        return bool(patterns) and fitting[0] and sum(fitting) > 0.9 * len(rows)
+        return bool(patterns) and matching[0] and sum(matching) > 0.9 * len(rows)
 
     def problems(self) -> list[str]:
         """A sentence for each mistake in this preset, for the contract suite."""

@@ -1,4 +1,4 @@
-"""A table as it was found, before anyone knows what its columns mean."""
+"""A raw table from a file, a workbook's sheet or a frame, before its columns are mapped."""
 
 import re
 from dataclasses import dataclass
@@ -37,11 +37,11 @@ class Sheet:
         """The column names under each comparable spelling."""
         keys: dict[str, list[str]] = {}
         for column in self.cells.columns:
-            keys.setdefault(key_of(column), []).append(column)
+            keys.setdefault(normalize_name(column), []).append(column)
         return keys
 
 
-def key_of(name: str) -> str:
+def normalize_name(name: str) -> str:
     """A column name without case, spacing, punctuation or RecBole's type."""
     plain = normalize("NFKC", name).strip().lower().lstrip("#").replace("#", "no")
     return re.sub(rf"{RECBOLE_TYPE}|[\W_]", "", plain)
@@ -59,7 +59,9 @@ def named_sheet(name: str, frame: pl.DataFrame) -> Sheet:
     """A frame with its nested columns spread out: a list of records gives one row for each."""
     check_width(name, frame.width)
     lines = pl.int_range(1, len(frame) + 1, dtype=pl.UInt32, eager=True)
-    if records := [c for c, t in frame.schema.items() if key_of(c) in NESTED and _holds_records(t)]:
+    if records := [
+        c for c, t in frame.schema.items() if normalize_name(c) in NESTED and _holds_records(t)
+    ]:
         lines = lines.repeat_by(frame[records[0]].list.len().fill_null(1).clip(1)).explode()
         frame = frame.explode(records[0], empty_as_null=True)
     structs = [column for column, kind in frame.schema.items() if kind == pl.Struct]

@@ -1,4 +1,4 @@
-"""Sheets to item tables, user tables and lists of ids."""
+"""Turns sheets into item tables, user tables and lists of ids."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import polars as pl
 
 from recfw import Reading, RecfwError
 from recfw.toolkit import attribute_name
-from recfw_loaders.columns import choose, require
+from recfw_loaders.columns import map_columns, require
 from recfw_loaders.names import NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import File, Preset
-from recfw_loaders.sheet import RECBOLE_TYPE, Sheet, key_of
+from recfw_loaders.sheet import RECBOLE_TYPE, Sheet, normalize_name
 from recfw_loaders.times import parse_times
 
 TITLES = [*NAMES["title"][0], *NAMES["title"][1], "name", *NAMES["title"][2], *NAMES["title"][3]]
@@ -24,14 +24,15 @@ def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
     if own := reading.columns.get(f"{key}s"):
         reading = replace(reading, columns={key: own})
     try:
-        found = choose(sheet, Preset(), replace(reading, follows=not own), [key]).get(key)
+        found = map_columns(sheet, Preset(), replace(reading, follows=not own), [key]).get(key)
     except RecfwError as error:
         raise RecfwError(str(error).replace(f"--column {key}=", f"--column {key}s=")) from None
     name = found[0] if isinstance(found, list) else None
-    sure = name and (
-        key_of(name) in NAMES[key][0] or key_of(name) == key_of(reading.columns.get(key, ""))
+    is_certain = name and (
+        normalize_name(name) in NAMES[key][0]
+        or normalize_name(name) == normalize_name(reading.columns.get(key, ""))
     )
-    return name if sure else sheet.keys.get("id", [name])[0]
+    return name if is_certain else sheet.keys.get("id", [name])[0]
 
 
 def read_table(
@@ -63,7 +64,7 @@ def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
     ids = key_column(sheet, key, reading)
     if ids is None:
         require(sheet, {}, [f"{key}s"])
-    given = key_of(reading.columns.get("title", ""))
+    given = normalize_name(reading.columns.get("title", ""))
     titles = [
         name for title in (given, *TITLES) for name in sheet.keys.get(title, ()) if name != ids
     ]

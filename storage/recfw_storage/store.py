@@ -139,10 +139,10 @@ def _put(
     for entry in _entries(database).filter(name=name).iter_rows(named=True):
         _drop(database, entry)
     schema = free_schema(database, name)
-    about = write_tables(database, schema, data)
+    metadata = write_tables(database, schema, data)
     now = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
     sizes = data.ledger.read, len(data), len(data.active_users), len(data.active_items)
     database.execute(
         "INSERT INTO datasets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [name, schema, source, is_copy, recipe, now, *sizes, about],
+        [name, schema, source, is_copy, recipe, now, *sizes, metadata],
     )

@@ -54,7 +54,7 @@ def write_tables(database: Database, schema: str, data: Dataset) -> str:
 
 def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:
     """Relies on DuckDB returning a table's rows in the order in which they were inserted."""
-    about, schema = json.loads(entry["about"]), quoted(entry["schema"])
+    metadata, schema = json.loads(entry["about"]), quoted(entry["schema"])
 
     def table(name: str) -> pl.DataFrame:
         """A column at a time, since Arrow holds a second copy of what it hands over."""
@@ -67,16 +67,16 @@ def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:
 
     def side(key: str) -> Vocabulary:
         listed = table(f"{key}_codes")["listed"].to_numpy()
-        return Vocabulary(table(f"{key}s"), listed, key in about["caseless"])
+        return Vocabulary(table(f"{key}s"), listed, key in metadata["caseless"])
 
-    ledger = Ledger(entry["read"], table("rejects"), tuple(about["notes"]))
+    ledger = Ledger(entry["read"], table("rejects"), tuple(metadata["notes"]))
     return Dataset(
         table("coded_events"),
         side("user"),
         side("item"),
         table("returns"),
         ledger,
-        about["settings"],
+        metadata["settings"],
     )
 
 

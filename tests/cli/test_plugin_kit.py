@@ -39,7 +39,7 @@ def test_a_new_package_of_each_role_passes_its_own_tests():
         capture_output=True,
         text=True,
     )
-    assert "12 passed" in result.stdout, result.stdout
+    assert f"{2 * len(ROLES)} passed" in result.stdout, result.stdout
     for name in ("my-ranker", "ease", "../x"):
         cli("plugins", "new", name, fails=True)
 

@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import polars as pl
 import pytest
 
 import recfw
@@ -52,3 +53,17 @@ def test_every_plugin_that_can_be_saved_has_a_fixture():
     saved = {part.get("plugin") for manifest in manifests for part in manifest["objects"]}
     stages = {"ranker", "reducer", "similarity", "segmenter"}
     assert {p.name for p in recfw.registry().all() if stages & set(p.roles)} <= saved
+
+
+@pytest.mark.parametrize(
+    "name", ["auto", "item-knn,trending,rerank", "hdbscan,popular", "ials", "pearson"]
+)
+@pytest.mark.parametrize("path", RECORDED, ids=lambda path: path.stem)
+def test_a_model_can_be_saved_again_and_updated(path, name):
+    unpack(path, f"{name}/")
+    recfw.load_model(name).save(name)
+    model = recfw.load_model(name)
+    assert answers(model) == pytest.approx(RECORDED[path]["models"][name], abs=1e-3)
+    updated = recfw.update(model, model.data.frame().tail(1).with_columns(user=pl.lit("new")))
+    assert json.loads(json.dumps(updated.metadata["options"])) == model.metadata["options"]
+    assert len(updated.recommend("new", 3)) == 3 and len(updated.data) == len(model.data) + 1

@@ -7,7 +7,7 @@ import pytest
 import fakes
 import recfw
 from recfw import Pipeline, RecfwError
-from samples import python, synthetic, write
+from samples import frame, python, synthetic, write
 
 
 @pytest.fixture
@@ -88,3 +88,80 @@ def test_state_and_restore_save_anything_else(install):
     install("ranker", "translated", fakes.Translated)
     Pipeline("translated").fit(synthetic()).save("model")
     assert recfw.load_model("model").ranker.seen_ == {1, 2}
+
+
+def test_a_plugin_that_is_no_dataclass_keeps_its_arguments(install):
+    install("ranker", "plain", fakes.Plain)
+    (model := Pipeline(fakes.Plain(-1)).fit(synthetic())).save("model")
+    loaded = recfw.load_model("model")
+    assert loaded.recommend().equals(model.recommend())
+    assert (
+        recfw.update(
+            loaded, frame("new,i001,5,2025-01-01", "user,item,rating,timestamp")
+        ).ranker.sign
+        == -1
+    )
+
+
+@pytest.mark.parametrize("plugin", [fakes.Hiding(True), fakes.Negating(1)])
+def test_arguments_that_would_be_lost_are_a_refusal_to_save(install, plugin):
+    install("ranker", "odd", type(plugin))
+    with pytest.raises(RecfwError, match="cannot be saved.*make it a dataclass"):
+        Pipeline(plugin).fit(synthetic()).save("model")
+
+
+@pytest.fixture
+def upgrade(install):
+    """Saves a model with `Fresh`, and returns a function that installs another class in its place."""
+    install("ranker", "mine", fakes.Fresh, version="1.0")
+    (model := Pipeline("mine", {"mine.last": 50}).fit(synthetic())).save("model")
+
+    def replace_with(kind):
+        recfw.registry.cache_clear()
+        install("ranker", "mine", kind, version="2.0")
+        return model
+
+    return replace_with
+
+
+def test_a_migration_renames_an_option_and_an_attribute(upgrade):
+    saved = upgrade(fakes.Migrating)
+    loaded = recfw.load_model("model")
+    assert loaded.recommend().equals(saved.recommend())
+    updated = recfw.update(loaded, frame("new,i001,5,2025-01-01", "user,item,rating,timestamp"))
+    assert updated.ranker.events == 50 and updated.metadata["options"] == {"mine.events": 50}
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [(fakes.Renamed, "last"), (fakes.RenamedState, "recent_"), (fakes.Versioned, "no migration")],
+)
+def test_a_rename_without_a_migration_names_the_plugin_and_both_versions(upgrade, kind, cause):
+    upgrade(kind)
+    with pytest.raises(RecfwError, match=rf"'mine' was saved by local 1\.0 .*local 2\.0 .*{cause}"):
+        recfw.load_model("model").recommend("u001")
+
+
+def test_state_from_a_newer_plugin_is_refused(model):
+    edit_manifest('"version": 2', '"version": 9')
+    with pytest.raises(RecfwError, match=r"state version 9.*state version 2.*older"):
+        recfw.load_model("model")
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["format 2", "format 1"])
+def test_a_folder_describes_one_model(model, listed):
+    model.save("model", {"config.toml": "a = 1", "chosen.toml": "b = 2"})
+    if not listed:
+        edit_manifest('"files"', '"unused"')
+    write("model/notes.txt", "mine")
+    recfw.load_model("model").save("model")  # as an update does
+    assert Path("model/chosen.toml").read_text() == "b = 2"
+    Pipeline("popular").fit(synthetic()).save("model", {"config.toml": "a = 3"})
+    assert sorted(path.name for path in Path("model").glob("*.t*")) == ["config.toml", "notes.txt"]
+
+
+def test_a_manifest_cannot_have_other_files_removed(model):
+    write("outside.txt", "mine")
+    edit_manifest('"files": []', '"files": ["../outside.txt"]')
+    model.save("model")
+    assert Path("outside.txt").exists()

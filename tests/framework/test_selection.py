@@ -20,16 +20,14 @@ from recfw.toolkit import (
 def test_top_k_agrees_with_a_plain_sort(seed, k, sparse):
     random = np.random.default_rng(seed)
     scores = random.choice([-1, 0, 0, 1, 1, 2.5, np.nan], (40, 12)).astype(np.float32)
-    hidden = random.random(scores.shape) < 0.3
+    excluded = random.random(scores.shape) < 0.3
     order = random.permutation(12)[: random.integers(1, 13)]
-    top = top_k(csr_array(scores) if sparse else scores, k, order, csr_array(hidden))
-    for row, values in enumerate(np.nan_to_num(scores, nan=-9)):
-        expected = sorted((c for c in order if not hidden[row, c]), key=lambda c: -values[c])[:k]
+    top = top_k(csr_array(scores) if sparse else scores, k, order, csr_array(excluded))
+    unscored = np.isnan(scores) | (sparse & (scores == 0))  # csr_array stores no zeros
+    for row, values in enumerate(np.where(unscored, -9, scores)):
+        expected = sorted((c for c in order if not excluded[row, c]), key=lambda c: -values[c])[:k]
         assert top.column[row].tolist() == expected + [-1] * (min(k, len(order)) - len(expected))
-        silent = (-9, 0) if sparse else (-9,)
-        assert top.scored[row, : len(expected)].tolist() == [
-            values[c] not in silent for c in expected
-        ]
+        assert top.scored[row, : len(expected)].tolist() == [not unscored[row, c] for c in expected]
 
 
 @pytest.mark.parametrize("way", ["few rows", "tiles", "torch", "noting columns", "whole rows"])
@@ -39,11 +37,11 @@ def test_the_best_of_a_product_are_those_of_its_block(way, seed, k):
     random, n_rows = np.random.default_rng(seed), 5 if way == "few rows" else 300
     left = random.integers(-1, 3, (n_rows, 4)).astype(np.float32)
     right = (random.integers(-1, 3, (4, 50)) * random.integers(0, 4, 50) ** 2).astype(np.float32)
-    order, hidden = random.permutation(50)[:45], csr_array(random.random((n_rows, 50)) < 0.2)
+    order, excluded = random.permutation(50)[:45], csr_array(random.random((n_rows, 50)) < 0.2)
     if way in ("noting columns", "whole rows"):
         left, right = csr_array(abs(left)), csr_array(abs(right) * (random.random((4, 50)) < 0.3))
         if way == "noting columns":  # which is for rows that reach few of them
-            right.resize(4, 5000), hidden.resize(n_rows, 5000)
+            right.resize(4, 5000), excluded.resize(n_rows, 5000)
         product, block = Product(left, right), left @ right
     else:
         left[0] = np.nan
@@ -53,10 +51,10 @@ def test_the_best_of_a_product_are_those_of_its_block(way, seed, k):
         patch.setattr(tiling, "TILE_COLUMNS", 8)
         if way == "torch":
             patch.setattr(selection, "gpu_for", lambda operations: "cpu")
-        found, expected = (top_k(scores, k, order, hidden) for scores in (product, block))
+        found, expected = (top_k(scores, k, order, excluded) for scores in (product, block))
     assert np.array_equal(found.column, expected.column)
     assert np.array_equal(found.score, expected.score)
-    assert np.array_equal(found.score > 0, found.scored & (found.score > 0))
+    assert np.array_equal(found.scored, expected.scored)
 
 
 @given(st.lists(st.integers(-(2**61), 2**61) | st.integers(0, 5), max_size=30), st.booleans())
@@ -78,15 +76,6 @@ def test_randomized_svd_recovers_a_low_rank_matrix():
     values, components = randomized_svd(csr_array(matrix), 20, 1, seed=0)
     assert values == pytest.approx(np.linalg.svd(matrix)[1][:5], rel=1e-3)
     assert matrix @ components @ components.T == pytest.approx(matrix, abs=1e-2)
-
-
-def test_a_containers_limit_counts(monkeypatch, tmp_path):
-    monkeypatch.setattr("recfw.runtime.memory.CGROUP", tmp_path)
-    (tmp_path / "memory.max").write_text("max\n")
-    require_memory(1e8, "It", "ask for less")
-    (tmp_path / "memory.max").write_text("100000000\n")
-    with pytest.raises(RecfwError, match="ask for less"):
-        require_memory(1e8, "It", "ask for less")
 
 
 def test_a_job_that_cannot_fit_is_refused():

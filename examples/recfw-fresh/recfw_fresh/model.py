@@ -8,7 +8,9 @@ class Fresh:
     last: int = 1000
 
     def fit(self, data, context):
-        self.heat_ = np.bincount(data.item[-self.last :], minlength=data.n_items).astype("float32")
+        self.counts_ = np.bincount(data.item[-self.last :], minlength=data.n_items).astype(
+            "float32"
+        )
 
     def score(self, queries):
-        return np.tile(self.heat_, (len(queries), 1))
+        return np.tile(self.counts_, (len(queries), 1))

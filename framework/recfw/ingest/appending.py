@@ -55,7 +55,7 @@ def append(
     if "weight" not in added and "event" in stored:
         stored = stored.drop("weight")  # worked out again from the event names
     added = added.with_columns(
-        file=added.get_column("file", default=pl.Series(["new"])).cast(pl.String)
+        file=pl.col("file").cast(pl.String) if "file" in added else pl.lit("new")
     )
     log = Log(
         pl.concat([stored, added], how="diagonal_relaxed"),

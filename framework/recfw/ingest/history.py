@@ -128,14 +128,13 @@ def _from_small_pandas(frame: Any) -> pl.DataFrame | None:
 
 def _is_canonical(source: Any, info: DatasetInfo) -> bool:
     """Whether the source is a frame in which a loader would find nothing to rename or parse."""
-    if not isinstance(source, pl.DataFrame) or not {"user", "item"} <= set(source.columns) <= set(
-        COLUMNS
-    ):
+    if not isinstance(source, pl.DataFrame):
         return False
-    if any(
-        name.lower() in (*source.columns, "none")
-        for name in info.settings.get("columns", {}).values()
-    ):
+    # In an order export `weight` is the parcel's, which is for the loader to tell.
+    if not {"user", "item"} <= set(source.columns) <= COLUMNS.keys() - {"weight"}:
+        return False
+    remapped = {name.lower() for name in info.settings.get("columns", {}).values()}
+    if not remapped.isdisjoint([*source.columns, "none"]):
         return False
     return all(_has_canonical_type(column, info) for column in source.get_columns())
 

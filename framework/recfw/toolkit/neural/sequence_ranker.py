@@ -66,7 +66,11 @@ class SequenceRanker:
         state["weights_"] = rename_weights(state["weights_"], VERSION_1_LAYERS)
 
     def network(self, items: ItemVectors) -> SequenceNetwork:
-        """A new, untrained network on these item vectors. A subclass must define this."""
+        """A new, untrained network. A subclass must define this.
+
+        Args:
+            items: The item vectors, to pass to `SequenceNetwork.__init__`.
+        """
         raise NotImplementedError
 
     def item_features(self, data: Dataset, context: Context) -> Array:

@@ -1,49 +1,51 @@
-"""Picks a sheet's chosen columns, still as they were written, and applies its layout's quirks."""
+"""Selects a sheet's mapped columns, not yet parsed, and applies its preset's rules."""
 
 import polars as pl
 
 from recfw import RecfwError
 from recfw.errors import first_few, warn
-from recfw_loaders.columns import Choice
-from recfw_loaders.names import CLOCKS
+from recfw_loaders.columns import ColumnMap
+from recfw_loaders.names import TIME_OF_DAY_NAMES
 from recfw_loaders.numbers import parse_numbers
 from recfw_loaders.preset import Preset
-from recfw_loaders.sheet import Sheet, key_of
+from recfw_loaders.sheet import Sheet, normalize_name
 
 TEXT_LIKE = (pl.Categorical, pl.Enum, pl.Null, pl.Decimal, pl.Time)
 SPREADSHEET_ZERO_DAY = r"^1899-12-3. "  # how a cell that holds only a clock time is read
 
 
-def pick(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
+def select_columns(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.DataFrame:
     """The canonical columns and `line`, with a `reason` on the rows to drop."""
-    keyed = _keyed(sheet, choice, preset)
-    columns = {column: _values(sheet, keyed, sources) for column, sources in choice.items()}
+    normalized = _with_normalized_names(sheet, column_map, preset)
+    columns = {
+        column: _values(sheet, normalized, sources) for column, sources in column_map.items()
+    }
     rows = pl.DataFrame(columns).with_columns(line=sheet.lines)
     if sheet.overlong is not None and len(lines := sheet.lines.filter(sheet.overlong)):
         warn(
             f"Dropped {len(lines):,} rows with too many cells: "
             f"{sheet.name} line {first_few(lines)}."
         )
-        rows = marked(rows, sheet.overlong, "too many cells")
-    rows = _without_repeated_headers(rows, choice)
+        rows = with_reason(rows, sheet.overlong, "too many cells")
+    rows = _without_repeated_headers(rows, column_map)
     for reason, rule in preset.drop.items():
-        if set(rule.meta.root_names()) <= set(keyed.columns):
-            rows = marked(rows, keyed.select(rule).to_series(), reason)
-    for column, meanings in preset.values.items():
+        if set(rule.meta.root_names()) <= set(normalized.columns):
+            rows = with_reason(rows, normalized.select(rule).to_series(), reason)
+    for column, replacements in preset.values.items():
         if column in rows:
             code = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
-            rows = rows.with_columns(code.str.strip_suffix(".0").replace(meanings))
-    for key in CLOCKS:
-        if "timestamp" in rows and key in keyed:
-            rows = _with_clock(rows, keyed[key])
-    if "position" in keyed and "session" in rows and "timestamp" not in rows:
+            rows = rows.with_columns(code.str.strip_suffix(".0").replace(replacements))
+    for key in TIME_OF_DAY_NAMES:
+        if "timestamp" in rows and key in normalized:
+            rows = _with_clock(rows, normalized[key])
+    if "position" in normalized and "session" in rows and "timestamp" not in rows:
         start = pl.col("line").min().over("session")
-        position = parse_numbers(keyed["position"], ".")
+        position = parse_numbers(normalized["position"], ".")
         rows = rows.sort(start, pl.lit(position), maintain_order=True)
     return rows
 
 
-def marked(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
+def with_reason(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
     """Gives a reason to the masked rows that have none yet."""
     if not mask.any():
         return rows
@@ -51,23 +53,25 @@ def marked(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
     return rows.with_columns(reason=pl.coalesce("reason", new) if "reason" in rows else new)
 
 
-def _keyed(sheet: Sheet, choice: Choice, preset: Preset) -> pl.DataFrame:
+def _with_normalized_names(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.DataFrame:
     """The cells under their comparable names, which presets' expressions use."""
-    keyed = pl.DataFrame({key: _plain(sheet.cells[names[0]]) for key, names in sheet.keys.items()})
-    if isinstance(order := choice.get("order"), list):
-        keys = [key for key in map(key_of, preset.per_order) if key in keyed]
-        first_filled = _filled(pl.col(keys)).first(ignore_nulls=True).over(key_of(order[0]))
-        keyed = keyed.with_columns(first_filled) if keys else keyed
-    return keyed
+    normalized = pl.DataFrame(
+        {key: _plain(sheet.cells[names[0]]) for key, names in sheet.keys.items()}
+    )
+    if isinstance(order := column_map.get("order"), list):
+        keys = [key for key in map(normalize_name, preset.per_order) if key in normalized]
+        first_filled = _filled(pl.col(keys)).first(ignore_nulls=True).over(normalize_name(order[0]))
+        normalized = normalized.with_columns(first_filled) if keys else normalized
+    return normalized
 
 
-def _values(sheet: Sheet, keyed: pl.DataFrame, sources: list[str] | pl.Expr) -> pl.Series:
+def _values(sheet: Sheet, normalized: pl.DataFrame, sources: list[str] | pl.Expr) -> pl.Series:
     if isinstance(sources, pl.Expr):
-        return keyed.with_columns(value_=sources)["value_"]
+        return normalized.with_columns(value_=sources)["value_"]
     columns = []
     for name in sources:
-        key = key_of(name)
-        column = keyed[key] if sheet.keys[key][0] == name else _plain(sheet.cells[name])
+        key = normalize_name(name)
+        column = normalized[key] if sheet.keys[key][0] == name else _plain(sheet.cells[name])
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             raise RecfwError(
                 f"In {sheet.name}, {name!r} holds neither text nor numbers; convert it."
@@ -86,14 +90,16 @@ def _filled(cell: pl.Expr) -> pl.Expr:
     return cell.cast(pl.String).str.strip_chars().replace(["", "(not set)", "null", "NULL"], None)
 
 
-def _without_repeated_headers(rows: pl.DataFrame, choice: Choice) -> pl.DataFrame:
+def _without_repeated_headers(rows: pl.DataFrame, column_map: ColumnMap) -> pl.DataFrame:
     """Files that were pasted together have them."""
-    user, item = choice["user"], choice["item"]
+    user, item = column_map["user"], column_map["item"]
     if isinstance(user, pl.Expr) or isinstance(item, pl.Expr) or user[0].isdigit():
         return rows
     if not rows.schema["user"] == rows.schema["item"] == pl.String:
         return rows
-    return marked(rows, (rows["user"] == user[0]) & (rows["item"] == item[0]), "repeated header")
+    return with_reason(
+        rows, (rows["user"] == user[0]) & (rows["item"] == item[0]), "repeated header"
+    )
 
 
 def _with_clock(rows: pl.DataFrame, time: pl.Series) -> pl.DataFrame:
