@@ -89,6 +89,6 @@ def test_auto_works_without_torch():
         "        if name == 'torch': raise ModuleNotFoundError(name=name)\n"
         "sys.meta_path.insert(0, Missing())\n"
         "data = recfw.load('synthetic', options={'synthetic.users': 200, 'synthetic.items': 100})\n"
-        "print(recfw.Pipeline('auto', goal='next').fit(data).about['notes'])"
+        "print(recfw.Pipeline('auto', goal='next').fit(data).metadata['notes'])"
     )
     assert "auto chose" in (output := python(code)) and "sasrec" not in output
