@@ -11,6 +11,7 @@ from pathlib import Path
 
 import recfw
 import recfw.testing
+from recfw import toolkit
 from recfw.plugins import hooks
 from recfw.roles.capabilities import OPTIONAL_MEMBERS, Method
 from recfw.toolkit import neural
@@ -104,6 +105,22 @@ def python_names():
     return "\n\n".join(describe(name, value) for name, value in named)
 
 
+def toolkit_names():
+    rows = []
+    for prefix, module in (("", toolkit), ("neural.", neural)):
+        for name in sorted(module.__all__, key=str.lower):
+            value = getattr(module, name)
+            value = getattr(value, "function", value)  # of a kernel
+            if callable(value) and value.__module__.startswith("recfw"):
+                shown = (
+                    f"`{prefix}{name}`"
+                    if isinstance(value, type)
+                    else signature(prefix + name, value)
+                )
+                rows.append([shown, " ".join(inspect.getdoc(value).partition("\n\n")[0].split())])
+    return table(["Name", "What it is"], rows)
+
+
 def sequence_names():
     return "\n\n".join(describe(name, getattr(neural, name)) for name in SEQUENCE_NAMES)
 
@@ -171,6 +188,7 @@ def plugin_entries():
 PARTS = {
     "reference/python.md": {"names": python_names},
     "reference/plugins.md": {"plugins": plugin_entries},
+    "reference/toolkit.md": {"toolkit": toolkit_names},
     "extending.md": {"hooks": hook_list, "optional": optional_members},
     "sequence-models.md": {"options": sequence_options, "classes": sequence_names},
 }

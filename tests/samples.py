@@ -19,6 +19,7 @@ from recfw_cli import main
 
 ROOT = Path(__file__).parents[1]
 RECFW = str(Path(sys.executable).with_name("recfw"))
+RELEASED = "77f5dbe"
 
 
 def frame(rows, columns="user,item"):
@@ -95,3 +96,18 @@ def served(model, *flags, **settings):
             yield client
         finally:
             server.terminate()
+
+
+def released(page):
+    """A page as it was in the last release, or None if it is new. Skips without git's history."""
+    if subprocess.run(
+        ["git", "cat-file", "-e", RELEASED], cwd=ROOT, capture_output=True
+    ).returncode:
+        pytest.skip("the last release is not in this checkout's history")
+    shown = subprocess.run(
+        ["git", "show", f"{RELEASED}:{page.relative_to(ROOT)}"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    return None if shown.returncode else shown.stdout

@@ -5,34 +5,51 @@ import runpy
 import shlex
 import sys
 import types
+from pathlib import Path
 
 import pytest
 
 import recfw
 from recfw.plugins.hooks import ROLE_HOOKS
 from recfw_cli import COMMANDS
-from samples import ROOT, cli, write
+from samples import ROOT, cli, released, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GENERATOR = runpy.run_path(ROOT / "docs" / "generate.py")
 
 
-def examples(page):
+def examples(text):
     """A `console` block needs something from outside, such as a download, and is not run."""
-    return re.findall(
-        r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
-    )
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if examples(page) and page.parent.name != "tutorials"],
-    ids=lambda page: page.stem,
-)
-def test_the_examples_run(page, monkeypatch, capsys):
+WITH_EXAMPLES = [
+    page for page in PAGES if examples(page.read_text()) and page.parent.name != "tutorials"
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.stem)
+def test_the_examples_run(page, monkeypatch):
+    run(examples(page.read_text()), monkeypatch)
+
+
+def test_the_examples_of_the_last_release_still_run(monkeypatch):
+    changed = {
+        page: old
+        for page in WITH_EXAMPLES
+        if (old := examples(released(page) or "")) != examples(page.read_text())
+    }
+    for page, old in changed.items():
+        (folder := Path(page.stem).resolve()).mkdir()
+        with monkeypatch.context() as patch:
+            patch.chdir(folder)
+            run(old, patch)
+
+
+def run(blocks, monkeypatch):
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
     monkeypatch.setattr("recfw_storage.tracking.track", lambda run: None)
-    for language, code in examples(page):
+    for language, code in blocks:
         if language == "python":
             exec(code, vars(module))
         elif language == "toml":

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from recfw.composition.composing import plan_of
+from recfw.composition.composing import build_plan
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, suggest
 from recfw.ingest.loading import load
 from recfw.keywords import check_keywords
-from recfw.model.model import Model, model_of
+from recfw.model.model import Model, build_model
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.context import Context, Goal
 from recfw.runtime.cluster import Progress, no_progress
@@ -48,7 +48,7 @@ class Pipeline:
             raise RecfwError(f"There is no goal {goal!r}; {suggest(goal, get_args(Goal))}")
         self.seed, self.goal, self.repeats, self.device = seed, goal, repeats, device
         self._plugins, self.given = plugins, dict(options or {})
-        self.name, self.plan = plan_of(plugins, options)
+        self.name, self.plan = build_plan(plugins, options)
 
     def __repr__(self) -> str:
         return f"Pipeline({self.plan})"
@@ -111,7 +111,7 @@ class Pipeline:
         self.check(data)
         context = self.context(data, progress)
         context.choices.update(choices or {})
-        return model_of(self.name, self.plan, self.plan.fit(data, context), context)
+        return build_model(self.name, self.plan, self.plan.fit(data, context), context)
 
     @check_keywords()
     def context(self, data: Dataset, progress: Progress = no_progress) -> Context:

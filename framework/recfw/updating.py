@@ -12,7 +12,7 @@ from recfw.data.dataset import Dataset
 from recfw.ingest.appending import append
 from recfw.keywords import check_keywords
 from recfw.model.histories import MemoryHistories
-from recfw.model.model import Model, model_of
+from recfw.model.model import Model, build_model
 from recfw.roles.context import Change, Context
 from recfw.roles.loader import READING_OPTIONS, Log
 from recfw.runtime.cluster import Progress, no_progress
@@ -22,7 +22,7 @@ from recfw.saving.objects import reporting_missing_state
 @check_keywords(READING_OPTIONS)
 def update(
     model: Model,
-    source: Any,
+    source: Any = None,
     progress: Progress = no_progress,
     *,
     items: Any = None,
@@ -37,6 +37,7 @@ def update(
     Args:
         model: The model, which is left unchanged.
         source: The new events, as anything that `load` reads. Those that it has count once.
+            Events in `model.histories.added` are taken in too, also without a source.
         progress: Called with a short text at each step.
         items: A table of new or changed item attributes.
         users: A table of new or changed user attributes.
@@ -45,6 +46,7 @@ def update(
     """
     old, added, metadata = model.data, model.histories.added, model.metadata
     data = old if added is None else append(old, Log(added))
+    source = Log(old.frame().clear()) if source is None else source
     data = append(data, source, items=items, users=users, options=options, **reading)
     if _same(old, data):  # so that a job that is run twice gives the same lists
         return replace(
@@ -59,7 +61,7 @@ def update(
             ranker = model.plan.update(model.ranker, data, change, context)
         else:
             ranker = model.plan.fit(data, context)
-    return replace(model_of(metadata["plugins"], model.plan, ranker, context), files=model.files)
+    return replace(build_model(metadata["plugins"], model.plan, ranker, context), files=model.files)
 
 
 def _change(old: Dataset, new: Dataset) -> Change | None:

@@ -39,13 +39,13 @@ class Effort:
     Attributes:
         work: About the seconds, on two cores, for fitting and tuning candidates.
         trials: The most tuning trials for each candidate.
-        parts: The most rankers to combine.
+        max_rankers: The most rankers to combine.
         windows: The most held-out windows that the reranker learns from.
     """
 
     work: float
     trials: int
-    parts: int
+    max_rankers: int
     windows: int
 
 
@@ -87,14 +87,16 @@ class Auto:
         state["ranker_"] = state.pop("lister_") or state["ranker_"]
 
     def fit(self, data: Dataset, context: Context) -> None:
-        self._assign(self._choose(data, context), data, context)
+        self._set_ranker_and_predictor(self._choose(data, context), data, context)
 
     def update(self, data: Dataset, change: Change, context: Context) -> None:
         if (plan := _earlier_choice(context)) is None:
             self.fit(data, context)
         else:
             chosen = cast(Ranker, self.predictor_) if context.goal == "rating" else self.ranker_
-            self._assign(plan.update(chosen, data, change, context), data, context)
+            self._set_ranker_and_predictor(
+                plan.update(chosen, data, change, context), data, context
+            )
 
     def score(self, queries: Queries) -> Scores:
         return self.ranker_.score(queries)
@@ -112,8 +114,10 @@ class Auto:
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         return cast(Predictor, self.predictor_).predict(queries, pairs)
 
-    def _assign(self, chosen: Ranker, data: Dataset, context: Context) -> None:
-        """Lists and ratings are different jobs. A quick model does the one that is not the goal."""
+    def _set_ranker_and_predictor(self, chosen: Ranker, data: Dataset, context: Context) -> None:
+        """Keep the chosen model, and on ratings fit a cheap k-NN for the other task: ranking or
+        rating prediction.
+        """
         other = (
             Pipeline(secondary_ranker(data)).plan.fit(data, context) if data.has_ratings else None
         )
@@ -133,14 +137,16 @@ class Auto:
         ):
             reason = "no model clearly beats it on validation data"
         else:
-            return self._combine(trials[: EFFORTS[self.effort].parts], holdout, data, context)
+            return self._combine(trials[: EFFORTS[self.effort].max_rankers], holdout, data, context)
         context.choices.update(plugins=baseline, set={})
         context.notes.append(f"auto falls back to {baseline}: {reason}.")
         return Pipeline(baseline).plan.fit(data, context)
 
     def _run_trials(self, holdout: Holdout, context: Context) -> list[Trial]:
-        """Every ranker that the budget allows, then tuned, the best first. A fit is paid for twice,
-        since it may be needed again on all the data."""
+        """Fit and tune candidates within the budget, and return them best first.
+
+        Each fit's cost is reserved a second time, for the refit on all the data.
+        """
         effort, trials = EFFORTS[self.effort], []
         left = effort.work
         for model in candidate_models(holdout.train, context, effort.work):
@@ -150,8 +156,10 @@ class Auto:
                 if trial := _run_trial(model, holdout):
                     trials.append(trial)
         trials.sort(key=lambda trial: -trial.score)
-        for place, trial in enumerate(trials[: effort.parts]):
-            count = min(effort.trials, int(left / min(effort.parts - place, 3) / trial.model.work))
+        for place, trial in enumerate(trials[: effort.max_rankers]):
+            count = min(
+                effort.trials, int(left / min(effort.max_rankers - place, 3) / trial.model.work)
+            )
             if count >= MIN_TUNING_TRIALS and not trial.model.options:
                 left -= count * trial.model.work
                 context.progress(f"auto: tuning {trial.model.name}")
@@ -205,11 +213,12 @@ def _baseline(context: Context) -> str:
 
 
 def _earlier_choice(context: Context) -> Part | None:
-    """A fallback is no choice to keep, since there may be enough data by now."""
+    """The plan that was chosen before, or None if it was the baseline, so that the search
+    reruns."""
     if (plugins := context.choices.get("plugins", _baseline(context))) == _baseline(context):
         return None
     context.notes.append(f"auto keeps its choice of {plugins}.")
-    return Pipeline(plugins, context.choices["set"]).plan
+    return Pipeline(plugins, context.choices.get("set")).plan
 
 
 def _best_blend(trials: list[Trial], holdout: Holdout) -> tuple[list[Trial], list[float], Array]:

@@ -28,7 +28,11 @@ class CandidateModel:
 
 def candidate_models(data: Dataset, context: Context, budget: float) -> Iterator[CandidateModel]:
     """The rankers that suit the goal and the data, the likeliest to help first."""
-    known = _ratings(data, budget) if context.goal == "rating" else _lists(data, context, budget)
+    known = (
+        _rating_models(data, budget)
+        if context.goal == "rating"
+        else _ranking_models(data, context, budget)
+    )
     others = [CandidateModel(p.name, 0.0) for p in registry().all("ranker") if p.package != "recfw"]
     for model in (*known, *others):
         try:
@@ -49,19 +53,19 @@ def secondary_ranker(data: Dataset) -> str:
     return "user-knn" if len(data.active_users) <= MAX_USER_KNN_USERS else "item-knn"
 
 
-def _ratings(data: Dataset, budget: float) -> list[CandidateModel]:
-    events, by_user, by_item = _sizes(data)
+def _rating_models(data: Dataset, budget: float) -> list[CandidateModel]:
+    events, item_pairs, user_pairs = _sizes(data)
     sweep = 0.012 + events / 6e6 + sum(data.shape) / 4e5
     return [
         *_within_budget("bayes-fm", sweep, 0.4 * budget, int(3 * budget), min_epochs=20),
-        CandidateModel("item-knn", 0.1 + by_user / 1e9 + events / 2e6),
-        CandidateModel("user-knn", 0.1 + by_item / 1e9 + events / 2e6),
+        CandidateModel("item-knn", 0.1 + item_pairs / 1e9 + events / 2e6),
+        CandidateModel("user-knn", 0.1 + user_pairs / 1e9 + events / 2e6),
         CandidateModel("content-knn", 0.2 + events / 1e6),
     ]
 
 
-def _lists(data: Dataset, context: Context, budget: float) -> list[CandidateModel]:
-    events, by_user, by_item = _sizes(data)
+def _ranking_models(data: Dataset, context: Context, budget: float) -> list[CandidateModel]:
+    events, item_pairs, user_pairs = _sizes(data)
     users, items = len(data.active_users), len(data.active_items)
     base = 0.05 + events / 4e6 + min(users, 8000) * items / 4e8
     in_order = context.goal == "next"
@@ -70,11 +74,11 @@ def _lists(data: Dataset, context: Context, budget: float) -> list[CandidateMode
     models = [
         CandidateModel("transitions", base + events / 2e6) if in_order else None,
         CandidateModel("ease", base + min(items, 15_000) ** 3 / 1.2e11) if items < 25_000 else None,
-        CandidateModel("rp3beta", base + by_user / 2e9 + items / 3e4),
+        CandidateModel("rp3beta", base + item_pairs / 2e9 + items / 3e4),
         CandidateModel("buy-again", base) if context.repeats else None,
         CandidateModel("trending", base) if not in_order else None,
-        CandidateModel("user-knn", base + by_item / 2e9 + min(users, 8000) * users / 4e8),
-        CandidateModel("item-knn", base + by_user / 2e9 + items / 3e4),
+        CandidateModel("user-knn", base + user_pairs / 2e9 + min(users, 8000) * users / 4e8),
+        CandidateModel("item-knn", base + item_pairs / 2e9 + items / 3e4),
         *(_within_budget("lstm", epoch, 0.35 * budget, 20, MIN_EPOCHS) if neural else []),
         *(_within_budget("sasrec", epoch, 0.12 * budget, 20, 3 * MIN_EPOCHS) if neural else []),
         CandidateModel("ials", base + events / 1.5e6 + (users + items) / 5e4),
@@ -85,7 +89,8 @@ def _lists(data: Dataset, context: Context, budget: float) -> list[CandidateMode
 
 
 def _torch_is_safe(context: Context) -> bool:
-    """The reranker needs XGBoost, and adds more than the neural models do."""
+    """Whether torch may be used. On an OpenMP conflict, XGBoost is kept, since reranking adds
+    more."""
     if other := openmp_conflict("torch", planned=[] if "torch" in sys.modules else ["xgboost"]):
         context.notes.append(
             f"auto leaves out neural models: on macOS, torch can crash beside {other}."
@@ -105,5 +110,5 @@ def _within_budget(
 
 def _sizes(data: Dataset) -> tuple[float, float, float]:
     """Events, pairs of items that share a user, and pairs of users that share an item."""
-    by_user, by_item = np.diff(data.seen.indptr).astype(float), data.popularity.astype(float)
-    return len(data), float(by_user @ by_user), float(by_item @ by_item)
+    per_user, per_item = np.diff(data.seen.indptr).astype(float), data.popularity.astype(float)
+    return len(data), float(per_user @ per_user), float(per_item @ per_item)

@@ -24,19 +24,27 @@ class Candidates:
     names: list[str]
 
     @property
-    def fused_rank(self) -> Array:
+    def rrf_score(self) -> Array:
         """The sum of the rankers' reciprocal ranks."""
         return self.features[:, 0]
 
 
 def propose(
-    rankers: Sequence[Ranker], stats: ItemStats, queries: Queries, count: int, repeats: bool
+    rankers: Sequence[Ranker],
+    stats: ItemStats,
+    queries: Queries,
+    count: int,
+    repeats: bool,
+    items: Array | None = None,
 ) -> Iterator[tuple[Array, Candidates]]:
-    """Yield the positions of a batch of queries, and the `count` best candidates of each."""
-    for rows, parts in score_batches(rankers, queries, max_rows=max(MAX_PAIRS // count, 1)):
-        batch = parts[0].queries
-        allowed = ItemFilter(stats["order"], None if repeats else batch.occurrences)
-        query, item, columns = _ranker_features(parts, count, allowed)
+    """Yield the positions of a batch of queries, and the `count` best candidates of each, from
+    among `items` if those are given."""
+    for rows, scorers in score_batches(rankers, queries, max_rows=max(MAX_PAIRS // count, 1)):
+        batch = scorers[0].queries
+        allowed = ItemFilter(
+            stats["order"] if items is None else items, None if repeats else batch.occurrences
+        )
+        query, item, columns = _ranker_features(scorers, count, allowed)
         columns |= history_features(stats, batch, query, item)
         columns |= repeat_features(stats, batch, query, item) if repeats else {}
         features = np.empty((len(columns) + len(stats["names"]), len(item)), np.float32)
@@ -52,18 +60,18 @@ def propose(
 
 
 def _ranker_features(
-    parts: list[BatchScores], count: int, allowed: ItemFilter
+    scorers: list[BatchScores], count: int, allowed: ItemFilter
 ) -> tuple[Array, Array, Columns]:
     """The candidates with the highest fused rank, and what each ranker makes of them."""
-    tops, n_items = [part.top(count, allowed) for part in parts], parts[0].queries.n_items
+    tops, n_items = [scorer.top(count, allowed) for scorer in scorers], scorers[0].queries.n_items
     reciprocal = (1 / (np.arange(tops[0].column.shape[1]) + RANK_OFFSET)).astype(np.float32)
     ranks = [as_sparse([top._replace(score=top.scored * reciprocal)], n_items) for top in tops]
     best = top_k(sum(ranks[1:], ranks[0]), count, allowed.items)
     query, place = np.nonzero(best.scored)
     item = best.column[query, place]
-    columns = {"fused_rank": best.score[query, place]}
-    for number, (part, top, rank) in enumerate(zip(parts, tops, ranks, strict=True)):
-        values, stats = part.look_up(query, item)
+    columns = {"rrf_score": best.score[query, place]}
+    for number, (scorer, top, rank) in enumerate(zip(scorers, tops, ranks, strict=True)):
+        values, stats = scorer.score_pairs_with_stats(query, item)
         scores, head = stats.fill(query, values), np.where(top.scored, top.score, 0)
         # Among the query's own best items, since those are the ones to tell apart.
         mean, std = head.mean(axis=1), head.std(axis=1) + 1e-12

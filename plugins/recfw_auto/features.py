@@ -41,9 +41,14 @@ class ItemStats(TypedDict):
 
 
 def item_stats(data: Dataset, seed: int) -> ItemStats:
-    """Counts are shares of the whole, so that they mean the same after a refit on more data."""
+    """Compute the item features. Counts are shares, so that they keep their meaning on more
+    data."""
     users = data.popularity
-    popularity, half_lives = users / users.sum(), [s * data.days for s in HALF_LIVES if data.days]
+    # The features must not depend on the period, which differs between a fold and the whole.
+    half_lives = [share * (data.days or 1) for share in HALF_LIVES if "timestamp" in data.events]
+    popularity, content = users / users.sum(), embed(data.items.table, CONTENT_RANK, seed)
+    if data.items.attributes and not content.size:
+        content = np.zeros((data.n_items, 1), np.float32)
     columns = {
         "popularity": popularity,
         "events_per_user": np.bincount(data.item, minlength=data.n_items) / users.clip(1),
@@ -59,7 +64,7 @@ def item_stats(data: Dataset, seed: int) -> ItemStats:
     return ItemStats(
         table=np.stack(list(columns.values()), axis=1).astype(np.float32),
         names=list(columns),
-        content=embed(data.items.table, CONTENT_RANK, seed),
+        content=content,
         half_lives=half_lives,
         order=data.popular_first,
     )
@@ -76,8 +81,8 @@ def history_features(stats: ItemStats, queries: Queries, query: Array, item: Arr
         "popularity_gap": log_popularity[item] - usual_popularity[query],
     }
     if stats["content"].size:
-        for name, events_to_halve in (("latest", 1), ("all", 1000)):
-            weights = _by_item(queries, 0.5 ** (queries.steps_back / events_to_halve))
+        for name, half_life_events in (("latest", 1), ("all", 1000)):
+            weights = _by_item(queries, 0.5 ** (queries.steps_back / half_life_events))
             profiles = unit_rows(times_dense(weights, stats["content"]))
             columns[f"content_similarity_to_{name}"] = scores_at(
                 Product(profiles, stats["content"].T), query, item
@@ -98,23 +103,23 @@ def repeat_features(stats: ItemStats, queries: Queries, query: Array, item: Arra
         return np.nan_to_num(scores_at(_by_item(queries, weights), query, item))
 
     columns = {
-        "own_events": total(queries.weight),
-        "own_spend": total(queries.spend),
-        "own_purchases": total(queries.bought),
+        "user_item_events": total(queries.weight),
+        "user_item_spend": total(queries.spend),
+        "user_item_purchases": total(queries.bought),
     }
-    for events_to_halve in (1, 5):
-        columns[f"own_latest_{events_to_halve}"] = total(
-            0.5 ** (queries.steps_back / events_to_halve)
+    for half_life_events in (1, 5):
+        columns[f"user_item_latest_{half_life_events}"] = total(
+            0.5 ** (queries.steps_back / half_life_events)
         )
     for number, half_life in enumerate(stats["half_lives"]):
-        columns[f"own_recent_{number}"] = total(decay(queries, half_life))
+        columns[f"user_item_recent_{number}"] = total(decay(queries, half_life))
     if stats["half_lives"]:
         new_day = (np.diff(queries.age.astype(int), prepend=-1) != 0) | (
             np.diff(queries.row, prepend=-1) != 0
         )
         active_days = np.bincount(queries.row, new_day, len(queries)).clip(1)
         columns["active_days"] = active_days[query]
-        columns["own_events_per_active_day"] = total(1 / active_days[queries.row])
+        columns["user_item_events_per_active_day"] = total(1 / active_days[queries.row])
     return columns
 
 

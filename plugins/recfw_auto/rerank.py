@@ -20,7 +20,7 @@ from recfw import (
     Sparse,
     option,
 )
-from recfw.toolkit import as_sparse, assemble_rows, pair_matrix, scores_at, top_k
+from recfw.toolkit import TopK, as_sparse, assemble_rows, pair_matrix, scores_at, top_k
 from recfw_auto.boosting import Examples, load_trees, train_trees
 from recfw_auto.candidates import Candidates, propose
 from recfw_auto.features import item_stats
@@ -77,15 +77,24 @@ class Rerank:
             self._train_on(data, context)
 
     def score(self, queries: Queries) -> Sparse:
-        parts = [
-            (rows, self._scores(found, len(rows), queries.n_items))
-            for rows, found in self._propose(queries)
-        ]
-        return assemble_rows(parts, queries.n_items)
+        return self._score_among(queries, None)
 
     def top_n(self, queries: Queries, n: int, allowed: ItemFilter) -> Sparse:
+        """Filters remove candidates and leave the order of the rest. Where they leave too few, the
+        rankers propose again, among the allowed items, and those candidates come after."""
         best = top_k(self.score(queries), n, allowed.items, allowed.excluded)
-        return as_sparse([best], queries.n_items, -np.inf)
+        first, short = as_sparse([best], queries.n_items), np.flatnonzero(~best.scored.all(axis=1))
+        if not len(short) or len(allowed.items) == queries.n_items:
+            return first
+        excluded = first if allowed.excluded is None else first + allowed.excluded
+        more = top_k(
+            self._score_among(queries.take(short), allowed.items), n, allowed.items, excluded[short]
+        )
+        # Scores lie between 0 and 1, so this puts the new ones below the last one listed.
+        lowest = best.score.min(axis=1, keepdims=True, where=best.scored, initial=1)
+        best = TopK.empty(*best.column.shape)
+        best.put(short, more._replace(score=more.score * lowest[short]))
+        return first + as_sparse([best], queries.n_items)
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         """The trees are not additive, so the rankers' contributions count equally."""
@@ -154,11 +163,22 @@ class Rerank:
         )
         return np.flatnonzero(is_validation), holdout.ndcg(top_k(scores, 10).column)[is_validation]
 
-    def _propose(self, queries: Queries) -> Iterator[tuple[Array, Candidates]]:
-        return propose(self.rankers_, self.item_stats_, queries, self.candidates, self.repeats_)
+    def _propose(
+        self, queries: Queries, items: Array | None = None
+    ) -> Iterator[tuple[Array, Candidates]]:
+        return propose(
+            self.rankers_, self.item_stats_, queries, self.candidates, self.repeats_, items
+        )
+
+    def _score_among(self, queries: Queries, items: Array | None) -> Sparse:
+        batches = self._propose(queries, items)
+        scores = [
+            (rows, self._scores(found, len(rows), queries.n_items)) for rows, found in batches
+        ]
+        return assemble_rows(scores, queries.n_items)
 
     def _scores(self, found: Candidates, n_queries: int, n_items: int) -> Sparse:
-        scores = found.fused_rank
+        scores = found.rrf_score
         if self.trees_ and len(scores):
             scores = self._booster.inplace_predict(found.features)
         return pair_matrix(found.query, found.item, scores, (n_queries, n_items))

@@ -17,7 +17,7 @@ from recfw.toolkit import (
 )
 
 TRENDING_SHARE = 1 / 25  # of the period: two weeks of a year
-EVENTS_TO_HALVE = 10  # without timestamps, age is counted in events, and this is the half-life
+HALF_LIFE_EVENTS = 10  # without timestamps, age is counted in events, and this is the half-life
 
 
 @dataclass
@@ -55,5 +55,5 @@ class BuyAgain:
     def score(self, queries: Queries) -> Sparse:
         weights = queries.weight * decay(queries, self.half_life_)
         if "timestamp" not in queries.events:
-            weights = weights * np.exp2(-np.minimum(queries.steps_back / EVENTS_TO_HALVE, 40))
+            weights = weights * np.exp2(-np.minimum(queries.steps_back / HALF_LIFE_EVENTS, 40))
         return pair_matrix(queries.row, queries.item, weights, queries.shape)

@@ -15,7 +15,7 @@ from recfw import (
     Sparse,
     option,
 )
-from recfw.toolkit import csr_parts, require_memory, rows_of
+from recfw.toolkit import csr_arrays, require_memory, rows_of
 from recfw_factors.pairwise import descend
 
 GROUPS = 2  # of users and of items; disjoint blocks train side by side without a race
@@ -83,7 +83,7 @@ class Bpr:
 
     def _train(self, data: Dataset, users: Array, share: float, context: Context) -> None:
         random, weights = np.random.default_rng(context.seed), self._weights(data)
-        user, seen = rows_of(weights.indptr), csr_parts(weights)[:2]
+        user, seen = rows_of(weights.indptr), csr_arrays(weights)[:2]
         order = random.permutation(np.flatnonzero(np.isin(user, users)))
         pairs = user[order], seen[1][order], weights.data[order]
         epochs = max(round(share * self.epochs), 1)
@@ -142,7 +142,7 @@ class Bpr:
         vectors = np.zeros((len(queries), self.rank), np.float32)
         vectors[:, -1] = 1
         weights, candidates = self._weights(queries), self.known_items_.astype(np.int32)
-        offsets, columns, values = csr_parts(weights)
+        offsets, columns, values = csr_arrays(weights)
         for row, seed in enumerate(queries.seeds(self.seed_)):
             own, random = np.arange(offsets[row], offsets[row + 1]), np.random.default_rng(seed)
             passes = max(self.epochs, MIN_FOLD_IN_STEPS // max(len(own), 1))

@@ -5,7 +5,7 @@ import numpy as np
 from recfw import Array, Change, Context, Dataset, Product, Queries, Sparse, option
 from recfw.toolkit import (
     confidence,
-    csr_parts,
+    csr_arrays,
     half_life_option,
     in_parallel,
     require_memory,
@@ -98,7 +98,7 @@ class Ials:
         in_parallel(
             _step,
             len(own),
-            csr_parts(rows),
+            csr_arrays(rows),
             own,
             other,
             diagonal,

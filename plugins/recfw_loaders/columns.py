@@ -71,7 +71,7 @@ def _given(sheet: Sheet, column: str, reading: Reading) -> list[str] | None:
         return []
     if normalize_name(name) in sheet.keys:
         return sheet.keys[normalize_name(name)][:1]
-    if reading.follows:
+    if reading.inherits:
         return None
     if name.isdecimal() and 0 < int(name) <= sheet.cells.width:
         return [sheet.cells.columns[int(name) - 1]]

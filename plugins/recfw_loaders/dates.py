@@ -32,7 +32,7 @@ _PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})?([0-9]{
 Parsed = tuple[pl.Series, pl.Series | None, str, str | None]
 
 
-def parse_dates(column: pl.Series, reading: Reading, place: str) -> Parsed:
+def parse_dates(column: pl.Series, reading: Reading, source_name: str) -> Parsed:
     """Clock times, their offsets from UTC where stated, a description, and the field order."""
     given = reading.date_format or ""
     first = column.drop_nulls().first()
@@ -42,8 +42,8 @@ def parse_dates(column: pl.Series, reading: Reading, place: str) -> Parsed:
             if local.null_count() == column.null_count():
                 return local, None, "year-first dates", None
     distinct = column.drop_nulls().unique()
-    fields = _fields(distinct, reading.year, place)
-    order = _order(fields, given, reading.follows, place)
+    fields = _fields(distinct, reading.year, source_name)
+    order = _order(fields, given, reading.inherits, source_name)
     clock = _clock(fields, order)
     local, offset = (column.replace_strict(distinct, part, default=None) for part in clock)
     needed = fields.select(~_SETTLED & pl.col("a").is_not_null()).to_series().any()
@@ -76,7 +76,7 @@ _YEAR_LEADS = pl.col("a") > 31
 _SETTLED = _YEAR_LEADS | pl.col("a_word") | pl.col("b_word")
 
 
-def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
+def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFrame:
     text = (
         values.str.normalize("NFKC")
         .str.strip_chars()
@@ -89,7 +89,7 @@ def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
     yearless = fields.filter(pl.col("a").is_not_null(), pl.col("c").is_null())
     if year is None and len(yearless) > len(fields) / 2:
         raise RecfwError(
-            f"In {place}, {yearless['text'].min()!r} has no year; give it with --year."
+            f"In {source_name}, {yearless['text'].min()!r} has no year; give it with --year."
         )
     months = {name: number for number, name in enumerate(MONTHS, 1)}
     words = {f: pl.col(f).str.head(3).replace_strict(months, default=None) for f in "ab"}
@@ -104,7 +104,7 @@ def _fields(values: pl.Series, year: int | None, place: str) -> pl.DataFrame:
     )
 
 
-def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str:
+def _order(fields: pl.DataFrame, given: str, inherited: bool, source_name: str) -> str:
     """The one order under which every date is real. Where several are, the user must say."""
     if given in ORDERS and not inherited:
         return given
@@ -119,7 +119,7 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
             open_["text"].filter(readable & times.is_null()).first() for times in readings.values()
         ]
         raise RecfwError(
-            f"In {place}, {proofs[0]!r} and {proofs[1]!r} put the day and month in different "
+            f"In {source_name}, {proofs[0]!r} and {proofs[1]!r} put the day and month in different "
             "orders; repair the column, or choose with --date-format day-first or month-first."
         )
     if given in matching:
@@ -128,7 +128,7 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, place: str) -> str
     unclear = [open_["text"].filter(mask)[0] for mask in differing if mask.any()]
     if unclear and not (open_["mark"] == ".").all():  # dates with dots are day-first everywhere
         raise RecfwError(
-            f"In {place}, dates such as {unclear[0]!r} can be read in more than one order; "
+            f"In {source_name}, dates such as {unclear[0]!r} can be read in more than one order; "
             f"choose with --date-format {' or '.join(matching)}."
         )
     return matching[0]

@@ -26,7 +26,9 @@ class Files:
         return list(_files(Path(source), side_tables=True).values())
 
     def load(self, source: Any, reading: Reading) -> Log:
-        side_tables = reading.want == "events" and not reading.follows and reading.preset != "none"
+        side_tables = (
+            reading.table_kind == "events" and not reading.inherits and reading.preset != "none"
+        )
         found = list(members(_files(Path(source), side_tables)))
         if not found:
             raise RecfwError(f"{source} holds no CSV, xlsx, Parquet or JSON file; check the path.")
@@ -59,6 +61,10 @@ def _preset_files(found: list[Member], reading: Reading) -> list[tuple[Member, F
     for preset in presets(reading).values():
         named = [(member, file) for member in found if (file := preset.file(member.base))]
         holds = {file.holds for _, file in named}
-        if holds == {reading.want} if reading.want in ("items", "users") else holds > {"events"}:
+        if (
+            holds == {reading.table_kind}
+            if reading.table_kind in ("items", "users")
+            else holds > {"events"}
+        ):
             return [(member, file) for member, file in named if file.holds != "unused"]
     return [(member, None) for member in found]

@@ -73,7 +73,7 @@ def _workbook(name: str, content: bytes, wanted: str | None) -> Iterator[Sheet]:
 
 
 def _check_extent(name: str, xml: bytes) -> None:
-    """The reader allocates the whole rectangle, which one stray far-off cell can make huge."""
+    """Refuse a sheet whose used range is too large: the reader allocates all of it."""
     wide = {letters.decode() for letters in re.findall(rb' r="([A-Z]{2,3})\d', xml)}
     width = max((_column_number(letters) for letters in wide), default=26)
     check_width(name, width)

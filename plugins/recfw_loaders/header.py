@@ -63,12 +63,12 @@ def _header_row(head: list[list[str]], reading: Reading, presets: dict[str, Pres
 def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -> Sheet:
     cells, lines = sheet.cells.slice(start), sheet.lines.slice(start)
     if cells.width:
-        filled = _filled(cells)
+        filled = _nonblank_rows(cells)
         if not filled.all():
             cells, lines = cells.filter(filled), lines.filter(filled)
     overlong = None
     if width is not None and width < cells.width:
-        overlong = _filled(cells[:, width:])
+        overlong = _nonblank_rows(cells[:, width:])
         if overlong.sum() > len(cells) / 2:
             raise RecfwError(
                 f"{sheet.name}, line {lines.filter(overlong)[0]}: the rows have more cells than "
@@ -80,8 +80,8 @@ def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -
     return replace(sheet, cells=cells, lines=lines, named=True, overlong=overlong)
 
 
-def _filled(cells: pl.DataFrame) -> pl.Series:
-    """The rows with some text. A row that has none begins with a space or with nothing."""
+def _nonblank_rows(cells: pl.DataFrame) -> pl.Series:
+    """The rows with some text. Only those whose first cell looks blank need a full check."""
     first = cells.to_series(0)
     maybe_blank = (first.is_null() | (first < "!")).arg_true()
     has_text = pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)
@@ -92,7 +92,9 @@ def _filled(cells: pl.DataFrame) -> pl.Series:
 
 
 def _distinct(header: Sequence[str]) -> list[str]:
-    """A blank name becomes its column's number. A repeated one gains dots, and keeps its key."""
+    """Unique column names. A blank one becomes its number, and a duplicate gets trailing dots,
+    which `normalize_name` ignores.
+    """
     seen: Counter[str] = Counter()
     names = []
     for number, cell in enumerate(header, 1):

@@ -13,44 +13,46 @@ from recfw_loaders.columns import ColumnMap, map_columns, require
 from recfw_loaders.names import NAMES, TIME_OF_DAY_NAMES
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.selecting import select_columns, with_reason
+from recfw_loaders.selecting import mark_rejected, select_columns
 from recfw_loaders.sheet import Sheet, normalize_name
 from recfw_loaders.times import parse_times
 
 PAIR_COLUMNS = ("user", "item", "timestamp")
 
 
-def read_log(sheets: Sequence[Sheet], layout: str | None, reading: Reading) -> Log:
-    """Numbers and times are parsed once all parts are joined, so one reading holds for all."""
-    preset = presets()[layout] if layout else Preset()
+def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading) -> Log:
+    """Join the sheets, and then parse numbers and times, so that one format holds for all."""
+    preset = presets()[preset_name] if preset_name else Preset()
     rows, column_map = _joined(sheets, preset, reading)
-    place = first_few(sheet.name for sheet in sheets)
-    notes, inferred = [f"Layout: {layout}."] if layout else [], {}
+    source_name = first_few(sheet.name for sheet in sheets)
+    notes, inferred = [f"Layout: {preset_name}."] if preset_name else [], {}
     notes += (
         [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
     )
     notes.append(_describe(sheets[0], column_map))
 
-    rows = _with_numbers(rows, reading.decimal, sheets[0].separator, place)
+    rows = _with_numbers(rows, reading.decimal, sheets[0].separator, source_name)
     if "timestamp" in rows and _is_empty(rows["timestamp"]):
         rows = rows.drop("timestamp")
     if "timestamp" in rows:
-        times = parse_times(rows["timestamp"], _with_defaults(reading, preset), place)
+        times = parse_times(rows["timestamp"], _with_defaults(reading, preset), source_name)
         rows = _with_parsed(rows, times.values.alias("timestamp"))
         inferred = {"date_format": times.order} if times.order else {}
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
     if preset.paid_only and "price" in rows:
-        rows = with_reason(rows, rows["price"] == 0, "zero price")
+        rows = mark_rejected(rows, rows["price"] == 0, "zero price")
     return Log(rows, notes=notes, caseless=preset.caseless, inferred=inferred)
 
 
-def _with_numbers(rows: pl.DataFrame, mark: str | None, separator: str, place: str) -> pl.DataFrame:
+def _with_numbers(
+    rows: pl.DataFrame, mark: str | None, separator: str, source_name: str
+) -> pl.DataFrame:
     numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
     if mark != "," and separator != ";":
         with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
             rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
-    mark = mark or decimal_mark(rows.select(numeric), separator, place)
+    mark = mark or decimal_mark(rows.select(numeric), separator, source_name)
     for column in numeric:
         rows = _with_parsed(rows, parse_numbers(rows[column], mark))
     return rows
@@ -59,7 +61,7 @@ def _with_numbers(rows: pl.DataFrame, mark: str | None, separator: str, place: s
 def _joined(
     sheets: Sequence[Sheet], preset: Preset, reading: Reading
 ) -> tuple[pl.DataFrame, ColumnMap]:
-    wanted = PAIR_COLUMNS if reading.want == "pairs" else NAMES
+    wanted = PAIR_COLUMNS if reading.table_kind == "pairs" else NAMES
     column_maps = [map_columns(sheet, preset, reading, wanted) for sheet in sheets]
     files, parts = pl.Enum(sorted({sheet.name for sheet in sheets})), []
     for sheet, column_map in zip(sheets, column_maps, strict=True):
@@ -86,8 +88,8 @@ def _joined(
 
 def _with_defaults(reading: Reading, preset: Preset) -> Reading:
     """A preset's date format is only a first guess, since a spreadsheet may have respelled it."""
-    if preset.date_format and (reading.follows or not reading.date_format):
-        reading = replace(reading, date_format=preset.date_format, follows=True)
+    if preset.date_format and (reading.inherits or not reading.date_format):
+        reading = replace(reading, date_format=preset.date_format, inherits=True)
     return replace(reading, year=reading.year or preset.year)
 
 
@@ -109,7 +111,7 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
                 f"The {column} cannot be read ({_lines(bad, column)}); repair it, or see {flag}."
             )
         warn(f"Dropped {len(bad):,} rows with an unreadable {column}: {_lines(bad, column)}.")
-        rows = with_reason(rows, failed & ~blank, f"bad {column}")
+        rows = mark_rejected(rows, failed & ~blank, f"bad {column}")
     # Where most rows are unrated, or each has an event type, a blank rating is no surprise.
     if column == "rating" and 0 < blank.sum() <= parsed.count() and "event" not in rows:
         lines = _lines(rows.filter(blank), column)

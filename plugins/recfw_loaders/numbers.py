@@ -17,7 +17,7 @@ def is_blank(column: pl.Series) -> pl.Series:
     return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
 
 
-def decimal_mark(columns: Iterable[pl.Series], separator: str, place: str) -> str:
+def decimal_mark(columns: Iterable[pl.Series], separator: str, source_name: str) -> str:
     """The mark that a table's numbers prove, since 1,234 or 1.234 alone could be either."""
     texts = [column for column in columns if column.dtype == pl.String]
     if separator != ";" and all(_plain(column) is not None for column in texts):
@@ -37,7 +37,7 @@ def decimal_mark(columns: Iterable[pl.Series], separator: str, place: str) -> st
     by_hand = separator == ";" or any(column.str.contains(r"\p{Sc}").any() for column in texts)
     if len(unclear) and (by_hand or unclear.str.contains(",").any()):
         raise RecfwError(
-            f"In {place}, {unclear.min()!r} could be a fraction or thousands; "
+            f"In {source_name}, {unclear.min()!r} could be a fraction or thousands; "
             "name the decimal mark with --decimal . or --decimal ,"
         )
     return "."

@@ -26,18 +26,18 @@ def select_columns(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.Da
             f"Dropped {len(lines):,} rows with too many cells: "
             f"{sheet.name} line {first_few(lines)}."
         )
-        rows = with_reason(rows, sheet.overlong, "too many cells")
+        rows = mark_rejected(rows, sheet.overlong, "too many cells")
     rows = _without_repeated_headers(rows, column_map)
     for reason, rule in preset.drop.items():
         if set(rule.meta.root_names()) <= set(normalized.columns):
-            rows = with_reason(rows, normalized.select(rule).to_series(), reason)
+            rows = mark_rejected(rows, normalized.select(rule).to_series(), reason)
     for column, replacements in preset.values.items():
         if column in rows:
             code = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
             rows = rows.with_columns(code.str.strip_suffix(".0").replace(replacements))
     for key in TIME_OF_DAY_NAMES:
         if "timestamp" in rows and key in normalized:
-            rows = _with_clock(rows, normalized[key])
+            rows = _merge_date_and_time(rows, normalized[key])
     if "position" in normalized and "session" in rows and "timestamp" not in rows:
         start = pl.col("line").min().over("session")
         position = parse_numbers(normalized["position"], ".")
@@ -45,7 +45,7 @@ def select_columns(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.Da
     return rows
 
 
-def with_reason(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
+def mark_rejected(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
     """Gives a reason to the masked rows that have none yet."""
     if not mask.any():
         return rows
@@ -60,7 +60,9 @@ def _with_normalized_names(sheet: Sheet, column_map: ColumnMap, preset: Preset) 
     )
     if isinstance(order := column_map.get("order"), list):
         keys = [key for key in map(normalize_name, preset.per_order) if key in normalized]
-        first_filled = _filled(pl.col(keys)).first(ignore_nulls=True).over(normalize_name(order[0]))
+        first_filled = (
+            _blank_to_null(pl.col(keys)).first(ignore_nulls=True).over(normalize_name(order[0]))
+        )
         normalized = normalized.with_columns(first_filled) if keys else normalized
     return normalized
 
@@ -79,30 +81,30 @@ def _values(sheet: Sheet, normalized: pl.DataFrame, sources: list[str] | pl.Expr
         columns.append(column)
     if len(columns) == 1:
         return columns[0]
-    return pl.select(pl.coalesce(_filled(pl.lit(column)) for column in columns)).to_series()
+    return pl.select(pl.coalesce(_blank_to_null(pl.lit(column)) for column in columns)).to_series()
 
 
 def _plain(column: pl.Series) -> pl.Series:
     return column.cast(pl.String) if column.dtype in TEXT_LIKE else column
 
 
-def _filled(cell: pl.Expr) -> pl.Expr:
+def _blank_to_null(cell: pl.Expr) -> pl.Expr:
     return cell.cast(pl.String).str.strip_chars().replace(["", "(not set)", "null", "NULL"], None)
 
 
 def _without_repeated_headers(rows: pl.DataFrame, column_map: ColumnMap) -> pl.DataFrame:
-    """Files that were pasted together have them."""
+    """Reject the header rows that are repeated inside concatenated files."""
     user, item = column_map["user"], column_map["item"]
     if isinstance(user, pl.Expr) or isinstance(item, pl.Expr) or user[0].isdigit():
         return rows
     if not rows.schema["user"] == rows.schema["item"] == pl.String:
         return rows
-    return with_reason(
+    return mark_rejected(
         rows, (rows["user"] == user[0]) & (rows["item"] == item[0]), "repeated header"
     )
 
 
-def _with_clock(rows: pl.DataFrame, time: pl.Series) -> pl.DataFrame:
+def _merge_date_and_time(rows: pl.DataFrame, time: pl.Series) -> pl.DataFrame:
     """Joins a column of days and a column of clock times."""
 
     def is_clock(column: pl.Series) -> bool:

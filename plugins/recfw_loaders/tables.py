@@ -24,7 +24,7 @@ def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
     if own := reading.columns.get(f"{key}s"):
         reading = replace(reading, columns={key: own})
     try:
-        found = map_columns(sheet, Preset(), replace(reading, follows=not own), [key]).get(key)
+        found = map_columns(sheet, Preset(), replace(reading, inherits=not own), [key]).get(key)
     except RecfwError as error:
         raise RecfwError(str(error).replace(f"--column {key}=", f"--column {key}s=")) from None
     name = found[0] if isinstance(found, list) else None

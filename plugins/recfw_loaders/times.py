@@ -26,7 +26,7 @@ class Times:
     order: str | None = None
 
 
-def parse_times(column: pl.Series, reading: Reading, place: str) -> Times:
+def parse_times(column: pl.Series, reading: Reading, source_name: str) -> Times:
     zone = reading.timezone
     if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
         own_zone = getattr(column.dtype, "time_zone", None)
@@ -37,9 +37,9 @@ def parse_times(column: pl.Series, reading: Reading, place: str) -> Times:
     elif (formatted := _by_format(column, reading)) is not None:
         times = _zoned(formatted, zone)
     elif (numbers := _counts(column, reading)) is not None:
-        times = _from_counts(numbers, reading, place)
+        times = _from_counts(numbers, reading, source_name)
     else:
-        times = _zoned(parse_dates(column.cast(pl.String), reading, place), zone)
+        times = _zoned(parse_dates(column.cast(pl.String), reading, source_name), zone)
     plausible = times.values.is_between(EARLIEST, LATEST)
     if plausible.all():
         return times
@@ -51,7 +51,7 @@ def _by_format(column: pl.Series, reading: Reading) -> Parsed | None:
     if "%" not in (pattern := reading.date_format or ""):
         return None
     parsed = parse_by_format(column, pattern, reading.year)
-    return None if reading.follows and parsed[0].count() < column.count() else parsed
+    return None if reading.inherits and parsed[0].count() < column.count() else parsed
 
 
 def _zoned(parsed: Parsed, zone: str | None) -> Times:
@@ -78,7 +78,7 @@ def _counts(column: pl.Series, reading: Reading) -> pl.Series | None:
     return parse_numbers(column, ".")
 
 
-def _from_counts(numbers: pl.Series, reading: Reading, place: str) -> Times:
+def _from_counts(numbers: pl.Series, reading: Reading, source_name: str) -> Times:
     typical = abs(float(numbers.gather_every(max(len(numbers) // 1000, 1)).median() or 0))  # type: ignore[arg-type]
     unit = reading.date_format or ""
     if unit not in MICROSECONDS and numbers.is_between(*SPREADSHEET_DAYS).all() and typical:
@@ -87,10 +87,11 @@ def _from_counts(numbers: pl.Series, reading: Reading, place: str) -> Times:
         return Times(_in_utc(stamps, reading.timezone), "spreadsheet day numbers")
     if unit not in MICROSECONDS and numbers.is_between(10_101, 31_129_999).all() and typical:
         raise RecfwError(
-            f"In {place}, {numbers.drop_nulls()[0]} could be a date or a count; give --date-format "
+            f"In {source_name}, {numbers.drop_nulls()[0]} could be a date or a count; give "
+            "--date-format "
             "as a pattern such as %d%m%Y, or as s for seconds."
         )
-    if unit not in MICROSECONDS or (reading.follows and typical > UNIT_BELOW["s"] / 1000):
+    if unit not in MICROSECONDS or (reading.inherits and typical > UNIT_BELOW["s"] / 1000):
         unit = next(name for name, bound in UNIT_BELOW.items() if typical < bound)
     factor = MICROSECONDS[unit]
     if factor < MICROSECONDS["s"]:  # a stray value in a coarser unit would land in 1970

@@ -9,7 +9,7 @@ from recfw.toolkit import (
     EMPTY,
     Biases,
     blocks,
-    csr_parts,
+    csr_arrays,
     heap_push,
     in_parallel,
     kernel,
@@ -49,7 +49,7 @@ def weighted_means(
         len(rows),
         np.require(similarities, np.float32, ["C", "W"]),
         rows.astype(np.int32),
-        csr_parts(values),
+        csr_arrays(values),
         sets.astype(np.int32),
         min(neighbors or values.shape[1], values.shape[1]),
         np.float32(threshold),
@@ -107,7 +107,7 @@ def means_over_users(
         pairs.query, pairs.item, np.ones(len(pairs)), (weights.shape[0], values.shape[1])
     )
     means = np.empty(asked.nnz, np.float32)
-    parts = map(csr_parts, (weights, values, asked))
+    parts = map(csr_arrays, (weights, values, asked))
     most = neighbors or values.shape[0]
     in_parallel(_average_over_users, weights.shape[0], *parts, most, float(damping), means)
     return with_values(asked, means)[pairs.query, pairs.item] if len(pairs) else means

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from recfw import Array, Sparse
-from recfw.toolkit import csr_parts, in_parallel, kernel
+from recfw.toolkit import csr_arrays, in_parallel, kernel
 
 COSINE, PEARSON, MSD = range(3)
 FLAT = 1e-9  # a variance this small, relative to the squares, is rounding
@@ -13,14 +13,14 @@ FLAT = 1e-9  # a variance this small, relative to the squares, is rounding
 
 def against(right: Sparse, formula: int, shrinkage: float) -> Callable[[Sparse], Array]:
     """A function from rows to their similarities, each times n / (n + shrinkage) for n shared."""
-    columns = csr_parts(right.T.tocsr())
+    columns = csr_arrays(right.T.tocsr())
 
     def compare(left: Sparse) -> Array:
         block = np.empty((left.shape[0], right.shape[0]), np.float32)
         in_parallel(
             _compare,
             len(block),
-            csr_parts(left),
+            csr_arrays(left),
             columns,
             formula,
             float(shrinkage),

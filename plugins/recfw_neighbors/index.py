@@ -7,7 +7,7 @@ import numpy as np
 
 from recfw import Array
 from recfw.errors import needs_extra
-from recfw.toolkit import Top, openmp_conflict
+from recfw.toolkit import TopK, openmp_conflict
 
 CELLS_PER_ROOT = (
     3  # times the square root of the users; faiss advises 4 to 16, and this builds faster
@@ -45,10 +45,10 @@ def open_index(saved: Array, probes: int) -> Any:
     return index
 
 
-def nearest(index: Any, vectors: Array, count: int, own: Array) -> Top:
+def nearest(index: Any, vectors: Array, count: int, own: Array) -> TopK:
     """The most similar `count`, apart from each row's `own` position (-1 for none)."""
     scores, columns = index.search(np.ascontiguousarray(vectors, np.float32), count + 1)
     is_own = (columns == own[:, None]) & (columns >= 0)
     is_own[:, -1] |= ~is_own.any(axis=1)
     scores, columns = (found[~is_own].reshape(-1, count) for found in (scores, columns))
-    return Top(columns.astype(np.int32), scores, columns >= 0)
+    return TopK(columns.astype(np.int32), scores, columns >= 0)

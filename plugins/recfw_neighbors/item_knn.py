@@ -58,14 +58,16 @@ class ItemKnn:
     def fit(self, data: Dataset, context: Context) -> None:
         self.similarity_ = similarity_of(data, context)
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
-        users = log_counts(data, self.half_life_)
+        user_items = log_counts(data, self.half_life_)
         if not Capabilities(self.similarity_).compares_ratings:
-            users = scaled_rows(users, np.diff(users.indptr).clip(1) ** -self.discount)
-        items = users.T.tocsr()
-        compare = self.similarity_.against(items)
+            user_items = scaled_rows(
+                user_items, np.diff(user_items.indptr).clip(1) ** -self.discount
+            )
+        item_users = user_items.T.tocsr()
+        compare = self.similarity_.against(item_users)
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
         self.weights_ = top_k_neighbors(
-            lambda rows: compare(items[rows]), data.n_items, self.neighbors, context.repeats
+            lambda rows: compare(item_users[rows]), data.n_items, self.neighbors, context.repeats
         )
         self.biases_ = context.whole.biases if data.has_ratings else None
         self.deviations_ = self.biases_.residuals(data.ratings).T.tocsr() if self.biases_ else None

@@ -64,6 +64,9 @@ def test_a_model_can_be_saved_again_and_updated(path, name):
     recfw.load_model(name).save(name)
     model = recfw.load_model(name)
     assert answers(model) == pytest.approx(RECORDED[path]["models"][name], abs=1e-3)
-    updated = recfw.update(model, model.data.frame().tail(1).with_columns(user=pl.lit("new")))
+    updated = recfw.update(
+        model,
+        model.data.frame().tail(1).drop("order", strict=False).with_columns(user=pl.lit("new")),
+    )
     assert json.loads(json.dumps(updated.metadata["options"])) == model.metadata["options"]
     assert len(updated.recommend("new", 3)) == 3 and len(updated.data) == len(model.data) + 1

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import recfw
 from recfw import Pipeline, RecfwError
-from recfw.data.vocabulary import FEW, find_sorted, ids_as_text
+from recfw.data.vocabulary import SMALL_INPUT_SIZE, find_sorted, ids_as_text
 from recfw.ingest.history import build_histories, read_history
 from samples import events, frame, synthetic
 
@@ -60,7 +60,7 @@ def test_a_canonical_frame_gives_the_queries_that_the_loader_would(history, time
 @given(st.lists(st.none() | st.text("aZ1.0 é😀\uffff", max_size=3), max_size=8), st.booleans())
 def test_a_few_ids_are_normalized_and_found_as_many_are(ids, caseless):
     few = pl.Series(ids, dtype=pl.String)
-    many, known = pl.concat([few] * (FEW + 1)), few[::2].drop_nulls().unique().sort()
+    many, known = pl.concat([few] * (SMALL_INPUT_SIZE + 1)), few[::2].drop_nulls().unique().sort()
     assert ids_as_text(few, caseless).equals(ids_as_text(many, caseless).head(len(few)))
     assert np.array_equal(find_sorted(known, few), find_sorted(known, many)[: len(few)])
 
@@ -70,7 +70,14 @@ def test_lists_and_canonical_frames_need_no_loader(monkeypatch):
     table = pl.DataFrame({"user": "me", "item": items})
     expected = model.recommend(history=table.lazy())
     monkeypatch.setattr("recfw.ingest.loading._loader", None)
-    for history in (items, [{"item": item} for item in items], table, table.to_pandas()):
+    for history in (
+        items,
+        table["item"],
+        table.drop("user"),
+        [{"item": item} for item in items],
+        table,
+        table.to_pandas(),
+    ):
         assert model.recommend("me", history=history).equals(expected)
     assert model.recommend(history=items).drop("user").equals(expected.drop("user"))
 
@@ -78,7 +85,7 @@ def test_lists_and_canonical_frames_need_no_loader(monkeypatch):
 @pytest.mark.parametrize(
     ("users", "history", "message"),
     [
-        (["a", "b"], ["x"], "one user's history"),
+        (["a", "b"], ["x"], "name no user"),
         ("a", [{"item": "x", "ratng": 3}], "did you mean 'rating'"),
         ("a", [{"rating": 3}], "needs an item"),
         ("a", [{"item": "x", "timestamp": datetime(2024, 1, 1, tzinfo=UTC)}, "y"], "every event"),
@@ -106,7 +113,7 @@ def test_added_events_count_at_once_and_survive_a_save_and_an_update():
         assert served.recommend(["u001", "u002", "new"]).equals(expected)
     assert best not in expected.filter(user="u001")["item"]
     assert expected.filter(user="u002").equals(before.filter(user="u002"))
-    updated = recfw.update(loaded, data.frame().head(1))
+    updated = recfw.update(loaded)
     assert len(updated.data) == len(data) + 3 and "unheard-of" in updated.data.items.ids
 
 
@@ -115,6 +122,8 @@ def test_a_model_serves_from_any_source_of_histories():
     model = Pipeline("item-knn").fit(data)
 
     class FromAFrame:
+        added = None
+
         def get(self, users):
             rows = data.frame().filter(pl.col("user").is_in(users.implode()))
             position = pl.col("user").replace_strict(users, range(len(users)))
@@ -127,3 +136,43 @@ def test_a_model_serves_from_any_source_of_histories():
     assert other.predict([("u001", "i005")]).equals(model.predict([("u001", "i005")]))
     assert other.audience("i005").equals(model.audience("i005"))
     assert other.similar("i005").equals(model.similar("i005"))
+
+
+@pytest.mark.parametrize(
+    "history", [[], ["unknown"], [{"item": "x", "quantity": -1}], np.array(["?"])]
+)
+def test_a_history_without_usable_events_replaces_the_stored_one_too(history):
+    model = Pipeline("item-knn").fit(events("a,x b,x b,y"))
+    for user in ("a", None):
+        assert model.recommend(user, history=history).select("item", "source").rows() == [
+            ("x", "fallback"),
+            ("y", "fallback"),
+        ]
+
+
+@pytest.mark.parametrize(
+    "mark", [{"quantity": -1}, {"quantity": 0}, {"event": "refund"}, {"event": "dislike"}]
+)
+def test_an_added_return_is_no_event(mark):
+    model = Pipeline("popular").fit(events("a,x b,x b,y"))
+    model.histories.add([{"user": "a", "item": "y", **mark}])
+    assert model.recommend("a")["item"].to_list() == ["y"]
+
+
+def test_times_of_different_types_keep_their_order():
+    info = recfw.DatasetInfo.of(recfw.load(TRAINING))
+    history = [
+        {"item": 1, "timestamp": datetime(2024, 6, 2).date()},
+        {"item": 2, "timestamp": 1_717_200_000},
+    ]
+    queries = build_histories(read_history(history, info, {}), info, {}).queries
+    assert queries.events.select("item", "timestamp").rows() == [
+        (1, datetime(2024, 6, 1)),
+        (0, datetime(2024, 6, 2)),
+    ]
+
+
+def test_added_users_are_among_all_users():
+    model = Pipeline("item-knn").fit(events("a,x b,x b,y"))
+    model.histories.add([{"user": "new", "item": "x"}])
+    assert set(model.recommend()["user"]) == set(model.audience("y")["user"]) == {"a", "new"}

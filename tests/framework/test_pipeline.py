@@ -128,3 +128,11 @@ def test_degenerate_data_gives_finite_results(plugins, rows):
     assert np.isfinite(model.predict([("a", "x")])["prediction"][0])
     with pytest.raises(RecfwError, match="recfw fit"):
         recfw.evaluate(Pipeline(plugins), model.data, split="users")
+
+
+def test_a_whole_number_serves_for_an_instances_float_option():
+    instance = type(recfw.create("item-knn"))(discount=1)
+    by_name = Pipeline("item-knn", {"item-knn.discount": 1})
+    assert (
+        Pipeline(instance).fit(synthetic()).recommend().equals(by_name.fit(synthetic()).recommend())
+    )

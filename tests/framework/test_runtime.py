@@ -86,7 +86,7 @@ def test_auto_keeps_to_one_openmp_runtime_on_macos(first, expected):
 import sys, types, recfw, recfw.runtime.openmp as openmp, recfw_auto.auto as auto
 {first}
 openmp.sys = types.SimpleNamespace(platform="darwin", modules=sys.modules)
-auto.EFFORTS["quick"] = auto.Effort(work=8, trials=0, parts=2, windows=1)
+auto.EFFORTS["quick"] = auto.Effort(work=8, trials=0, max_rankers=2, windows=1)
 data = recfw.load("synthetic", options={{"synthetic.users": 600, "synthetic.items": 100, "synthetic.events": 10}})
 model = recfw.Pipeline("auto", {{"auto.effort": "quick"}}, goal="next").fit(data)
 print([name for name in openmp.LIBRARIES if name in sys.modules], model.metadata["notes"])"""

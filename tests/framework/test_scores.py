@@ -131,7 +131,9 @@ def test_a_ranker_with_top_n_and_score_pairs_is_never_asked_for_all_scores(after
 def test_the_sampled_deviation_of_a_wide_catalog_is_close():
     data = synthetic("purchases", items=5_000)
     queries, ranker = data.queries(np.arange(5)), Pipeline(FromPairs()).fit(data).ranker
-    _, stats = BatchScores(ranker, queries, 5).look_up(np.zeros(0, int), np.zeros(0, int))
+    _, stats = BatchScores(ranker, queries, 5).score_pairs_with_stats(
+        np.zeros(0, int), np.zeros(0, int)
+    )
     assert stats.std == pytest.approx(ranker.score(queries).std(axis=1), rel=0.1)
 
 

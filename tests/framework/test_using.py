@@ -175,3 +175,10 @@ def test_an_update_keeps_the_models_filters_and_can_be_run_twice():
 def test_an_update_with_returns_alone_keeps_them():
     model = Pipeline("popular").fit(events("a,x,2 b,y,1", "user,item,quantity"))
     assert len(recfw.update(model, frame("a,x,-1", "user,item,quantity")).data.returns) == 1
+
+
+def test_no_means_false_only_in_a_column_of_yes_and_no():
+    items = frame("x,NO,no y,N,n z,SE,yes", "item,country,listed")
+    model = Pipeline("popular").fit(events("a,w", items=items))
+    assert model.recommend("a", where="country=NO")["item"].to_list() == ["x"]
+    assert model.recommend("a", where="listed=false")["item"].to_list() == ["x", "y"]

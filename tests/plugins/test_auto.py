@@ -92,3 +92,21 @@ def test_auto_works_without_torch():
         "print(recfw.Pipeline('auto', goal='next').fit(data).metadata['notes'])"
     )
     assert "auto chose" in (output := python(code)) and "sasrec" not in output
+
+
+@pytest.mark.parametrize("days", [(0.85,), (0.7, 0.85)])
+def test_rerank_has_the_same_features_on_a_fold_of_one_day(days):
+    rows = synthetic("purchases").frame().drop("order").sample(fraction=1, shuffle=True, seed=0)
+    day = sum(pl.int_range(pl.len()) >= share * len(rows) for share in days)
+    model = Pipeline("item-knn,rerank").fit(rows.with_columns(timestamp=pl.date(2024, 1, 1 + day)))
+    assert model.ranker.trees_ and set(model.recommend("u001")["source"]) == {"model"}
+
+
+def test_a_filter_keeps_reranks_order_and_a_narrow_one_gets_more_candidates():
+    model = Pipeline("svd,popular,rerank", {"rerank.candidates": 20}).fit(synthetic("purchases"))
+    plain = model.recommend("u001", 20)["item"]
+    assert model.recommend("u001", 19, deny=plain[0])["item"].equals(plain[1:])
+    allowed = [plain[7], plain[3], *model.data.items.ids[-30:]]
+    narrow = model.recommend("u001", 12, allow=allowed)
+    assert narrow["item"][:2].equals(plain[[3, 7]]) and set(narrow["source"]) == {"model"}
+    assert narrow.head(5).equals(model.recommend("u001", 5, allow=allowed))

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -135,3 +137,13 @@ def test_training_stops_early_and_leaves_torchs_generator_alone():
 def test_asking_for_a_missing_device_is_a_plain_error():
     with pytest.raises(RecfwError, match="no CUDA device"):
         Pipeline("lstm", device="cuda").fit(walks())
+
+
+@pytest.mark.parametrize(("version", "cause"), [(2, "Missing key"), (3, "no migration")])
+def test_a_renamed_layer_is_refused_when_the_model_is_loaded(monkeypatch, version, cause):
+    recfw.Pipeline("lstm", {"lstm.epochs": 1, "lstm.rank": 8}).fit(synthetic()).save("model")
+    monkeypatch.setattr("recfw_engagement.sequences.Lstm.state_version", version)
+    manifest = Path("model/manifest.json")
+    manifest.write_text(manifest.read_text().replace("lstm.weight_ih", "rnn.weight_ih"))
+    with pytest.raises(recfw.RecfwError, match=f"'lstm' was saved by .*{cause}"):
+        recfw.load_model("model")

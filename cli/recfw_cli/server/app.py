@@ -102,6 +102,9 @@ def _user(request: messages.Recommend) -> str:
 
 
 def _recommend(model: Model, request: messages.Recommend, items: str | None) -> pl.DataFrame:
-    user = ANONYMOUS if request.history == [] else _user(request)
-    history = [e.as_dict() if isinstance(e, messages.Event) else e for e in request.history or ()]
-    return model.recommend([user], history=history or None, **request.keywords(items))
+    history = (
+        None
+        if request.history is None
+        else [e.as_dict() if isinstance(e, messages.Event) else e for e in request.history]
+    )
+    return model.recommend([_user(request)], history=history, **request.keywords(items))

@@ -27,7 +27,7 @@ from recfw.runtime.memory import block_rows
 from recfw.scoring.blending import mean_z_scores
 from recfw.scoring.lookup import row_stats
 from recfw.scoring.scores import dense_scores
-from recfw.scoring.selection import Top, as_sparse, top_k, union_of
+from recfw.scoring.selection import TopK, as_sparse, top_k, union_of
 
 # Each ranker proposes this many items for a list of up to this length. On public data, the first
 # 20 are then those of a blend over the whole catalog for more than 99% of entries.
@@ -56,7 +56,7 @@ class Blend:
         """A long list grows page by page, so that a shorter list is always a prefix of it."""
         if n <= CANDIDATES:
             return self._candidates(queries, CANDIDATES, allowed)
-        pages: list[Top] = []
+        pages: list[TopK] = []
         ceiling, listed = np.full((len(queries), 1), np.inf, np.float32), 0
         while listed < min(n, len(allowed.items)):
             size = max(3 * listed, CANDIDATES)
@@ -66,14 +66,14 @@ class Blend:
             shown = as_sparse([page._replace(score=page.scored)], queries.n_items)
             excluded = shown if allowed.excluded is None else shown + allowed.excluded
             allowed, listed = ItemFilter(allowed.items, excluded), listed + size
-        joined = Top(*map(np.hstack, zip(*pages, strict=True)))
+        joined = TopK(*map(np.hstack, zip(*pages, strict=True)))
         return as_sparse([joined], queries.n_items, -np.inf)
 
     def score_pairs(self, queries: Queries, pairs: Pairs) -> Array:
         blended = np.empty(len(pairs), np.float32)
-        for rows, parts in score_batches(self.rankers_, queries):
-            positions, own = pairs.within(rows)
-            blended[positions] = self._blend(parts, own.query, own.item)
+        for rows, scorers in score_batches(self.rankers_, queries):
+            positions, batch_pairs = pairs.within(rows)
+            blended[positions] = self._blend(scorers, batch_pairs.query, batch_pairs.item)
         return blended
 
     def score(self, queries: Queries) -> Array:
@@ -88,12 +88,14 @@ class Blend:
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         """The rankers' contributions, each scaled as its scores are."""
         factors, order = np.zeros((len(self.rankers_), len(pairs))), stable_order(pairs.query)
-        for rows, parts in score_batches(self.rankers_, queries):
-            positions, own = pairs.take(order).within(rows)
-            for factor, part in zip(factors, parts, strict=True):
-                values, stats = part.look_up(own.query, own.item)
-                abstains = np.isnan(stats.fill(own.query, values))
-                factor[order[positions]] = np.where(abstains, np.nan, stats.scale[own.query])
+        for rows, scorers in score_batches(self.rankers_, queries):
+            positions, batch_pairs = pairs.take(order).within(rows)
+            for factor, scorer in zip(factors, scorers, strict=True):
+                values, stats = scorer.score_pairs_with_stats(batch_pairs.query, batch_pairs.item)
+                abstains = np.isnan(stats.fill(batch_pairs.query, values))
+                factor[order[positions]] = np.where(
+                    abstains, np.nan, stats.inv_std[batch_pairs.query]
+                )
         weights = np.array(self.weights_)[:, None] * np.isfinite(factors)
         factors = np.nan_to_num(factors) * weights / weights.sum(axis=0).clip(1e-30)
         scaled = [
@@ -123,18 +125,22 @@ class Blend:
     def _candidates(self, queries: Queries, n: int, allowed: ItemFilter) -> Sparse:
         """The blended scores of the union of each ranker's best `n`."""
         found = []
-        for rows, parts in score_batches(self.rankers_, queries, max_rows=block_rows(8 * n)):
-            own = allowed.take(rows)
-            query, item = union_of([part.top(n, own) for part in parts])
+        for rows, scorers in score_batches(self.rankers_, queries, max_rows=block_rows(8 * n)):
+            batch_filter = allowed.take(rows)
+            query, item = union_of([scorer.top(n, batch_filter) for scorer in scorers])
             shape = len(rows), queries.n_items
             found.append(
-                (rows, sorted_pair_matrix(query, item, self._blend(parts, query, item), shape))
+                (rows, sorted_pair_matrix(query, item, self._blend(scorers, query, item), shape))
             )
         return assemble_rows(found, queries.n_items)
 
-    def _blend(self, parts: list[BatchScores], query: Array, item: Array) -> Array:
-        offsets = offsets_of(np.bincount(query, minlength=len(parts[0].queries)))
-        return mean_z_scores(offsets, (part.look_up(query, item) for part in parts), self.weights_)
+    def _blend(self, scorers: list[BatchScores], query: Array, item: Array) -> Array:
+        offsets = offsets_of(np.bincount(query, minlength=len(scorers[0].queries)))
+        return mean_z_scores(
+            offsets,
+            (scorer.score_pairs_with_stats(query, item) for scorer in scorers),
+            self.weights_,
+        )
 
 
 @check_keywords()

@@ -19,7 +19,7 @@ from recfw.roles.stages import Segmenter
 IMPLIED_RANKER = "user-knn"  # follows a similarity that ends the list
 
 
-def plan_of(plugins: Any, options: Mapping[str, Any] | None) -> tuple[str, Plan]:
+def build_plan(plugins: Any, options: Mapping[str, Any] | None) -> tuple[str, Plan]:
     """The name and the plan of a list of plugin names or instances, with these options."""
     stages = parse(plugins)
     name = ",".join(s.name + (f":{s.weight:g}" if s.weight != 1 else "") for s in stages)

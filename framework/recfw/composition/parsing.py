@@ -8,7 +8,7 @@ from typing import Any
 
 from recfw.composition.plan import Stage
 from recfw.errors import RecfwError, suggest
-from recfw.plugins.options import convert_options, create, options_by_plugin
+from recfw.plugins.options import convert_options, create, declared_options, options_by_plugin
 from recfw.plugins.registry import Plugin, registry
 from recfw.roles.stages import STAGE_METHODS
 
@@ -99,5 +99,9 @@ def _name_and_weight(entry: str) -> tuple[str, float]:
 
 def _configured(stage: Stage, options: Mapping[str, Any]) -> Stage:
     plugin = copy(stage.plugin)
+    # NumPy refuses negative powers of integers, so Ease(discount=1) must mean 1.0.
+    for name, field in declared_options(plugin).items():
+        if field.type in (float, float | None) and type(getattr(plugin, name)) is int:
+            vars(plugin)[name] = float(getattr(plugin, name))
     vars(plugin).update(convert_options(stage.name, type(plugin), options))
     return replace(stage, plugin=plugin)

@@ -48,7 +48,7 @@ class PerSegment:
         """The segmenter is fitted again, so the groups are matched to the earlier ones by
         members."""
         earlier, rankers = np.full(data.n_users, -1), self.rankers_
-        earlier[change.users] = np.searchsorted(self.fitted_, self._groups(self.segments_))
+        earlier[change.users] = np.searchsorted(self.group_ids_, self._groups(self.segments_))
         jobs: list[Job] = []
         for users in self._assign_groups(data, context):
             counts = np.bincount(earlier[users][earlier[users] >= 0], minlength=len(rankers))
@@ -68,7 +68,7 @@ class PerSegment:
         if len(new := np.flatnonzero(queries.user < 0)):
             segments[new] = self.segmenter_.assign(queries.take(new))
         groups = self._groups(segments)
-        for group, ranker in zip(self.fitted_, self.rankers_, strict=True):
+        for group, ranker in zip(self.group_ids_, self.rankers_, strict=True):
             if len(rows := np.flatnonzero(groups == group)):
                 yield ranker, rows
 
@@ -88,8 +88,8 @@ class PerSegment:
     def predict(self, queries: Queries, pairs: Pairs) -> Array:
         ratings = np.full(len(pairs), np.nan)
         for ranker, rows in self.routes(queries):
-            positions, own = pairs.within(rows)
-            ratings[positions] = cast(Predictor, ranker).predict(queries.take(rows), own)
+            positions, batch_pairs = pairs.within(rows)
+            ratings[positions] = cast(Predictor, ranker).predict(queries.take(rows), batch_pairs)
         return ratings
 
     def user_segments(self) -> tuple[Array, Array]:
@@ -102,12 +102,13 @@ class PerSegment:
         self.segments_ = np.full(data.n_users, POOL, np.int32)
         self.segments_[data.active_users] = data.map_users(self.segmenter_.assign)
         segments, sizes = np.unique(self.segments_[data.active_users], return_counts=True)
-        self.fitted_ = [POOL, *segments[(sizes >= self.min_users) & (segments != POOL)].tolist()]
+        # The groups that have a ranker, in the order of `rankers_`.
+        self.group_ids_ = [POOL, *segments[(sizes >= self.min_users) & (segments != POOL)].tolist()]
         groups = self._groups(self.segments_[data.active_users])
-        return [data.active_users[groups == group] for group in self.fitted_]
+        return [data.active_users[groups == group] for group in self.group_ids_]
 
     def _groups(self, segments: Array) -> Array:
-        return np.where(np.isin(segments, self.fitted_), segments, POOL)
+        return np.where(np.isin(segments, self.group_ids_), segments, POOL)
 
     def _train(self, data: Dataset, jobs: list[Job], context: Context) -> None:
         work = partial(_train_group, data, self.min_users, replace(context, progress=no_progress))

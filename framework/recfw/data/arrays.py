@@ -26,7 +26,7 @@ def pair_matrix(rows: Array, columns: Array, values: Array, shape: tuple[int, in
     return matrix
 
 
-def csr_parts(matrix: Sparse) -> tuple[Array, Array, Array]:
+def csr_arrays(matrix: Sparse) -> tuple[Array, Array, Array]:
     """A CSR matrix's indptr, indices and data in fixed types, so that a kernel compiles only
     once."""
     return (

@@ -31,7 +31,7 @@ class Dataset(Events):
         events: One row per event. `user` and `item` are indices into the vocabularies.
         users: The user ids and attributes.
         items: The item ids and attributes. The catalog may include items without events.
-        returns: Returned goods, under the user's own ids. They lower spend, and are not events.
+        returns: Returned goods, with the original ids. They lower spend, and are not events.
         ledger: What became of every row that was read.
         settings: The reading options and filters that later files inherit.
     """
@@ -172,12 +172,12 @@ class Dataset(Events):
                 )
 
     def frame(self) -> pl.DataFrame:
-        """The events under the user's own ids."""
+        """The events with the original ids."""
         users, items = self.users.ids.gather(self.user), self.items.ids.gather(self.item)
         return self.events.with_columns(user=users, item=items)
 
     def refunds(self) -> pl.DataFrame:
-        """The returns under the user's own ids, with their negative `spend`."""
+        """The returns with the original ids, with their negative `spend`."""
         return self.returns.with_columns(spend=-np.abs(spend_of(self.returns)))
 
     def take(self, keep: Array) -> Self:

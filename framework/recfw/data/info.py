@@ -22,7 +22,7 @@ class DatasetInfo:
         users: The user ids and attributes.
         items: The item ids and attributes.
         popularity: The number of users of each item.
-        columns: An empty frame with the columns of a history.
+        event_schema: An empty frame with the columns of a history.
         end: The time of the last event, or NaT.
         mean_rating: The mean rating, or 0.
         scale: The lowest and the highest rating, or None without ratings.
@@ -33,7 +33,7 @@ class DatasetInfo:
     users: Vocabulary
     items: Vocabulary
     popularity: Array
-    columns: pl.DataFrame
+    event_schema: pl.DataFrame
     end: np.datetime64
     mean_rating: float
     scale: tuple[float, float] | None
@@ -99,7 +99,7 @@ class DatasetInfo:
     @cached_property
     def _defaults(self) -> list[pl.Series]:
         """One value for each column of a history, for events that lack the column."""
-        defaults = self.columns.clear(1)
+        defaults = self.event_schema.clear(1)
         if "timestamp" in defaults:
             defaults = defaults.with_columns(timestamp=np.array([self.end]))
         return defaults.get_columns()

@@ -86,12 +86,12 @@ class Queries(Events):
         return Sparse(parts, shape=self.shape)
 
     @cached_property
-    def is_blank(self) -> Array:
+    def is_cold(self) -> Array:
         """Whether nothing is known about each query: no event, and no attribute but the id."""
-        blank = self.lengths == 0
-        for column in self.attributes.get_columns()[1:] if blank.any() else ():
-            blank &= column.is_null().to_numpy()
-        return blank
+        cold = self.lengths == 0
+        for column in self.attributes.get_columns()[1:] if cold.any() else ():
+            cold &= column.is_null().to_numpy()
+        return cold
 
     def take(self, rows: Array) -> Self:
         """A batch of some of the queries.

@@ -15,7 +15,7 @@ from recfw.data.arrays import Array
 UNKNOWN = -1
 # A Polars expression takes 0.1 ms at least, so plain Python is faster for this many values or
 # fewer.
-FEW = 64
+SMALL_INPUT_SIZE = 64
 
 
 def ids_as_text(ids: pl.Series, caseless: bool = False) -> pl.Series:
@@ -33,7 +33,7 @@ def ids_as_text(ids: pl.Series, caseless: bool = False) -> pl.Series:
 
 def distinct(column: pl.Series) -> pl.Series:
     """The sorted distinct values, without null."""
-    if len(column) <= FEW:
+    if len(column) <= SMALL_INPUT_SIZE:
         return pl.Series(column.name, sorted({*column.to_list()} - {None}), column.dtype)
     return column.drop_nulls().unique().sort()
 
@@ -126,7 +126,7 @@ def find_sorted(known: pl.Series, ids: pl.Series) -> Array:
     """The position of each id among the sorted `known` ones, or -1."""
     if not len(known) or not len(ids):
         return np.full(len(ids), UNKNOWN, np.int32)
-    if len(ids) <= FEW:
+    if len(ids) <= SMALL_INPUT_SIZE:
         return np.array([_bisect(known, one) for one in ids.to_list()], np.int32)
     nearest = np.minimum(known.search_sorted(ids).to_numpy(), len(known) - 1)
     found = known.gather(nearest).eq_missing(ids).to_numpy()
@@ -141,7 +141,7 @@ def _bisect(known: pl.Series, one: str | None) -> int:
 
 def _is_plain_text(ids: pl.Series, caseless: bool) -> bool:
     """Whether these are a few texts that normalizing would leave as they are."""
-    if len(ids) > FEW or ids.dtype != pl.String:
+    if len(ids) > SMALL_INPUT_SIZE or ids.dtype != pl.String:
         return False
     return all(
         one is None

@@ -23,7 +23,7 @@ from recfw.roles.context import Context, ItemFilter
 from recfw.roles.evaluator import Lists
 from recfw.roles.stages import Part, Ranker
 from recfw.scoring.blending import mean_z_scores
-from recfw.scoring.selection import Top, top_k, union_of
+from recfw.scoring.selection import TopK, top_k, union_of
 
 SHARE = 0.12  # enough to validate on, while the models that are compared still see most events
 K = 10
@@ -162,14 +162,21 @@ class Holdout:
             ItemFilter(order, None if self.context.repeats else queries.occurrences),
             [],
         )
-        for rows, parts in score_batches(rankers, queries):
+        for rows, scorers in score_batches(rankers, queries):
             query, item = union_of(
-                [part.top(WEIGHING_CANDIDATES, allowed.take(rows)) for part in parts]
+                [scorer.top(WEIGHING_CANDIDATES, allowed.take(rows)) for scorer in scorers]
             )
-            batches.append((rows, query, item, [part.look_up(query, item) for part in parts]))
+            batches.append(
+                (
+                    rows,
+                    query,
+                    item,
+                    [scorer.score_pairs_with_stats(query, item) for scorer in scorers],
+                )
+            )
 
         def measure(weights: Array) -> float:
-            lists = Top.empty(len(queries), min(K, len(order)))
+            lists = TopK.empty(len(queries), min(K, len(order)))
             for rows, query, item, scores in batches:
                 blended = mean_z_scores(
                     offsets_of(np.bincount(query, minlength=len(rows))), scores, weights

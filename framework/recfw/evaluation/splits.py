@@ -5,7 +5,7 @@ from typing import Any
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
 from recfw.ingest.filters import Time, parse_time
-from recfw.ingest.loading import load_following
+from recfw.ingest.loading import load_like
 from recfw.keywords import check_keywords
 from recfw.plugins.options import create
 from recfw.plugins.registry import name_of
@@ -53,6 +53,7 @@ def split(
         goal, share, folds, None if cutoff is None else parse_time(cutoff), seed
     )
     splits = splitter.split(data, settings)
+    splits = [splits] if isinstance(splits, Split) else list(splits)
     if not splits or not all(len(part.train) and len(part.test) for part in splits):
         raise RecfwError(
             f"{name} of these {len(data):,} events leaves one side empty; "
@@ -70,4 +71,4 @@ def given_split(train: Dataset, test: Any, **reading: Any) -> Split:
         test: The test events, as anything that `load` reads.
         **reading: The reading options of `load`. By default, those of the training set.
     """
-    return Split(train, load_following(test, train, **reading))
+    return Split(train, load_like(test, train, **reading))

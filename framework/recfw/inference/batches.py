@@ -20,7 +20,7 @@ from recfw.roles.stages import Ranker
 from recfw.runtime.memory import block_rows
 from recfw.scoring.lookup import RowStats, look_up, scores_at, sparse_stats
 from recfw.scoring.scores import PRODUCT_ROWS, Product, dense_scores
-from recfw.scoring.selection import Top, top_k
+from recfw.scoring.selection import TopK, top_k
 
 PROBED_QUERIES = 8  # scored first, to see what form and size a ranker's scores have
 # For a ranker with `top_n` and `score_pairs`, a row's mean and deviation are estimated from its
@@ -33,49 +33,51 @@ class BatchScores:
     """One ranker and one batch. `score` is called at most once, and not if it can be avoided.
 
     Attributes:
-        step: The most queries that `score` may be given at once.
+        max_batch_size: The most queries that `score` may be given at once.
     """
 
     ranker: Ranker
     queries: Queries
-    step: int
+    max_batch_size: int
 
-    def top(self, n: int, allowed: ItemFilter) -> Top:
+    def top(self, n: int, allowed: ItemFilter) -> TopK:
         """Each query's best `n` allowed items, filled up with unscored ones."""
         if not (top_n := Capabilities(self.ranker).top_n):
             return top_k(self._scores, n, allowed.items, allowed.excluded)
         queries, asked = self.queries, n
-        best, rows = Top.empty(len(queries), min(n, len(allowed.items))), np.arange(len(queries))
+        best, rows = TopK.empty(len(queries), min(n, len(allowed.items))), np.arange(len(queries))
         while len(rows):
-            batch, own = queries.take(rows), allowed.take(rows)
-            found = _checked(self.ranker, "top_n", top_n(batch, asked, own), batch.shape)
-            best.put(rows, top := top_k(found, n, own.items, own.excluded))
+            batch, batch_filter = queries.take(rows), allowed.take(rows)
+            found = _checked(self.ranker, "top_n", top_n(batch, asked, batch_filter), batch.shape)
+            best.put(rows, top := top_k(found, n, batch_filter.items, batch_filter.excluded))
             # Where the filters removed too many, the ranker may have more to give.
-            gave_all = np.diff(found.indptr) < asked if issparse(found) else True
-            rows = rows[~(top.scored.all(axis=1) | gave_all | (asked >= queries.n_items))]
+            exhausted = np.diff(found.indptr) < asked if issparse(found) else True
+            rows = rows[~(top.scored.all(axis=1) | exhausted | (asked >= queries.n_items))]
             asked = min(4 * asked, queries.n_items)
         return best
 
-    def at(self, query: Array, item: Array) -> Array:
+    def score_pairs(self, query: Array, item: Array) -> Array:
         """The score of each pair, or NaN. The pairs must be sorted by query."""
         if not (score_pairs := Capabilities(self.ranker).score_pairs):
             return scores_at(self._scores, query, item)
         found = score_pairs(self.queries, Pairs(query, item, self.queries.as_of[query]))
         return _checked(self.ranker, "score_pairs", found, query.shape)
 
-    def look_up(self, query: Array, item: Array) -> tuple[Array, RowStats]:
-        """`at`, and what standardizes each query's scores."""
+    def score_pairs_with_stats(self, query: Array, item: Array) -> tuple[Array, RowStats]:
+        """`score_pairs`, and what standardizes each query's scores."""
         if _offers(self.ranker, "top_n", "score_pairs"):
-            return self.at(query, item), self._estimated_stats()
+            return self.score_pairs(query, item), self._estimated_stats()
         return look_up(self._scores, query, item)
 
     @cached_property
     def _scores(self) -> Any:
         queries = self.queries
-        if len(queries) <= self.step:
+        if len(queries) <= self.max_batch_size:
             return checked_scores(self.ranker, queries)
-        steps = np.split(np.arange(len(queries)), range(self.step, len(queries), self.step))
-        parts = [checked_scores(self.ranker, queries.take(rows)) for rows in steps]
+        chunks = np.split(
+            np.arange(len(queries)), range(self.max_batch_size, len(queries), self.max_batch_size)
+        )
+        parts = [checked_scores(self.ranker, queries.take(rows)) for rows in chunks]
         if all(map(issparse, parts)):
             return vstack(parts, format="csr")
         return np.vstack([dense_scores(part) for part in parts])
@@ -85,7 +87,7 @@ class BatchScores:
         head = self.top(HEAD_ITEMS, ItemFilter(np.arange(width)))
         sample = np.linspace(0, width - 1, min(SAMPLED_ITEMS, width)).round().astype(np.int32)
         query = np.repeat(np.arange(n_queries, dtype=np.int32), len(sample))
-        tail = self.at(query, np.tile(sample, n_queries)).reshape(n_queries, -1)
+        tail = self.score_pairs(query, np.tile(sample, n_queries)).reshape(n_queries, -1)
         in_tail = ~(tail >= head.score[:, -1:])
         # Each sampled item below the head stands for an equal share of all items below it.
         share = (width - head.score.shape[1]) / in_tail.sum(axis=1, keepdims=True).clip(1)
@@ -115,23 +117,26 @@ def score_batches(
     """
     for leaves, positions in follow_routes(rankers, queries):
         group, size = queries.take(positions), max_rows
-        steps = [block_rows(queries.n_items)] * len(leaves)
+        limits = [block_rows(queries.n_items)] * len(leaves)
         for place, leaf in enumerate(leaves):
-            if len(group) > steps[place] and not _offers(leaf, *methods):
+            if len(group) > limits[place] and not _offers(leaf, *methods):
                 probe = checked_scores(
-                    leaf, group.take(np.arange(min(PROBED_QUERIES, steps[place])))
+                    leaf, group.take(np.arange(min(PROBED_QUERIES, limits[place])))
                 )
                 if isinstance(probe, Product):
-                    steps[place] = size
+                    limits[place] = size
                 else:
-                    # A sparse result may have been dense inside the ranker, so its step stays.
+                    # A sparse result may have been dense inside the ranker, so its limit stays.
                     size = min(size, block_rows(probe.size // probe.shape[0]))
         for start in range(0, len(group), size):
             rows = np.arange(start, min(start + size, len(group)))
             batch = group.take(rows)
             yield (
                 positions[rows],
-                [BatchScores(leaf, batch, step) for leaf, step in zip(leaves, steps, strict=True)],
+                [
+                    BatchScores(leaf, batch, max_batch_size)
+                    for leaf, max_batch_size in zip(leaves, limits, strict=True)
+                ],
             )
 
 
@@ -143,8 +148,8 @@ def follow_routes(
         if routes := Capabilities(ranker).routes:
             for inner, rows in routes(queries):
                 replaced = [*rankers[:place], inner, *rankers[place + 1 :]]
-                for leaves, own in follow_routes(replaced, queries.take(rows)):
-                    yield leaves, rows[own]
+                for leaves, inner_rows in follow_routes(replaced, queries.take(rows)):
+                    yield leaves, rows[inner_rows]
             return
     if len(queries):
         yield list(rankers), np.arange(len(queries))

@@ -30,10 +30,10 @@ def explain(ranker: Ranker, queries: Queries, pairs: Pairs) -> Sparse:
     """Pairs by items: the ranker's own `explain`, or else how far each removal lowers the score."""
     parts = []
     for [leaf], rows in follow_routes([ranker], queries):
-        positions, own = pairs.within(rows)
+        positions, batch_pairs = pairs.within(rows)
         if len(positions):
             method = Capabilities(leaf).explain or partial(_leave_one_out, leaf)
-            parts.append((positions, Sparse(method(queries.take(rows), own))))
+            parts.append((positions, Sparse(method(queries.take(rows), batch_pairs))))
     return assemble_rows(parts, queries.n_items)
 
 
@@ -41,11 +41,16 @@ def _leave_one_out(ranker: Ranker, queries: Queries, pairs: Pairs) -> Sparse:
     entries = []
     # A copied event takes about as much memory as 16 scores.
     for rows in blocks(len(queries), 16 * MAX_REMOVED * int(queries.lengths.mean() + 1)):
-        positions, own = pairs.within(rows)
+        positions, batch_pairs = pairs.within(rows)
         copies, removed, offsets = _without_each_item(queries.take(rows))
-        counts = np.diff(offsets)[own.query]
-        pair, copy = np.repeat(np.arange(len(own)), counts), spans(offsets[own.query], counts)
-        scores = score_pairs(ranker, copies, Pairs(copy, own.item[pair], own.timestamp[pair]))
+        counts = np.diff(offsets)[batch_pairs.query]
+        pair, copy = (
+            np.repeat(np.arange(len(batch_pairs)), counts),
+            spans(offsets[batch_pairs.query], counts),
+        )
+        scores = score_pairs(
+            ranker, copies, Pairs(copy, batch_pairs.item[pair], batch_pairs.timestamp[pair])
+        )
         whole = scores[offsets_of(counts)[pair]]
         drop = np.where(np.isnan(scores), np.abs(whole), whole - scores)
         kept = np.abs(drop) > TOLERANCE * np.abs(whole)

@@ -15,12 +15,12 @@ from recfw.roles.stages import Ranker
 from recfw.runtime.cluster import Progress, map_jobs
 from recfw.runtime.memory import blocks, require_memory
 from recfw.scoring.scores import Scores
-from recfw.scoring.selection import Top
+from recfw.scoring.selection import TopK
 
 
-def top_n(ranker: Ranker, queries: Queries, n: int, allowed: ItemFilter) -> Top:
+def top_n(ranker: Ranker, queries: Queries, n: int, allowed: ItemFilter) -> TopK:
     """Each query's best `n` allowed items, filled up with unscored ones."""
-    best = Top.empty(len(queries), min(n, len(allowed.items)))
+    best = TopK.empty(len(queries), min(n, len(allowed.items)))
     for rows, [scores] in score_batches([ranker], queries, ["top_n"]):
         best.put(rows, scores.top(n, allowed.take(rows)))
     return best
@@ -31,24 +31,24 @@ def score_pairs(ranker: Ranker, queries: Queries, pairs: Pairs) -> Array:
     found, order = np.full(len(pairs), np.nan, np.float32), stable_order(pairs.query)
     pairs = pairs.take(order)
     for rows, [scores] in score_batches([ranker], queries, ["score_pairs"]):
-        positions, own = pairs.within(rows)
-        found[order[positions]] = scores.at(own.query, own.item)
+        positions, batch_pairs = pairs.within(rows)
+        found[order[positions]] = scores.score_pairs(batch_pairs.query, batch_pairs.item)
     return found
 
 
 def score_all_items(ranker: Ranker, queries: Queries) -> Iterator[tuple[Array, Queries, Scores]]:
     """Yield positions, queries and their scores, in blocks small enough to be made dense."""
-    if len(blank := np.flatnonzero(queries.is_blank)):
-        for rows in blocks(len(blank), queries.n_items):
-            yield blank[rows], queries.take(blank[rows]), Sparse((len(rows), queries.n_items))
-    known = np.flatnonzero(~queries.is_blank)
+    if len(cold := np.flatnonzero(queries.is_cold)):
+        for rows in blocks(len(cold), queries.n_items):
+            yield cold[rows], queries.take(cold[rows]), Sparse((len(rows), queries.n_items))
+    known = np.flatnonzero(~queries.is_cold)
     for [leaf], positions in follow_routes([ranker], queries.take(known)):
         for rows in blocks(len(positions), queries.n_items):
             batch = queries.take(known[positions[rows]])
             yield known[positions[rows]], batch, checked_scores(leaf, batch)
 
 
-def rank(ranker: Ranker, queries: Queries, k: int, items: Array, repeats: bool) -> Top:
+def rank(ranker: Ranker, queries: Queries, k: int, items: Array, repeats: bool) -> TopK:
     """Finished lists: the ranker's best k, and then the fallback. A cluster may share the work.
 
     Args:
@@ -62,7 +62,7 @@ def rank(ranker: Ranker, queries: Queries, k: int, items: Array, repeats: bool) 
     # 9 bytes for each entry, twice while the batches are joined.
     require_memory(20 * len(queries) * k, f"{len(queries):,} lists of {k:,} items", "lower k")
     work = partial(_rank_batch, ranker, queries, k, items, repeats)
-    return Top(*map(np.concatenate, zip(*map_jobs(work, batches(len(queries))), strict=True)))
+    return TopK(*map(np.concatenate, zip(*map_jobs(work, batches(len(queries))), strict=True)))
 
 
 def check_list_length(k: int) -> None:
@@ -72,11 +72,11 @@ def check_list_length(k: int) -> None:
 
 def _rank_batch(
     ranker: Ranker, queries: Queries, k: int, items: Array, repeats: bool, rows: Array, _: Progress
-) -> Top:
+) -> TopK:
     queries = queries.take(rows)
     allowed = ItemFilter(items, None if repeats else queries.occurrences)
-    lists, known = Top.empty(len(queries), k), np.flatnonzero(~queries.is_blank)
-    lists.column[queries.is_blank] = items[:k]
+    lists, known = TopK.empty(len(queries), k), np.flatnonzero(~queries.is_cold)
+    lists.column[queries.is_cold] = items[:k]
     lists.put(known, top_n(ranker, queries.take(known), k, allowed.take(known)))
     # A fallback item shows the score 0, or less where that would lift it over the item before it.
     return lists._replace(score=np.minimum.accumulate(np.where(lists.scored, lists.score, 0), 1))

@@ -15,11 +15,11 @@ def estimate_ratings(
 ) -> tuple[Array, Array]:
     """A rating on the scale for every pair, and whether the ranker gave it or the biases did."""
     ratings = np.full(len(pairs), np.nan)
-    asked = np.flatnonzero((pairs.item >= 0) & ~queries.is_blank[pairs.query])
+    asked = np.flatnonzero((pairs.item >= 0) & ~queries.is_cold[pairs.query])
     if len(asked):
         rows = np.flatnonzero(np.bincount(pairs.query[asked]))
-        _, own = pairs.take(asked).within(rows)
-        ratings[asked] = cast(Predictor, ranker).predict(queries.take(rows), own)
+        _, batch_pairs = pairs.take(asked).within(rows)
+        ratings[asked] = cast(Predictor, ranker).predict(queries.take(rows), batch_pairs)
     scored = np.isfinite(ratings)
     if not scored.all():
         ratings = np.where(scored, ratings, biases.predict(queries.ratings, pairs))

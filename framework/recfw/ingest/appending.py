@@ -10,9 +10,9 @@ from recfw.data.ledger import Ledger
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 from recfw.ingest.cleaning import clean
-from recfw.ingest.encoding import overlay
+from recfw.ingest.encoding import upsert
 from recfw.ingest.filters import narrow
-from recfw.ingest.loading import Options, as_log, read_following
+from recfw.ingest.loading import Options, as_log, read_like
 from recfw.ingest.overlap import STORED
 from recfw.ingest.row_rules import RETURN
 from recfw.keywords import check_keywords
@@ -41,7 +41,7 @@ def append(
         options: Options of loaders.
         **reading: The reading options of `load`. By default, those that `data` was read with.
     """
-    new, settings = read_following(data, source, reading, items, users, options)
+    new, settings = read_like(data, source, reading, items, users, options)
     old = as_log(data)
     for column in ("timestamp", "event"):
         if (column in old.rows) != (column in new.rows) and len(new.rows):
@@ -78,4 +78,4 @@ def _merged_table(
     if new is None:
         return old
     new = new.with_columns(ids.normalize_ids(new.to_series(0)))
-    return new if old is None else overlay(old, new)
+    return new if old is None else upsert(old, new)

@@ -10,7 +10,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import Ledger
 from recfw.errors import RecfwError, warn
-from recfw.ingest.encoding import encode, vocabulary, without_guests
+from recfw.ingest.encoding import factorize, mask_guest_user, vocabulary
 from recfw.ingest.row_rules import RETURN, drop_unusable, with_types, with_weights
 from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
@@ -21,12 +21,14 @@ INHERITED = ("columns", "decimal", "date_format", "timezone", "year", "weights")
 def clean(log: Log, reading: Reading) -> Dataset:
     """Encode the ids, drop the unusable rows, sort by time, and build the vocabularies."""
     with ThreadPoolExecutor() as pool:
-        coded = pool.map(lambda key: encode(log.rows[key], key in log.caseless), ("user", "item"))
+        coded = pool.map(
+            lambda key: factorize(log.rows[key], key in log.caseless), ("user", "item")
+        )
     (users, user), (items, item) = coded
     if "order" in log.rows or "price" in log.rows:
-        user = without_guests(users, user)
+        user = mask_guest_user(users, user)
     rows, notes = with_weights(with_types(log.rows.with_columns(user=user, item=item)), reading)
-    if "rating" in rows and not reading.follows and rows["rating"].min() == rows["rating"].max():
+    if "rating" in rows and not reading.inherits and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
         notes.append("The ratings do not vary, so the events count as implicit.")
     rows, dropped = drop_unusable(rows)
@@ -41,7 +43,7 @@ def clean(log: Log, reading: Reading) -> Dataset:
     ledger = Ledger(len(log.rows), notes=(*log.notes, *notes), origins=origins).with_rejects(
         rejects
     )
-    if rows.is_empty() and not reading.follows:
+    if rows.is_empty() and not reading.inherits:
         causes = ", ".join(f"{count:,} {reason}" for reason, count in ledger.dropped.items())
         raise RecfwError(
             f"The data has no usable events ({causes or 'no rows'}); check the source."

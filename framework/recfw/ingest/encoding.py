@@ -15,7 +15,7 @@ BLANK_AMONG_CODES = ["null", "nan", "none", "n/a", "guest", "anonymous"]
 GUEST_EVENT_RATIO, GUEST_MIN_USERS = 5, 20
 
 
-def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
+def factorize(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     """The sorted distinct ids, and each row's index among them, or -1 where it is blank."""
     distinct, codes = _distinct(column)
     ids = _without_blanks(ids_as_text(distinct, caseless))
@@ -29,7 +29,7 @@ def encode(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     return ids.drop_nulls().unique().sort().alias(column.name), codes
 
 
-def without_guests(users: pl.Series, user: Array) -> Array:
+def mask_guest_user(users: pl.Series, user: Array) -> Array:
     """The codes, with -1 for customer 0 if that id plainly stands for everyone without one."""
     if len(users) < GUEST_MIN_USERS or (zero := users.index_of("0")) is None:
         return user
@@ -63,12 +63,12 @@ def vocabulary(
                 f"({first_few(ids)}); if that is wrong, name its id column "
                 f"with --column {key}s=NAME."
             )
-        rows = overlay(rows, table)
+        rows = upsert(rows, table)
     rows = rows.sort(key)
     return Vocabulary(rows, rows[key].is_in(listed.implode()).to_numpy(), caseless)
 
 
-def overlay(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+def upsert(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """All rows and columns of two tables with the same first column; `new`'s cells win."""
     stacked = pl.concat([old, new], how="diagonal_relaxed")
     return stacked.group_by(old.columns[0]).agg(pl.all().last(ignore_nulls=True))

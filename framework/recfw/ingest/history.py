@@ -6,6 +6,7 @@ A list of items, or a frame that is already in the canonical columns and types, 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Any, cast
 
 import numpy as np
@@ -14,12 +15,14 @@ import polars as pl
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
-from recfw.data.vocabulary import FEW, distinct, find_sorted
+from recfw.data.vocabulary import SMALL_INPUT_SIZE, distinct, find_sorted
 from recfw.errors import RecfwError, first_few, suggest, warn
-from recfw.ingest.loading import inherited_reading, match_titles, read_following
+from recfw.ingest.filters import parse_time
+from recfw.ingest.loading import inherited_reading, match_titles, read_like
 from recfw.ingest.row_rules import drop_unusable, with_series, with_types, with_weights
 
 ANONYMOUS = "(anonymous)"  # the user of a history that names none
+EVENT_FIELDS = COLUMNS.keys() - {"user", "session"}  # a frame of these alone names no user
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +57,15 @@ def read_history(
         reading: Reading options.
         user: Whose history a list is, unless its events say so. None if that is ambiguous.
     """
-    if isinstance(source, list | tuple):
-        source = _as_frame(source, user)
+    if isinstance(source, list | tuple | range | np.ndarray) or type(source).__name__ == "Series":
+        source = _as_frame(list(source), user)
+    elif user and isinstance(source, pl.DataFrame) and set(source.columns) <= EVENT_FIELDS:
+        source = source.with_columns(user=pl.lit(user))
     frame: Any = (
         _from_small_pandas(source) if type(source).__module__.startswith("pandas") else source
     )
     if reading or not _is_canonical(frame, info):
-        return match_titles(read_following(info, source, reading)[0].rows, info.items)
+        return match_titles(read_like(info, source, reading)[0].rows, info.items)
     ids = info.users.normalize_ids(frame["user"]), info.items.normalize_ids(frame["item"])
     return match_titles(with_series(frame, ids), info.items)
 
@@ -78,10 +83,7 @@ def build_histories(
     item[unknown] = n_items + unknown
     codes = pl.Series("user", find_sorted(users, rows["user"])), pl.Series("item", item)
     events = with_types(with_series(rows, codes))
-    events, dropped = drop_unusable(with_weights(events, inherited_reading(info, reading))[0])
-    if dropped:
-        kept, position = np.unique(events["user"].to_numpy(), return_inverse=True)
-        users, events = users[kept], events.with_columns(user=position)
+    events, _ = drop_unusable(with_weights(events, inherited_reading(info, reading))[0])
     if len(unknown) and len(ignored := events["item"].filter(events["item"] >= n_items)):
         ids = distinct(rows["item"][ignored - n_items])
         warn(f"{len(ids):,} of the history's items are unknown and ignored: {first_few(ids)}.")
@@ -91,7 +93,7 @@ def build_histories(
 
 def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:
     rows = [event if isinstance(event, Mapping) else {"item": event} for event in events]
-    columns = {
+    columns: dict[str, list[Any]] = {
         "user": [row.get("user", user) for row in rows],
         "item": [row.get("item") for row in rows],
     }
@@ -103,12 +105,16 @@ def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:
         columns[name] = [row.get(name) for row in rows]
     if None in columns["user"]:
         raise RecfwError(
-            "A list is one user's history; ask for one user, or name the user in each event."
+            "These events name no user; give each a `user`, or ask for one user's list."
         )
     if None in columns["item"]:
         raise RecfwError("Every event of a history needs an item.")
     if None in columns.get("timestamp", ()):
         raise RecfwError("Give a timestamp for every event of the history, or for none.")
+    if len(set(map(type, columns.get("timestamp", ())))) > 1:  # Polars would cast them as numbers
+        columns["timestamp"] = [
+            parse_time(time).replace(tzinfo=UTC) for time in columns["timestamp"]
+        ]
     ids = [
         pl.Series(name, [str(one) for one in columns.pop(name)], pl.String)
         for name in ("user", "item")
@@ -121,7 +127,7 @@ def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:
 def _from_small_pandas(frame: Any) -> pl.DataFrame | None:
     """For a few rows, lists are much quicker than Arrow. None leaves the frame to its loader."""
     with suppress(TypeError, AttributeError):
-        if len(frame) <= FEW and not any(frame.index.names):
+        if len(frame) <= SMALL_INPUT_SIZE and not any(frame.index.names):
             return pl.DataFrame({name: column.tolist() for name, column in frame.items()})
     return None
 

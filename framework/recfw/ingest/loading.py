@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
+from os.path import exists
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def load(
     """Read and clean an event log.
 
     The parameters from `columns` on are the reading options, which other calls take too. Each is
-    needed only where the source leaves the matter open.
+    detected or has a default; pass it to override that.
 
     Args:
         source: A file, folder or archive; a Polars or pandas frame; or the name of a stored or
@@ -83,7 +84,8 @@ def load(
     found = _read(source, reading, options)
     if isinstance(found, Log):
         return clean(_with_tables(found, items, users, reading), reading)
-    if reading != Reading():
+    # Only the id columns of the attribute tables can still be named.
+    if replace(reading, columns={}) != Reading() or reading.columns.keys() - {"items", "users"}:
         raise RecfwError(f"{source} is read already; give reading options with the original file.")
     if items is None and users is None:
         return found
@@ -91,14 +93,14 @@ def load(
     return replace(rebuilt, ledger=found.ledger, settings=found.settings)
 
 
-def load_following(source: Any, training: Dataset, **reading: Any) -> Dataset:
-    """A data set that follows a training set, such as a test set."""
-    log, settings = read_following(training, source, reading)
+def load_like(source: Any, training: Dataset, **reading: Any) -> Dataset:
+    """Load data, such as a test set, with a training set's reading options and id normalization."""
+    log, settings = read_like(training, source, reading)
     return clean(replace(log, rows=match_titles(log.rows, training.items)), settings)
 
 
 def match_titles(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
-    """Find items by title if that finds more: a person's own export lacks the catalog's ids."""
+    """Match items by title where that resolves more rows than matching by id does."""
     if "title" not in catalog.table or (by_id := catalog.index(rows["item"]) >= 0).all():
         return rows
     by_title = _by_title(rows, catalog)
@@ -119,7 +121,7 @@ def _by_title(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
     )
 
 
-def read_following(
+def read_like(
     training: Dataset | DatasetInfo,
     source: Any,
     reading: Mapping[str, Any],
@@ -143,19 +145,22 @@ def load_pairs(source: Any, training: DatasetInfo, **reading: Any) -> pl.DataFra
     if isinstance(source, list | tuple):
         cells = [(str(user), str(item)) for user, item in source]
         source = pl.DataFrame(cells, {"user": pl.String, "item": pl.String}, orient="row")
-    return _rows(source, replace(inherited_reading(training, reading), want="pairs"))
+    return _rows(source, replace(inherited_reading(training, reading), table_kind="pairs"))
 
 
 def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
-    """Item ids from a file or a frame, or as they are given."""
-    if isinstance(source, str | PathLike) or hasattr(source, "columns"):
-        source = _rows(source, Reading(**reading, want="ids", follows=True))["item"]
+    """Item ids from a file, a frame, a collection or a single id."""
+    is_id = isinstance(source, str | int) and not exists(str(source))  # noqa: PTH110 (never raises)
+    if is_id and catalog.index([source])[0] >= 0:
+        source = [source]
+    elif isinstance(source, str | PathLike) or hasattr(source, "columns"):
+        source = _rows(source, Reading(**reading, table_kind="ids", inherits=True))["item"]
     return catalog.normalize_ids(source).drop_nulls()
 
 
 def load_items(source: Any, **reading: Any) -> pl.DataFrame:
     """A table of item attributes."""
-    return _rows(source, Reading(**reading, want="items", follows=True))
+    return _rows(source, Reading(**reading, table_kind="items", inherits=True))
 
 
 def as_log(data: Dataset) -> Log:
@@ -198,15 +203,15 @@ def source_digest(sources: Iterable[Any], options: Options = None) -> str | None
 def inherited_reading(training: Dataset | DatasetInfo, given: Mapping[str, Any]) -> Reading:
     """The training set's reading options, overridden by those given."""
     inherited = {name: value for name, value in training.settings.items() if name != "filters"}
-    return Reading(**{**inherited, **given}, follows=True)
+    return Reading(**{**inherited, **given}, inherits=True)
 
 
 def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:
-    settings = Reading(reading.columns, encoding=reading.encoding, follows=True)
+    settings = Reading(reading.columns, encoding=reading.encoding, inherits=True)
     if items is not None:
-        log = replace(log, items=_rows(items, replace(settings, want="items")))
+        log = replace(log, items=_rows(items, replace(settings, table_kind="items")))
     if users is not None:
-        log = replace(log, users=_rows(users, replace(settings, want="users")))
+        log = replace(log, users=_rows(users, replace(settings, table_kind="users")))
     return log
 
 

@@ -12,7 +12,7 @@ from recfw.data.arrays import stable_order
 from recfw.data.event_types import event_weights, is_return, names_of_kind, require_event
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import MERGED
-from recfw.data.vocabulary import FEW, ids_as_text
+from recfw.data.vocabulary import SMALL_INPUT_SIZE, ids_as_text
 from recfw.errors import RecfwError
 from recfw.ingest.encoding import ALWAYS_BLANK
 from recfw.ingest.overlap import repeated_rows
@@ -29,7 +29,9 @@ def with_types(rows: pl.DataFrame) -> pl.DataFrame:
         if column.name in COLUMNS and column.name not in ("user", "item"):
             if COLUMNS[column.name] == pl.String:
                 text = ids_as_text(column, caseless=column.name == "event")
-                has_blanks = len(text) > FEW or not set(text.to_list()).isdisjoint(ALWAYS_BLANK)
+                has_blanks = len(text) > SMALL_INPUT_SIZE or not set(text.to_list()).isdisjoint(
+                    ALWAYS_BLANK
+                )
                 changed.append(text.replace(ALWAYS_BLANK, None) if has_blanks else text)
             elif column.dtype != COLUMNS[column.name]:
                 changed.append(column.cast(COLUMNS[column.name]))
@@ -38,7 +40,7 @@ def with_types(rows: pl.DataFrame) -> pl.DataFrame:
 
 def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
     """The rows with each event type's `weight`, and a note that lists the weights."""
-    if reading.weights and not reading.follows:
+    if reading.weights and not reading.inherits:
         if "event" not in rows:
             raise RecfwError("Weights need an event column; name one with --column event=NAME.")
         for name in reading.weights:
@@ -46,7 +48,7 @@ def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, li
     if "event" not in rows or ("weight" in rows and not reading.weights):
         return rows, []
     weights = event_weights(rows["event"], reading.weights)
-    if len(rows) <= FEW:
+    if len(rows) <= SMALL_INPUT_SIZE:
         weight = pl.Series(
             [weights.get(name, 1.0) for name in rows["event"].to_list()], dtype=pl.Float64
         )

@@ -1,1 +1,1 @@
-"""A fitted model: lists, filters, reasons and predictions in the user's own ids."""
+"""A fitted model: lists, filters, reasons and predictions with the original ids."""

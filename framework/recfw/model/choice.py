@@ -37,12 +37,12 @@ class Choice:
     diversity: float = 0.0
     reading: Mapping[str, Any] = field(default_factory=dict)
 
-    def resolve(self, catalog: Vocabulary, order: Array) -> tuple[Array, list[Cap]]:
+    def resolve(self, catalog: Vocabulary, allowed_items: Array) -> tuple[Array, list[Cap]]:
         """The items that may be listed, and the caps.
 
         Args:
             catalog: The model's items.
-            order: All items, in the order of ties.
+            allowed_items: All items, in the order of ties.
         """
         if not 0 <= self.diversity <= 1 or min(self.cap.values(), default=1) < 1:
             raise RecfwError("Diversity runs from 0 to 1, and a cap is at least 1.")
@@ -54,18 +54,20 @@ class Choice:
                     warn(
                         f"{len(unknown):,} of the ids to {name} are unknown: {first_few(unknown)}."
                     )
-                order = order[np.isin(order, items, invert=name == "deny")]
+                allowed_items = allowed_items[np.isin(allowed_items, items, invert=name == "deny")]
         table = self._attributes(catalog)
         if self.where:
-            order = order[
-                matching(table, [self.where] if isinstance(self.where, str) else self.where)[order]
+            allowed_items = allowed_items[
+                matching(table, [self.where] if isinstance(self.where, str) else self.where)[
+                    allowed_items
+                ]
             ]
-        return order, [
+        return allowed_items, [
             (category_codes(attribute(table, name)), limit) for name, limit in self.cap.items()
         ]
 
     def _attributes(self, catalog: Vocabulary) -> pl.DataFrame:
-        """An item that today's table leaves out has none of its attributes: it is not in stock."""
+        """The item table with today's columns. Items missing from today's get nulls in those."""
         if self.items is None:
             return catalog.table
         today = load_items(self.items, **self.reading)

@@ -47,7 +47,9 @@ def _equals(column: pl.Series, texts: list[str]) -> pl.Series:
     if column.dtype != pl.String:
         return column.is_in([_value(column, text.strip()) for text in texts])
     wanted = {text.strip().lower() for text in texts}
-    wanted |= {word for word, truth in BOOLEANS.items() if truth in map(BOOLEANS.get, wanted)}
+    # In a column of yes and no, "true" means "yes". Elsewhere "NO" may be Norway.
+    if not wanted.isdisjoint(BOOLEANS) and column.str.to_lowercase().is_in(list(BOOLEANS)).all():
+        wanted |= {word for word, truth in BOOLEANS.items() if truth in map(BOOLEANS.get, wanted)}
     labels = column.str.to_lowercase().str.split("|")
     return labels.list.eval(pl.element().str.strip_chars().is_in(wanted)).list.any()
 

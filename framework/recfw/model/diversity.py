@@ -10,7 +10,7 @@ from recfw.data.arrays import Array
 from recfw.data.queries import Queries
 from recfw.runtime.memory import blocks
 from recfw.scoring.item_cosine import ItemCosine
-from recfw.scoring.selection import Top
+from recfw.scoring.selection import TopK
 
 POOL_SIZE = 100  # the best items among which diversity chooses; a usual size for MMR
 Cap = tuple[Array, int]  # each item's category, and how many of one category a list may hold
@@ -24,27 +24,28 @@ def category_codes(column: pl.Series) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Diversifier:
-    """Makes lists of `k` from the items in `order`, within the caps and with this diversity."""
+    """Makes lists of `k` from the items in `allowed_items`, within the caps and with this
+    diversity."""
 
     k: int
-    order: Array
+    allowed_items: Array
     caps: Sequence[Cap]
     diversity: float
     cosine: ItemCosine | None
 
-    def lists(self, rank: Callable[[Queries, int, Array], Top], queries: Queries) -> Top:
-        """Call `rank(queries, length, order)` for ever longer lists, until `k` items meet the
-        caps."""
+    def lists(self, rank: Callable[[Queries, int, Array], TopK], queries: Queries) -> TopK:
+        """Call `rank(queries, length, allowed_items)` for ever longer lists, until `k` items meet
+        the caps."""
         if not self.caps and not self.diversity:
-            return rank(queries, self.k, self.order)
+            return rank(queries, self.k, self.allowed_items)
         size = len(queries), min(self.k, queries.n_items)
-        lists = Top(np.full(size, -1, np.int32), np.zeros(size, np.float32), np.zeros(size, bool))
+        lists = TopK(np.full(size, -1, np.int32), np.zeros(size, np.float32), np.zeros(size, bool))
         unfinished, length = np.arange(len(queries)), max(POOL_SIZE, self.k)
         while len(unfinished):
             short = []
             for block in blocks(len(unfinished), 16 * length):
                 rows = unfinished[block]
-                pools = rank(queries.take(rows), length, self.order)
+                pools = rank(queries.take(rows), length, self.allowed_items)
                 places = self._select(pools, size[1])
                 for whole, own in zip(lists, pools, strict=True):
                     whole[rows] = np.take_along_axis(own, places, 1) if own.size else 0
@@ -54,7 +55,7 @@ class Diversifier:
             unfinished, length = np.concatenate(short), 8 * length
         return lists
 
-    def _select(self, pools: Top, k: int) -> Array:
+    def _select(self, pools: TopK, k: int) -> Array:
         """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps. Returns
         places in the pools, and -1 once a pool has run out."""
         items, rows = pools.column, np.arange(len(pools.column))

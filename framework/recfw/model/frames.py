@@ -5,12 +5,12 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.vocabulary import Vocabulary
-from recfw.scoring.selection import Top
+from recfw.scoring.selection import TopK
 
 SOURCES = pl.Series("source", ["fallback", "model"])
 
 
-def list_columns(catalog: Vocabulary, lists: Top) -> list[pl.Series]:
+def list_columns(catalog: Vocabulary, lists: TopK) -> list[pl.Series]:
     """The columns item, rank, score, source and any title, with a row for each listed entry."""
     listed = lists.column >= 0
     items = pl.Series(lists.column[listed].astype(np.uint32))

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from recfw.data.dataset import Dataset
+from recfw.data.event_types import is_return
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
 from recfw.ingest.history import build_histories, read_history
 from recfw.ingest.loading import inherited_reading
-from recfw.ingest.row_rules import with_types, with_weights
+from recfw.ingest.row_rules import drop_unusable, with_types, with_weights
 
 
 class Histories(Protocol):
@@ -30,7 +31,8 @@ class Histories(Protocol):
         """
 
     def add(self, events: Any) -> None:
-        """Add events, which count in the very next list. The model learns from them in `update`.
+        """Add events, which count in the very next list. `update` learns from them, and
+        only then are those merged that the training set has already.
 
         Args:
             events: Anything that `load` reads, or a list of dicts.
@@ -38,7 +40,7 @@ class Histories(Protocol):
 
     @property
     def added(self) -> pl.DataFrame | None:
-        """The events that were added since the fit, under the user's own ids."""
+        """The events that were added since the fit, with the original ids, or None."""
 
     @property
     def training_set(self) -> Dataset:
@@ -69,18 +71,24 @@ class MemoryHistories:
 
     def add(self, events: Any) -> None:
         rows = read_history(events, self.info, {}, user=None)
-        if "reason" in rows:
-            rows = rows.filter(pl.col("reason").is_null())
-        rows = with_types(rows.select(name for name in rows.columns if name in COLUMNS))
+        rows = with_types(
+            rows.select(name for name in rows.columns if name in (*COLUMNS, "reason"))
+        )
         rows, _ = with_weights(rows, inherited_reading(self.info, {}))
-        if "timestamp" in self.info.columns and "timestamp" not in rows:
-            latest = (
-                self.info.end
-                if self.added is None
-                else max(self.info.end, self.added["timestamp"].to_numpy().max())
-            )
+        numbers = pl.int_range(len(rows), eager=True)
+        usable, _ = drop_unusable(rows.with_columns(user=numbers, item=numbers))
+        rows = rows.select(
+            "user", *(name for name in self.info.event_schema.columns if name in rows)
+        )
+        # A return is kept for the next update only if the model's columns still show it as one.
+        rows = rows.filter(numbers.is_in(usable["user"].implode()) | is_return(rows)).drop_nulls(
+            ["user", "item"]
+        )
+        if "timestamp" in self.info.event_schema and "timestamp" not in rows:
+            latest = self.info.end
+            if self.added is not None:
+                latest = max(latest, self.added["timestamp"].to_numpy().max())
             rows = rows.with_columns(timestamp=np.full(len(rows), latest))
-        rows = rows.select("user", *(name for name in self.info.columns.columns if name in rows))
         if len(rows):
             self.added = (
                 rows if self.added is None else pl.concat([self.added, rows], how="diagonal")

@@ -33,15 +33,15 @@ def basket_cosines(data: Dataset, item: int) -> Sparse:
     return pair_matrix(np.zeros_like(others), others, cosines, (1, data.n_items))
 
 
-def appeal_of(ranker: Ranker, queries: Queries, item: int, repeats: bool) -> Array:
+def item_z_scores(ranker: Ranker, queries: Queries, item: int, repeats: bool) -> Array:
     """The item's standardized score for each query, or NaN where it could not be listed."""
-    appeal = np.full(len(queries), np.nan, np.float32)
+    z_scores = np.full(len(queries), np.nan, np.float32)
     eligible = queries.lengths > 0
     if not repeats:
         eligible[queries.row[queries.item == item]] = False
     asked = np.flatnonzero(eligible)
     for rows, [scores] in score_batches([ranker], queries.take(asked)):
         query = np.arange(len(rows))
-        values, stats = scores.look_up(query, np.full(len(rows), item))
-        appeal[asked[rows]] = (stats.fill(query, values) - stats.mean) * stats.scale
-    return appeal
+        values, stats = scores.score_pairs_with_stats(query, np.full(len(rows), item))
+        z_scores[asked[rows]] = (stats.fill(query, values) - stats.mean) * stats.inv_std
+    return z_scores

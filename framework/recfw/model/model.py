@@ -1,4 +1,4 @@
-"""A fitted pipeline. Everything that goes in or comes out is in the user's own ids."""
+"""A fitted pipeline. Everything that goes in or comes out has the original ids."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,9 +26,9 @@ from recfw.model.choice import Choice
 from recfw.model.diversity import Diversifier
 from recfw.model.frames import list_columns, source_column
 from recfw.model.histories import Histories, MemoryHistories
-from recfw.model.item_queries import appeal_of, basket_cosines, single_item_query
+from recfw.model.item_queries import basket_cosines, item_z_scores, single_item_query
 from recfw.model.reasons import reasons_for
-from recfw.model.request import Request, unknown_users, warn_of_unknown
+from recfw.model.request import Request, known_users, unknown_users, warn_of_unknown
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.context import Context
 from recfw.roles.loader import READING_OPTIONS
@@ -38,7 +38,7 @@ from recfw.runtime.devices import Device, run_on
 from recfw.runtime.memory import require_memory
 from recfw.saving.objects import SavedWith, reporting_missing_state
 from recfw.scoring.item_cosine import ItemCosine
-from recfw.scoring.selection import Top, top_k
+from recfw.scoring.selection import TopK, top_k
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,7 +112,7 @@ class Model:
             **reading: The reading options of `load`, for any files.
         """
         choice = Choice(allow, deny, where, items, cap or {}, diversity, reading)
-        parts = self._lists(users, k, history, reasons, choice)
+        parts = self._recommend_batches(users, k, history, reasons, choice)
         first = next(parts)
         if users is None and history is None:
             size = first.estimated_size() * len(batches(len(self.info.users)))
@@ -143,7 +143,7 @@ class Model:
             users, k, history, reasons, allow, deny, where, items, cap, diversity, **reading: As
                 for `recommend`.
         """
-        return self._lists(
+        return self._recommend_batches(
             users,
             k,
             history,
@@ -176,8 +176,8 @@ class Model:
         """
         index = self._item_index(item)
 
-        def by_baskets(queries: Queries, k: int, order: Array) -> Top:
-            top = top_k(basket_cosines(self.data, index), k, order, queries.occurrences)
+        def by_baskets(queries: Queries, k: int, allowed_items: Array) -> TopK:
+            top = top_k(basket_cosines(self.data, index), k, allowed_items, queries.occurrences)
             return top._replace(column=np.where(top.scored, top.column, -1))
 
         diversifier = self._diversifier(
@@ -192,21 +192,26 @@ class Model:
 
     @check_keywords()
     def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
-        """The users for whom an item stands out most: user, rank, and its standardized score.
+        """The users with the highest z-score for an item, among their own scores: user, rank,
+        score.
 
         Args:
             item: The item's id.
             k: The number of users.
         """
         check_list_length(k)
-        index, ids, repeats = self._item_index(item), self.info.users.ids, self.metadata["repeats"]
-        appeal = np.concatenate(
+        index, ids, repeats = (
+            self._item_index(item),
+            known_users(self.info, self.histories),
+            self.metadata["repeats"],
+        )
+        z_scores = np.concatenate(
             [
-                self._run(appeal_of, self.ranker, self.histories.get(ids[rows]), index, repeats)
+                self._run(item_z_scores, self.ranker, self.histories.get(ids[rows]), index, repeats)
                 for rows in batches(len(ids))
             ]
         )
-        top = top_k(appeal[None], k, np.flatnonzero(~np.isnan(appeal)))
+        top = top_k(z_scores[None], k, np.flatnonzero(~np.isnan(z_scores)))
         ranks = np.arange(1, top.column.size + 1, dtype=np.int32)
         return pl.DataFrame({"user": ids[top.column[0]], "rank": ranks, "score": top.score[0]})
 
@@ -269,7 +274,7 @@ class Model:
             Path(folder), self.ranker, self.plan, self.info, self.histories, self.metadata, texts
         )
 
-    def _lists(
+    def _recommend_batches(
         self, users: Any, k: int, history: Any, reasons: bool, choice: Choice
     ) -> Iterator[pl.DataFrame]:
         request = Request.of(self.info, self.histories, users, history, choice.reading)
@@ -278,11 +283,11 @@ class Model:
             request.users,
         )
         unknown, empty = list[str](), list[str]()
-        for lists, own_unknown, own_empty in map_jobs(
+        for lists, batch_unknown, batch_empty in map_jobs(
             work, [ids[rows] for rows in batches(len(ids))]
         ):
-            unknown += own_unknown
-            empty += own_empty
+            unknown += batch_unknown
+            empty += batch_empty
             yield lists
         warn_of_unknown(unknown, len(ids))
         if empty:
@@ -309,8 +314,8 @@ class Model:
             [] if lengths.all() else ids.filter(lengths == 0).to_list(),
         )
 
-    def _rank(self, repeats: bool, queries: Queries, k: int, order: Array) -> Top:
-        return self._run(rank, self.ranker, queries, k, order, repeats)
+    def _rank(self, repeats: bool, queries: Queries, k: int, allowed_items: Array) -> TopK:
+        return self._run(rank, self.ranker, queries, k, allowed_items, repeats)
 
     def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call something that runs the plugins' code."""
@@ -324,9 +329,13 @@ class Model:
 
     def _diversifier(self, k: int, choice: Choice) -> Diversifier:
         check_list_length(k)
-        order, caps = choice.resolve(self.info.items, self.info.popular_first)
+        allowed_items, caps = choice.resolve(self.info.items, self.info.popular_first)
         return Diversifier(
-            k, order, caps, choice.diversity, self._item_cosine if choice.diversity else None
+            k,
+            allowed_items,
+            caps,
+            choice.diversity,
+            self._item_cosine if choice.diversity else None,
         )
 
     @cached_property
@@ -334,7 +343,7 @@ class Model:
         return ItemCosine(self.data)
 
 
-def model_of(name: str, plan: Plan, ranker: Ranker, context: Context) -> Model:
+def build_model(name: str, plan: Plan, ranker: Ranker, context: Context) -> Model:
     """The model of a ranker that was just fitted or updated in this context."""
     metadata = {
         "plugins": name,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from recfw.composition.blend import Blend
-from recfw.composition.composing import plan_of
+from recfw.composition.composing import build_plan
 from recfw.composition.per_segment import PerSegment
 from recfw.composition.plan import Plan, Stage
 from recfw.data.dataset import Dataset
@@ -71,7 +71,9 @@ def _from_format_1(saved: SavedModel) -> dict[str, Any]:
     """Format 1 holds a ranker and a data set, and only the names and options of the stages."""
     ranker, data = saved.state["ranker"], saved.state["data"]
     vars(data)["popularity"] = saved.state["popularity"]
-    info, (_, plan) = info_for(ranker, data), plan_of(saved.metadata["plugins"], None)
+    for router in (held for held in saved.objects if isinstance(held, PerSegment)):
+        router.group_ids_ = vars(router).pop("fitted_")
+    info, (_, plan) = info_for(ranker, data), build_plan(saved.metadata["plugins"], None)
     stages, plugins = list(dict.fromkeys(plan.stages())), {}
     for stage in stages:
         namesakes = [other for other in stages if other.name == stage.name]

@@ -10,10 +10,12 @@ from recfw.data.titles import titles_of
 from recfw.inference.explaining import explain
 from recfw.roles.stages import Ranker
 from recfw.runtime.memory import blocks
-from recfw.scoring.selection import Top, top_k
+from recfw.scoring.selection import TopK, top_k
 
 
-def reasons_for(ranker: Ranker, info: DatasetInfo, queries: Queries, lists: Top) -> list[pl.Series]:
+def reasons_for(
+    ranker: Ranker, info: DatasetInfo, queries: Queries, lists: TopK
+) -> list[pl.Series]:
     """The columns `because` (an item's id, or null) and `reason`, for the listed entries."""
     row, place = np.nonzero(lists.column >= 0)
     item, scored = lists.column[row, place], lists.scored[row, place]
@@ -48,13 +50,15 @@ def _main_causes(ranker: Ranker, queries: Queries, pairs: Pairs) -> Array:
     # Each pair has an entry for each item of its history, which takes the memory of 8 scores.
     entries = int(queries.lengths[pairs.query].sum())
     for rows in blocks(len(queries), 8 * entries // max(len(queries), 1)):
-        positions, own = pairs.within(rows)
-        best = top_k(explain(ranker, queries.take(rows), own), 1)
+        positions, batch_pairs = pairs.within(rows)
+        best = top_k(explain(ranker, queries.take(rows), batch_pairs), 1)
         causes[positions] = np.where(best.score[:, 0] > 0, best.column[:, 0], -1)
     return causes
 
 
 def _verb(info: DatasetInfo) -> str:
-    if "rating" in info.columns:
+    if "rating" in info.event_schema:
         return "rated"
-    return "bought" if "price" in info.columns and "event" not in info.columns else "chose"
+    return (
+        "bought" if "price" in info.event_schema and "event" not in info.event_schema else "chose"
+    )

@@ -8,7 +8,8 @@ import polars as pl
 
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
-from recfw.errors import first_few, warn
+from recfw.data.vocabulary import distinct, find_sorted
+from recfw.errors import RecfwError, first_few, warn
 from recfw.ingest.history import ANONYMOUS, RequestHistories, build_histories, read_history
 from recfw.model.histories import Histories
 
@@ -33,13 +34,22 @@ class Request:
         """From the `users` and `history` arguments of `Model.recommend`."""
         ids, owner = None, cast(str | None, ANONYMOUS)
         if users is not None:
+            if hasattr(users, "columns"):
+                raise RecfwError(
+                    "users is a frame; give one of its columns, or pass it as history."
+                )
             several = isinstance(users, Iterable) and not isinstance(users, str)
             ids = info.users.normalize_ids(users if several else [users])
             ids = ids.unique(maintain_order=True) if len(ids) > 1 else ids
             owner = ids[0] if len(ids) == 1 else None
         if history is None:
-            return cls(info.users.ids if ids is None else ids, stored, None)
+            return cls(known_users(info, stored) if ids is None else ids, stored, None)
+        if isinstance(history, list | tuple) and not history and owner is not None:
+            ids, nothing = pl.Series("user", [owner]), pl.DataFrame(schema={"user": pl.Int32})
+            return cls(ids, stored, RequestHistories(ids, info.queries(ids, nothing)))
         given = build_histories(read_history(history, info, reading, owner), info, reading)
+        if ids is not None and len(given.users) and (find_sorted(given.users, ids) < 0).all():
+            warn(f"The history is that of other users ({first_few(given.users)}), and is not used.")
         return cls(given.users if ids is None else ids, stored, given)
 
     def queries(self, users: pl.Series) -> Queries:
@@ -47,6 +57,14 @@ class Request:
         return (
             self.stored.get(users) if self.given is None else self.given.get(users, self.stored.get)
         )
+
+
+def known_users(info: DatasetInfo, histories: Histories) -> pl.Series:
+    """The ids of the training set, and then any others that have added events."""
+    if histories.added is None:
+        return info.users.ids
+    added = distinct(histories.added["user"])
+    return pl.concat([info.users.ids, added.filter(info.users.index(added) < 0)])
 
 
 def unknown_users(ids: pl.Series, queries: Queries) -> list[str]:
@@ -59,7 +77,7 @@ def unknown_users(ids: pl.Series, queries: Queries) -> list[str]:
 
 
 def warn_of_unknown(unknown: list[str], n_users: int) -> None:
-    if unknown:
+    if unknown and unknown != [ANONYMOUS]:
         doubt = " The ids may not match the model's." if len(unknown) == n_users else ""
         warn(
             f"{len(unknown):,} of {n_users:,} users are unknown ({first_few(unknown)}) and get the "

@@ -20,9 +20,9 @@ class Reading:
     """How to read a source. The fields up to `weights` are the reading options of `load`.
 
     Attributes:
-        want: What the source should hold: an event log, "pairs" to predict, an "items" or "users"
-            table, or a plain list of item "ids".
-        follows: True for a source that comes after a training log, such as a test set. It inherits
+        table_kind: What the source should hold: an event log, "pairs" to predict, an "items" or
+            "users" table, or a plain list of item "ids".
+        inherits: True for a source that comes after a training log, such as a test set. It inherits
             that log's options, which then apply only where they fit.
     """
 
@@ -37,8 +37,8 @@ class Reading:
     sheet: str | None = None
     query: str | None = None
     weights: Mapping[str, float] = field(default_factory=dict)
-    want: Literal["events", "pairs", "items", "users", "ids"] = "events"
-    follows: bool = False
+    table_kind: Literal["events", "pairs", "items", "users", "ids"] = "events"
+    inherits: bool = False
 
     def __post_init__(self) -> None:
         date_format = self.date_format or "%"
@@ -52,7 +52,7 @@ class Reading:
             )
 
 
-READING_OPTIONS = tuple(f.name for f in fields(Reading) if f.name not in ("want", "follows"))
+READING_OPTIONS = tuple(f.name for f in fields(Reading) if f.name not in ("table_kind", "inherits"))
 
 
 @dataclass(frozen=True)

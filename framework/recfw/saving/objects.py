@@ -64,17 +64,23 @@ def rebuild_plugin(
     """`rebuild`, after any migration. A plugin that cannot take the state gives a plain error."""
     kind = plugin.load()
     current, migrate = Capabilities(kind).state_version, Capabilities(kind).migrate
+    # A migration that is inherited knows nothing of the versions that a subclass added.
+    owner = next((base for base in kind.__mro__ if "migrate" in vars(base)), kind)
     if saved.state_version > current:
         raise version_error(plugin, saved, "it is older than the saved one")
-    if saved.state_version < current and not migrate:
+    if saved.state_version < current and not (
+        migrate and Capabilities(owner).state_version == current
+    ):
         raise version_error(plugin, saved, "it has no migration")
     try:
         if saved.state_version < current and migrate:
             with suppress(*([KeyError] if state is None else [])):  # an unfitted one has no state
                 migrate(saved.state_version, arguments, {} if state is None else state)
         return rebuild(kind, arguments, state)
-    except (TypeError, LookupError, AttributeError, ValueError) as error:
-        raise version_error(plugin, saved, f"{type(error).__name__}: {error}") from error
+    except (TypeError, LookupError, AttributeError, ValueError, RuntimeError) as error:
+        raise version_error(
+            plugin, saved, f"{type(error).__name__}: {' '.join(str(error).split())}"
+        ) from error
 
 
 @contextmanager

@@ -25,7 +25,9 @@ def mean_z_scores(
     scored = np.zeros(offsets[-1], bool)
     for (values, stats), weight in zip(parts, weights, strict=True):
         if weight:
-            rows = np.stack([stats.mean, stats.scale, stats.missing], axis=1).astype(np.float32)
+            rows = np.stack([stats.mean, stats.inv_std, stats.fill_value], axis=1).astype(
+                np.float32
+            )
             arrays = np.require(values, np.float32, ["C", "W"]), rows, total, weight_sum, scored
             in_parallel(_add, len(rows), offsets, np.float32(weight), *arrays, least=256)
     return np.divide(total, weight_sum, out=np.full_like(total, np.nan), where=scored)
@@ -45,12 +47,12 @@ def _add(
 ) -> None:
     zero = np.float32(0)
     for row in range(start, stop):
-        mean, scale, missing = rows[row]
-        if np.isnan(scale):
+        mean, inv_std, fill_value = rows[row]
+        if np.isnan(inv_std):
             continue
         for pair in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             has_score = abs(values[pair]) < np.inf
-            value = values[pair] if has_score else missing
-            total[pair] += weight * (value - mean) * scale if value == value else zero
+            value = values[pair] if has_score else fill_value
+            total[pair] += weight * (value - mean) * inv_std if value == value else zero
             weight_sum[pair] += weight if value == value else zero
             scored[pair] |= has_score

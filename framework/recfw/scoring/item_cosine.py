@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recfw.data.arrays import Array, csr_parts, stable_order
+from recfw.data.arrays import Array, csr_arrays, stable_order
 from recfw.data.dataset import Dataset
 from recfw.runtime.kernels import kernel
 from recfw.runtime.threads import in_parallel
@@ -14,7 +14,7 @@ class ItemCosine:
     def __init__(self, data: Dataset) -> None:
         self._order, self._n_users = data.popular_first, data.n_users
         self._ranks, self._sizes = np.argsort(self._order), np.maximum(data.popularity, 1)
-        self._users = csr_parts(data.seen.T.tocsr())[:2]
+        self._users = csr_arrays(data.seen.T.tocsr())[:2]
 
     def between(self, first: Array, second: Array) -> Array:
         """The cosine of each pair, or 0 where either item is -1. A repeated pair is computed

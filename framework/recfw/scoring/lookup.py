@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recfw.data.arrays import Array, csr_parts, offsets_of, squared_norms
+from recfw.data.arrays import Array, csr_arrays, offsets_of, squared_norms
 from recfw.runtime.kernels import kernel, vector_kernel
 from recfw.runtime.threads import in_parallel
 from recfw.scoring.scores import Product, Scores, as_sparse_product, dense_scores, is_sparse
 from recfw.scoring.sparse_rows import Csr, is_short, sum_row, sum_short_row
 
-FLAT = 1e-7  # a deviation this small, relative to the mean, is float32 rounding
+MIN_RELATIVE_STD = 1e-7  # a deviation this small, relative to the mean, is float32 rounding
 COVARIANCE_ROWS = 4_096  # item vectors that are centered at a time, so that the copy stays cached
 
 
@@ -23,7 +23,7 @@ class RowStats(NamedTuple):
     Attributes:
         mean: The mean over the whole catalog.
         std: The standard deviation over the whole catalog.
-        missing: The value at which an unscored item counts, in these and in a blend. For sparse
+        fill_value: The value at which an unscored item counts, in these and in a blend. For sparse
             scores it is 0, or lower where scores are negative, so that an item which the ranker
             passed over ranks below those that it scored. For dense scores it is NaN: the ranker
             abstains, and the item is left out.
@@ -31,16 +31,16 @@ class RowStats(NamedTuple):
 
     mean: Array
     std: Array
-    missing: Array
+    fill_value: Array
 
     @property
-    def scale(self) -> Array:
+    def inv_std(self) -> Array:
         """One over the deviation, or NaN for a row of equal scores, which prefers no item."""
-        return 1 / np.where(self.std > FLAT * np.abs(self.mean), self.std, np.nan)
+        return 1 / np.where(self.std > MIN_RELATIVE_STD * np.abs(self.mean), self.std, np.nan)
 
     def fill(self, row: Array, values: Array) -> Array:
-        """The values of pairs in these rows, with `missing` in the place of NaN."""
-        return np.where(np.isnan(values), self.missing.astype(np.float32)[row], values)
+        """The values of pairs in these rows, with `fill_value` in the place of NaN."""
+        return np.where(np.isnan(values), self.fill_value.astype(np.float32)[row], values)
 
 
 def scores_at(scores: Scores, row: Array, column: Array) -> Array:
@@ -67,7 +67,7 @@ def look_up(scores: Scores, row: Array, column: Array) -> tuple[Array, RowStats]
         return scores_at(scores, row, column), _dense_stats(scores)
     product, values = as_sparse_product(scores), np.empty(len(row), np.float32)
     pairs = offsets_of(np.bincount(row, minlength=n_rows)), column.astype(np.int32), values
-    left, right, totals = csr_parts(product.left), csr_parts(product.right), np.empty((n_rows, 4))
+    left, right, totals = csr_arrays(product.left), csr_arrays(product.right), np.empty((n_rows, 4))
     in_parallel(_look_up_product, n_rows, left, right, width, pairs, totals, offsets=left[0])
     count, total, squares, lowest = totals.T
     return values, sparse_stats(count, total, squares, lowest, width)
@@ -80,10 +80,10 @@ def row_stats(scores: Scores) -> RowStats:
 def sparse_stats(count: Array, total: Array, squares: Array, lowest: Array, width: int) -> RowStats:
     """From the number, sum, sum of squares and minimum of each sparse row's scores."""
     only_zeros = (count > 0) & (squares == 0)
-    missing = np.where(only_zeros, -1.0, 2 * np.minimum(lowest, 0))
-    mean = (total + (width - count) * missing) / width
-    variance = (squares + (width - count) * missing**2) / width - mean**2
-    return RowStats(mean, np.sqrt(variance.clip(0)), missing)
+    fill_value = np.where(only_zeros, -1.0, 2 * np.minimum(lowest, 0))
+    mean = (total + (width - count) * fill_value) / width
+    variance = (squares + (width - count) * fill_value**2) / width - mean**2
+    return RowStats(mean, np.sqrt(variance.clip(0)), fill_value)
 
 
 def _dense_stats(scores: Scores) -> RowStats:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from recfw.data.arrays import Array, Sparse, csr_parts, rows_of, with_values
+from recfw.data.arrays import Array, Sparse, csr_arrays, rows_of, with_values
 from recfw.data.queries import Pairs
 from recfw.runtime.kernels import kernel
 from recfw.runtime.threads import in_parallel
@@ -21,7 +21,7 @@ def times_dense(left: Sparse, right: Array) -> Array:
     """`left @ right` on every core."""
     product = np.zeros((left.shape[0], right.shape[1]), np.float32)
     right = np.require(right, np.float32, ["C", "W"])
-    in_parallel(_add_rows, len(product), csr_parts(left), right, product, offsets=left.indptr)
+    in_parallel(_add_rows, len(product), csr_arrays(left), right, product, offsets=left.indptr)
     return product
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recfw.data.arrays import Array, csr_parts
+from recfw.data.arrays import Array, csr_arrays
 from recfw.runtime.kernels import kernel
 from recfw.runtime.threads import in_parallel
 from recfw.scoring.heap import EMPTY, heap_push_all, sort_heap
@@ -34,12 +34,12 @@ class Search(NamedTuple):
 def scan(scores: Scores, search: Search) -> None:
     """Fill the heaps from a dense block or either sparse form."""
     if isinstance(scores, Product):
-        factors = csr_parts(scores.left), csr_parts(scores.right)
+        factors = csr_arrays(scores.left), csr_arrays(scores.right)
         in_parallel(_scan_product, scores.shape[0], *factors, search, offsets=factors[0][0])
     elif isinstance(scores, np.ndarray):
         in_parallel(_scan_dense, len(scores), np.require(scores, np.float32, ["C", "W"]), search)
     else:
-        in_parallel(_scan_sparse, scores.shape[0], csr_parts(scores), search)
+        in_parallel(_scan_sparse, scores.shape[0], csr_arrays(scores), search)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.sparse import eye_array, issparse
 
-from recfw.data.arrays import Array, Sparse, csr_parts
+from recfw.data.arrays import Array, Sparse, csr_arrays
 from recfw.errors import RecfwError
 from recfw.runtime.memory import block_rows
 from recfw.runtime.threads import in_parallel
@@ -119,5 +119,5 @@ def growing_blocks(
 
 def _multiply(product: Product, multiply: Callable[..., None]) -> Array:
     block = np.empty(product.shape, np.float32)
-    in_parallel(multiply, len(block), csr_parts(product.left), csr_parts(product.right), block)
+    in_parallel(multiply, len(block), csr_arrays(product.left), csr_arrays(product.right), block)
     return block

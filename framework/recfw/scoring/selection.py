@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import eye_array
 
-from recfw.data.arrays import Array, Sparse, csr_parts, offsets_of, rows_of
+from recfw.data.arrays import Array, Sparse, csr_arrays, offsets_of, rows_of
 from recfw.runtime.devices import gpu_for
 from recfw.scoring.heap import EMPTY
 from recfw.scoring.scanning import Search, scan
@@ -16,7 +16,7 @@ from recfw.scoring.tiling import search_on_gpu, search_tiles
 MIN_TILED_ROWS = 64  # for fewer, sorting the columns costs more than it saves
 
 
-class Top(NamedTuple):
+class TopK(NamedTuple):
     """The best columns of each row, best first. Each array is rows by k.
 
     Attributes:
@@ -30,13 +30,13 @@ class Top(NamedTuple):
     scored: Array
 
     @classmethod
-    def empty(cls, n_rows: int, k: int) -> "Top":
+    def empty(cls, n_rows: int, k: int) -> "TopK":
         shape = n_rows, k
         return cls(
             np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32), np.zeros(shape, bool)
         )
 
-    def put(self, rows: Array, other: "Top") -> None:
+    def put(self, rows: Array, other: "TopK") -> None:
         """Overwrite these rows with those of `other`."""
         for whole, part in zip(self, other, strict=True):
             whole[rows] = part
@@ -44,7 +44,7 @@ class Top(NamedTuple):
 
 def top_k(
     scores: Scores, k: int, order: Array | None = None, excluded: Sparse | None = None
-) -> Top:
+) -> TopK:
     """The k best columns of each row. Unscored columns come last.
 
     Args:
@@ -60,13 +60,13 @@ def top_k(
     best = np.full((n_rows, min(k, len(order))), -np.inf, np.float32)
     positions = np.full(best.shape, EMPTY, np.int32)
     if best.size:
-        offsets, columns, _ = csr_parts(Sparse(scores.shape) if excluded is None else excluded)
+        offsets, columns, _ = csr_arrays(Sparse(scores.shape) if excluded is None else excluded)
         _search(scores, Search(order, position_of, offsets, columns, best, positions))
     column = np.append(order, np.int32(-1)).take(positions, mode="clip")
-    return Top(column, best, best > -np.inf)
+    return TopK(column, best, best > -np.inf)
 
 
-def as_sparse(tops: Iterable[Top], width: int, threshold: float = 0.0) -> Sparse:
+def as_sparse(tops: Iterable[TopK], width: int, threshold: float = 0.0) -> Sparse:
     """The entries above a threshold, from consecutive blocks of rows, as one sparse matrix."""
     columns, scores = (np.concatenate(part) for part in list(zip(*tops, strict=True))[:2])
     kept = scores > threshold
@@ -97,7 +97,7 @@ def _search(scores: Scores, search: Search) -> None:
         scan(scores.toarray(), search)
 
 
-def union_of(tops: Sequence[Top]) -> tuple[Array, Array]:
+def union_of(tops: Sequence[TopK]) -> tuple[Array, Array]:
     """The rows and columns of the entries that are scored in any of these, sorted by row."""
     columns = np.sort(np.hstack([np.where(top.scored, top.column, -1) for top in tops]), axis=1)
     is_new = np.diff(columns, axis=1, prepend=-1) != 0

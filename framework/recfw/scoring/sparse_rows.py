@@ -1,6 +1,6 @@
 """Kernels that multiply one row of a sparse matrix by a sparse matrix.
 
-Matrices arrive as `csr_parts`. Indices are cast to unsigned, which spares numba its check for
+Matrices arrive as `csr_arrays`. Indices are cast to unsigned, which spares numba its check for
 negative ones. A row is summed in a dense buffer, in which NaN marks a column without a term.
 """
 

@@ -31,9 +31,9 @@ def search_tiles(product: Product, search: Search) -> None:
 
     def tile_at(first: int) -> Array:
         if first not in tiles:
-            own = columns[first : first + TILE_COLUMNS]
-            tile = right[own]
-            tile[np.isnan(norms[own])] = np.nan
+            tile_columns = columns[first : first + TILE_COLUMNS]
+            tile = right[tile_columns]
+            tile[np.isnan(norms[tile_columns])] = np.nan
             tiles[first] = tile.T
         return tiles[first]
 
@@ -48,8 +48,8 @@ def search_tiles(product: Product, search: Search) -> None:
                 if not active.any():
                     break
                 rows, row_norms = rows[active], row_norms[active]
-                own = columns[first : first + TILE_COLUMNS]
-                _push_tile(rows, left[rows] @ tile_at(first), own, position_of, search)
+                tile_columns = columns[first : first + TILE_COLUMNS]
+                _push_tile(rows, left[rows] @ tile_at(first), tile_columns, position_of, search)
         _finish_rows(start, stop, position_of, search)
 
     with serial_blas():
@@ -74,9 +74,9 @@ def search_on_gpu(product: Product, search: Search, device: Any) -> None:
         scores = scores.masked_fill_(scores.isnan(), -torch.inf)
         bits = (scores + 0.0).view(torch.int32)  # both zeros get the same bits
         keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).long() * 2**32 + earlier_wins
-        own = np.arange(*search.excluded_offsets[[rows[0], rows[-1] + 1]])
-        own = own[excluded_positions[own] >= 0]
-        keys[tensor(excluded_rows[own] - rows[0]), tensor(excluded_positions[own])] = lowest
+        entries = np.arange(*search.excluded_offsets[[rows[0], rows[-1] + 1]])
+        entries = entries[excluded_positions[entries] >= 0]
+        keys[tensor(excluded_rows[entries] - rows[0]), tensor(excluded_positions[entries])] = lowest
         keys, positions = keys.topk(search.scores.shape[1])
         empty = keys == lowest
         search.scores[rows] = (

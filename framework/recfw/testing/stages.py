@@ -34,7 +34,8 @@ def gives_the_same_in_any_batch(subject: Subject) -> None:
     for rows in (shuffled, *shuffled[:4, None], np.argsort(queries.lengths)[:1]):
         require(
             close(together[rows], subject.output(subject.fitted, queries.take(rows))),
-            "A query's result changes with its batch. Mask any padding, take no statistics over "
+            "A query's result changes with its batch. Let no step see later steps or padding, "
+            "take no statistics over "
             "the batch, and draw no random numbers outside fit.",
         )
 

@@ -3,7 +3,7 @@
 from recfw.data.arrays import (
     assemble_rows,
     batches,
-    csr_parts,
+    csr_arrays,
     offsets_of,
     pair_matrix,
     rows_of,
@@ -31,7 +31,7 @@ from recfw.scoring.item_cosine import ItemCosine
 from recfw.scoring.lookup import scores_at
 from recfw.scoring.products import contributions, dot_products, times_dense
 from recfw.scoring.scores import dense, dense_scores, growing_blocks, same_for_all
-from recfw.scoring.selection import Top, as_sparse, top_k, top_k_neighbors
+from recfw.scoring.selection import TopK, as_sparse, top_k, top_k_neighbors
 from recfw.toolkit.behavior import visit_starts
 from recfw.toolkit.migration import rename_keys
 from recfw.toolkit.segments import typical_items
@@ -51,7 +51,7 @@ __all__ = [
     "Biases",
     "Features",
     "ItemCosine",
-    "Top",
+    "TopK",
     "as_sparse",
     "assemble_rows",
     "attribute_name",
@@ -59,7 +59,7 @@ __all__ = [
     "blocks",
     "confidence",
     "contributions",
-    "csr_parts",
+    "csr_arrays",
     "decay",
     "decayed_popularity",
     "dense",

@@ -13,6 +13,7 @@ from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
 from recfw.plugins.options import option
+from recfw.plugins.registry import name_of
 from recfw.roles.context import Context
 from recfw.runtime.memory import require_memory
 from recfw.scoring.scores import Product, Scores
@@ -63,7 +64,15 @@ class SequenceRanker:
 
     @staticmethod
     def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
-        state["weights_"] = rename_weights(state["weights_"], VERSION_1_LAYERS)
+        if version < 2:
+            state["weights_"] = rename_weights(state["weights_"], VERSION_1_LAYERS)
+
+    def state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._networks.on(torch.device("cpu"))  # so that weights which do not fit are refused now
 
     def network(self, items: ItemVectors) -> SequenceNetwork:
         """A new, untrained network. A subclass must define this.
@@ -93,9 +102,7 @@ class SequenceRanker:
         )
         trainer = SequenceTrainer(self, data, context)
         validate = trainer.validate if len(trainer.validation_users) else None
-        self.weights_ = train(
-            type(self).__name__.lower(), self._build, trainer.losses, validate, self, context
-        )
+        self.weights_ = train(name_of(self), self._build, trainer.losses, validate, self, context)
         vars(self).pop("_networks", None)
 
     def score(self, queries: Queries) -> Scores:
