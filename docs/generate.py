@@ -157,7 +157,7 @@ def options_table(kind):
     rows = []
     for name, field in recfw.declared_options(kind).items():
         if field.default is not dataclasses.MISSING:
-            tuned = "{:g} to {:g}".format(*span) if (span := field.metadata.get("tune")) else ""
+            tuned = toolkit.describe_range(field.metadata.get("tune"))
             rows.append([f"`{name}`", f"`{field.default}`", tuned, field.metadata.get("help", "")])
     return table(["Option", "Default", "Tuned", "Meaning"], rows) if rows else ""
 

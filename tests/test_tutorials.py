@@ -54,11 +54,16 @@ def test_the_shop():
 
 
 def test_the_researcher():
-    output = follow("researcher")
-    results = pl.read_csv("first.csv")
-    assert results["pipeline"].to_list() == ["ease", "ials", "popular", "bias"]
-    assert f"{results['ndcg@10'][0]:.4f}" in Path("table.tex").read_text()
-    assert results["sd over seeds"][1] > 0 and "The four variants" in output
+    output, table = follow("researcher"), Path("table.tex").read_text()
+    for data in ("ratings", "purchases"):
+        assert rf"\textit{{{data}}} & NDCG@5 & NDCG@10 & NDCG@20" in table
+        assert len(list(Path("runs", data).rglob("*.seed-4.run"))) >= 5
+    # EASE has no randomness, so the outside library's figures for one seed are the table's.
+    ndcg, recall = (re.search(rf"{name}\t(\S+)", output)[1] for name in ("nDCG@10", "R@20"))
+    rows = re.findall(r"^\{EASE\}.*", table, re.MULTILINE)
+    assert ndcg in rows[0].split("&")[2] and recall in rows[1].split("&")[3]
+    assert pl.read_csv("first.csv")["pipeline"].to_list() == ["ease", "ials", "popular", "bias"]
+    assert "The four variants" in output
 
 
 def test_the_plugin_author():

@@ -9,6 +9,8 @@ COMMANDS = {
     "pipeline": ("pipeline:pipeline", "Split, fit, and evaluate beside baselines."),
     "compare": ("compare:compare", "Compare pipelines, with intervals and paired tests."),
     "tune": ("tune:tune", "Search options on validation data, and write a config."),
+    "split": ("split:split", "Write a training set and a test set."),
+    "evaluate": ("evaluate:evaluate", "Measure saved models, or another tool's lists."),
     "fit": ("fit:fit", "Train on everything and save the model."),
     "recommend": ("answer:recommend", "List items for users."),
     "predict": ("answer:predict", "Estimate ratings for pairs."),

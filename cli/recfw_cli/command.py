@@ -4,8 +4,8 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Iterable
-from os.path import realpath
+from collections.abc import Iterable, Mapping
+from os.path import isfile, realpath
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any
@@ -15,8 +15,21 @@ import click
 from recfw import PluginError, RecfwError, RecfwWarning, cluster, registry
 from recfw_cli import terminal
 
-OUTPUTS = ("out", "out_tests", "rejects", "save_config")
-INPUTS = ("data", "source", "name", "items", "users", "test", "history", "pairs", "allow", "deny")
+OUTPUTS = ("out", "out_tests", "out_users", "out_runs", "rejects", "save_config")
+INPUTS = (
+    "data",
+    "source",
+    "sources",
+    "name",
+    "validation",
+    "items",
+    "users",
+    "test",
+    "history",
+    "pairs",
+    "allow",
+    "deny",
+)
 
 
 class Command(click.Command):
@@ -36,7 +49,7 @@ class Command(click.Command):
             warnings.simplefilter("default", RecfwWarning)
             warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "yellow")
             try:
-                _spare_inputs(ctx.params)
+                check_not_inputs(_paths(ctx.params, OUTPUTS), ctx.params)
                 with cluster(ctx.params.pop("scheduler", None)):
                     return super().invoke(ctx)
             except (RecfwError, OSError, MemoryError) as error:
@@ -60,17 +73,17 @@ def _from_a_plugin(error: BaseException) -> bool:
     )
 
 
-def _spare_inputs(flags: dict[str, Any]) -> None:
-    def files(names: Iterable[str]) -> set[str]:
-        return {
-            realpath(path)
-            for name in names
-            if (path := flags.get(name)) and isinstance(path, str | Path) and Path(path).is_file()
-        }
+class Group(click.Group):
+    command_class = Command
 
-    for path in files(OUTPUTS) & files(INPUTS):
+
+def check_not_inputs(outputs: Iterable[str | Path], flags: Mapping[str, Any]) -> None:
+    """Refuse to write over a file that the command reads."""
+    inputs = {realpath(path) for path in _paths(flags, INPUTS) if isfile(path)}  # noqa: PTH113 (never raises)
+    for path in inputs.intersection(map(realpath, outputs)):
         raise RecfwError(f"{path} is an input of this command; write to another file.")
 
 
-class Group(click.Group):
-    command_class = Command
+def _paths(flags: Mapping[str, Any], names: Iterable[str]) -> list[str | Path]:
+    values = (value if isinstance(value := flags.get(name), tuple) else [value] for name in names)
+    return [path for paths in values for path in paths if path and isinstance(path, str | Path)]

@@ -15,7 +15,7 @@ from recfw_cli.command import OUTPUTS
 from recfw_cli.terminal import printable
 from recfw_loaders.text import as_utf8
 
-PATHS = ("data", "items", "users", "test")
+PATHS = ("data", "items", "users", "test", "history", "validation")
 NOT_REPEATED = (*OUTPUTS, "as_json", "no_track", "log_model", "debug")
 
 
@@ -29,6 +29,10 @@ def read_configs(context: click.Context, _: click.Parameter, paths: tuple[Path, 
     for path in paths:
         for key, value in _entries(context, path):
             name, multiple = str(parameters[key].name), parameters[key].multiple
+            if key == "data" and not multiple and isinstance(value, list) and len(value) > 1:
+                raise click.BadParameter(
+                    printable(f"{path} has several data sets, as only `recfw compare` takes.")
+                )
             typed = _as_typed(value, multiple)
             if isinstance(value, dict):
                 stated = dict(entry.split("=", 1) for entry in typed)
@@ -63,12 +67,16 @@ def config_text(command: click.Command, flags: Mapping[str, Any]) -> str:
         value = flags.get(str(parameter.name))
         if parameter.name in NOT_REPEATED or value in (None, (), {}):
             continue
-        if key in (*PATHS, "store") and exists(value):  # noqa: PTH110 (never raises)
-            value = str(Path(value).resolve())
+        if key in (*PATHS, "store"):
+            value = list(map(_absolute, value)) if isinstance(value, tuple) else _absolute(value)
         if isinstance(value, dict):
             value = {name: "none" if held is None else held for name, held in value.items()}
         values[key] = value
     return tomli_w.dumps(values)
+
+
+def _absolute(source: str) -> str:
+    return str(Path(source).resolve()) if exists(source) else source  # noqa: PTH110 (never raises)
 
 
 def _by_key(command: click.Command) -> dict[str, click.Parameter]:

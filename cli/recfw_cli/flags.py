@@ -21,7 +21,7 @@ def together(*options: Decorator) -> Decorator:
 
 
 def assignments(
-    flag: str, name: str, metavar: str, help: str, kind: Any = click.STRING
+    flag: str, name: str, metavar: str, help: str, kind: Any = click.STRING, hidden: bool = False
 ) -> Decorator:
     """A repeatable KEY=VALUE option, as a dict. The command line adds to a config file's table."""
 
@@ -36,7 +36,9 @@ def assignments(
             values[key.strip().lower()] = kind.convert(value.strip(), parameter, context)
         return values
 
-    return click.option(flag, name, multiple=True, callback=parse, metavar=metavar, help=help)
+    return click.option(
+        flag, name, multiple=True, callback=parse, metavar=metavar, help=help, hidden=hidden
+    )
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -96,7 +98,7 @@ reading = together(
     ),
 )
 
-FILTERS = ("since", "until", "events", "min_user_events", "min_item_events")
+FILTERS = ("since", "until", "events", "binarize", "min_user_events", "min_item_events")
 tables = together(
     click.option("--items", metavar="FILE", help="A table of item attributes."),
     click.option("--users", metavar="FILE", help="A table of user attributes."),
@@ -107,6 +109,12 @@ source = together(
     click.option("--since", metavar="DATE", help="Keep events from this date on."),
     click.option("--until", metavar="DATE", help="Keep events through this date."),
     click.option("--event", "events", metavar="TYPE", multiple=True, help="Keep this event type."),
+    click.option(
+        "--binarize",
+        type=float,
+        metavar="RATING",
+        help="Keep the ratings from this one up, as implicit events.",
+    ),
     click.option(
         "--min-user-events", type=click.IntRange(1), help="Keep users with this many events."
     ),
@@ -147,8 +155,9 @@ hardware = together(
         "--scheduler", metavar="ADDRESS", help="Run folds, trials, segments and lists on Dask."
     ),
 )
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 run = together(
-    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    seed,
     hardware,
     config,
     click.option(
@@ -159,17 +168,44 @@ run = together(
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,
 )
-objective = together(
+goal = click.option(
+    "--goal",
+    type=click.Choice(["top", "next", "rating"], case_sensitive=False),
+    default="top",
+    show_default=True,
+    help="The coming period's items, the very next item, or ratings.",
+)
+target_events = click.option(
+    "--target-event",
+    "target_events",
+    metavar="TYPE",
+    multiple=True,
+    help="Count only this event type as a hit; all are learned from.",
+)
+hits = together(
     click.option(
-        "--goal",
-        type=click.Choice(["top", "next", "rating"], case_sensitive=False),
-        default="top",
-        show_default=True,
-        help="The coming period's items, the very next item, or ratings.",
+        "--relevant",
+        type=float,
+        help="The lowest rating that is a hit. [default: 3/4 up the scale]",
     ),
+    target_events,
+)
+objective = together(
+    goal,
     click.option(
         "--repeats/--no-repeats", help="Let lists hold items that the user has already seen."
     ),
+    click.option(
+        "--objective",
+        metavar="METRIC",
+        help="What validation optimizes, as recall@20. [default: ndcg, or rmse for ratings]",
+    ),
+    click.option(
+        "--validation",
+        metavar="METHOD|FILE",
+        help="A split's name, or validation events. [default: like the test]",
+    ),
+    hits,
     run,
 )
 training = together(
@@ -182,38 +218,6 @@ training = together(
     ),
     objective,
 )
-
-splitting = together(
-    click.option(
-        "--split",
-        type=str.lower,
-        metavar="NAME",
-        help="time, random, last, kfold, users, or a plugin's. [default: by goal and data]",
-    ),
-    click.option(
-        "--test-share",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
-        default=0.2,
-        show_default=True,
-        help="The share to hold out.",
-    ),
-    click.option("--cutoff", metavar="DATE", help="Hold out the events from this time on."),
-    click.option(
-        "--folds", type=click.IntRange(2), default=5, show_default=True, help="For kfold."
-    ),
-    click.option("--test", metavar="SRC", help="Your own test set; --data is then all training."),
-)
-protocol = together(
-    splitting,
-    list_length,
-    click.option(
-        "--relevant",
-        type=float,
-        help="The lowest rating that is a hit. [default: 3/4 up the scale]",
-    ),
-    click.option("--metrics", metavar="LIST", help="Evaluators to run. [default: all but auc]"),
-)
-
 
 CHOICE = ("k", "allow", "deny", "where", "items", "cap", "diversity", *READING)
 choice = together(

@@ -10,12 +10,23 @@ import click
 
 import recfw
 from recfw import Dataset, Model, Pipeline, RecfwError, Run, registry
+from recfw.toolkit import parse_metric
 from recfw_cli import output
 from recfw_cli.config import config_text
 from recfw_cli.flags import FILTERS, READING, chosen
 from recfw_storage.importing import load_once, recipe_of
 from recfw_storage.store import Store
 
+PIPELINE_FLAGS = (
+    "seed",
+    "goal",
+    "repeats",
+    "device",
+    "validation",
+    "objective",
+    "relevant",
+    "target_events",
+)
 TRACKED_FLAGS = ("plugins", "data", "goal", "repeats", "seed")
 
 
@@ -69,9 +80,17 @@ class Job:
     def pipeline(
         self, plugins: str | None = None, options: Mapping[str, Any] | None = None
     ) -> Pipeline:
-        settings = {name: self.flags[name] for name in ("seed", "goal", "repeats", "device")}
+        settings = {name: self.flags[name] for name in PIPELINE_FLAGS}
+        if settings["objective"]:
+            settings["objective"] = self.metric(settings["objective"])
         options = self.settings(None) if options is None else options
         return Pipeline(plugins or self.flags["plugins"], options, **settings)
+
+    def metric(self, text: str) -> tuple[Any, int | None]:
+        """The evaluator, with its `--set` values, and any cutoff of a text such as "recall@20"."""
+        name, k = parse_metric(text)
+        options = recfw.options_by_plugin(self.settings("evaluator"))[name]
+        return recfw.create(name, options, role="evaluator"), k
 
     @property
     def loader_options(self) -> dict[str, Any]:
@@ -106,9 +125,9 @@ class Job:
         yield
         self.seconds[step] = time.perf_counter() - started
 
-    def config(self, options: Mapping[str, Any]) -> dict[str, str]:
-        """The file that repeats this run, with every option spelled out."""
-        flags = self.flags | {"settings": {**self.flags["settings"], **options}}
+    def config(self, options: Mapping[str, Any], **changed: Any) -> dict[str, str]:
+        """The file that repeats this run with these options spelled out, and any flags changed."""
+        flags = self.flags | {"settings": {**self.flags["settings"], **options}} | changed
         return {"config.toml": config_text(click.get_current_context().command, flags)}
 
     def write_config(self, options: Mapping[str, Any], path: Path) -> None:
@@ -127,7 +146,7 @@ class Job:
     def run(
         self,
         name: str,
-        data: Dataset,
+        data: Dataset | None,
         options: Mapping[str, Any],
         metrics: Mapping[str, float],
         protocol: Mapping[str, Any] | None = None,
@@ -135,18 +154,25 @@ class Job:
     ) -> Run:
         """`more` has any other fields of `Run`."""
         plain: dict[str, Any] = {key: self.flags[key] for key in TRACKED_FLAGS if key in self.flags}
-        sizes = {
-            "data.kept": len(data),
-            "data.users": len(data.active_users),
-            "data.items": len(data.active_items),
-        }
-        parameters = {**plain, "data_hash": data.hash, **sizes, **(protocol or {}), **options}
+        if data is not None:
+            plain |= {
+                "data_hash": data.hash,
+                "data.kept": len(data),
+                "data.users": len(data.active_users),
+                "data.items": len(data.active_items),
+            }
+        parameters = {**plain, **(protocol or {}), **options}
         return Run(
             str(click.get_current_context().info_name), name, parameters, dict(metrics), **more
         )
 
     def track(
-        self, name: str, data: Dataset, options: Mapping[str, Any], *metrics: Any, **more: Any
+        self,
+        name: str,
+        data: Dataset | None,
+        options: Mapping[str, Any],
+        *metrics: Any,
+        **more: Any,
     ) -> None:
         """Takes what `run` does. Called last, once the results are out: MLflow is slow to start."""
         if self.flags["save_config"]:

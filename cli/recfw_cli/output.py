@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 import polars as pl
 
-from recfw import RecfwError, write_atomically
+from recfw import Dataset, RecfwError, write_atomically
+from recfw.toolkit import event_weights
 from recfw_cli import markup, terminal
 
 ID_COLUMNS = ("user", "item", "order", "session", "because")
@@ -62,6 +63,16 @@ def deliver(table: Table, path: Path | None, as_json: bool, name: str) -> None:
         terminal.table(shown.head(TERMINAL_ROWS))
         if len(shown) > TERMINAL_ROWS:
             terminal.note(f"These are the first {TERMINAL_ROWS} rows; write all with --out FILE.")
+
+
+def events_table(dataset: Dataset) -> pl.DataFrame:
+    """The events in the canonical columns, so that they read back the same."""
+    events = dataset.frame()
+    if "event" in events and not dataset.settings.get("weights"):
+        usual = pl.col("event").replace_strict(event_weights(events["event"], {}), default=1.0)
+        if events.select((usual == pl.col("weight")).all()).item():
+            events = events.drop("weight")  # the event names say as much
+    return events
 
 
 def csv_text(frame: pl.DataFrame) -> str:

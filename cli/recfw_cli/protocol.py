@@ -1,33 +1,51 @@
-"""The evaluation flags, for the commands that split data."""
+"""From the evaluation flags to splits, evaluators and pipelines."""
 
+import json
+from dataclasses import replace
 from typing import Any
 
 import recfw
-from recfw import Dataset, Pipeline, RecfwError
+from recfw import Dataset, Evaluation, Pipeline, RecfwError, Split
+from recfw.toolkit import parse_metric
 from recfw_cli.job import Job
 
+SPLIT_FLAGS = ("split", "test_share", "cutoff", "folds", "seed", "goal", "target_events")
+SPLIT_ONLY = ("split", "cutoff", "repetitions", "train_min_user_events", "train_min_item_events")
 
-def splits_of(job: Job, data: Dataset) -> list[recfw.Split]:
+
+def splits_of(job: Job, data: Dataset) -> list[Split]:
     given = job.flags
-    if not given["test"]:
-        settings = {name: given[name] for name in ("goal", "folds", "cutoff", "seed")}
-        options = {key.rpartition(".")[2]: value for key, value in job.settings("splitter").items()}
-        splitter = given["split"] and recfw.create(given["split"], options, role="splitter")
-        return recfw.split(data, splitter, share=given["test_share"], **settings)
-    if given["split"] or given["cutoff"]:
-        raise RecfwError("--test takes the place of a split; drop --split and --cutoff.")
-    return [recfw.given_split(data, given["test"], **job.reading)]
+    if given.get("test"):
+        for name in filter(given.get, SPLIT_ONLY):
+            raise RecfwError(f"--test takes the place of a split; drop --{name.replace('_', '-')}.")
+        splits = [recfw.given_split(data, given["test"], history=given["history"], **job.reading)]
+    elif given.get("history"):
+        raise RecfwError("--history goes with --test; for a split by users, give --split users.")
+    else:
+        splits = _split(job, data)
+    notes = [
+        note
+        for train_hash, record in given.get("tuned_on", {}).items()
+        if any(part.train.hash != train_hash for part in splits)
+        and (note := _overlap_with_tuning(job, data, splits, record))
+    ]
+    return [replace(part, notes=[*part.notes, *notes]) for part in splits]
+
+
+def tuning_record(job: Job, data: Dataset, train: Dataset) -> dict[str, str]:
+    """For a tuned config: how to find again the events that the tuning saw."""
+    flags = None if job.flags["test"] else {name: job.flags[name] for name in SPLIT_FLAGS}
+    return {train.hash: json.dumps({"data": data.hash, "flags": flags})}
 
 
 def evaluators_of(job: Job) -> list[Any]:
-    names = recfw.default_metrics()
-    if job.flags["metrics"]:
-        names = [name.strip().lower().replace("_", "-") for name in job.flags["metrics"].split(",")]
-    options = recfw.options_by_plugin(job.settings("evaluator"))
-    return [
-        recfw.create(name, options[name], role="evaluator")
-        for name in dict.fromkeys([*names, *options])
+    """Those that were named or are the default, and any other that `--set` mentions."""
+    names = job.flags["metrics"].split(",") if job.flags["metrics"] else recfw.default_metrics()
+    named = {parse_metric(name)[0] for name in names}
+    others = [
+        name for name in recfw.options_by_plugin(job.settings("evaluator")) if name not in named
     ]
+    return [job.metric(name) for name in (*names, *others)]
 
 
 def pipelines_of(job: Job) -> list[Pipeline]:
@@ -42,3 +60,45 @@ def pipelines_of(job: Job) -> list[Pipeline]:
     for key in settings.keys() - {key for pipeline in pipelines for key in pipeline.given}:
         raise RecfwError(f"{key} belongs to none of the pipelines; remove it.")
     return pipelines
+
+
+def main_metrics(result: Evaluation, name: str) -> list[str]:
+    """The objective, and the few other figures that are looked for first."""
+    k = result.protocol["k"]
+    wanted = dict.fromkeys([result.protocol["objective"], f"ndcg@{k}", f"recall@{k}", "rmse"])
+    return [metric for metric in wanted if metric in result.metrics[name]]
+
+
+def _split(job: Job, data: Dataset) -> list[Split]:
+    given = job.flags
+    options = {key.rpartition(".")[2]: value for key, value in job.settings("splitter").items()}
+    return recfw.split(
+        data,
+        given["split"] and recfw.create(given["split"], options, role="splitter"),
+        share=given["test_share"],
+        repetitions=given["repetitions"] or 1,
+        min_user_events=given["train_min_user_events"] or 0,
+        min_item_events=given["train_min_item_events"] or 0,
+        **{name: given[name] for name in ("goal", "folds", "cutoff", "seed", "target_events")},
+    )
+
+
+def _overlap_with_tuning(job: Job, data: Dataset, splits: list[Split], record: str) -> str | None:
+    """A sentence if options were tuned on events that are now the test. Other data cannot tell."""
+    try:
+        tuned = json.loads(record)
+        if tuned["data"] != data.hash:
+            return None
+        flags = job.flags | dict.fromkeys(SPLIT_ONLY) | (tuned["flags"] or {})
+    except (ValueError, KeyError, TypeError) as error:
+        raise RecfwError("The config's tuned-on table is damaged; remove it.") from error
+    seen = (_split(Job(flags), data)[0].train if tuned["flags"] else data).frame()
+    tests = [part.test.frame() for part in splits]
+    keys = [name for name in ("user", "item", "timestamp") if name in seen and name in tests[0]]
+    overlap = sum(len(test.join(seen, keys, "semi")) for test in tests)
+    if not overlap:
+        return None
+    return (
+        f"The config was tuned on {overlap:,} of these {sum(map(len, tests)):,} test events, so "
+        "its figures may be too high; `recfw compare --tune N` tunes inside each fold."
+    )

@@ -94,6 +94,8 @@ def _show_protocol(protocol: dict[str, Any]) -> None:
     ]
     if protocol["relevant"] is not None:
         rules.append(f"A rating of {protocol['relevant']:g} or more is a hit.")
+    if protocol["target_events"]:
+        rules.append(f"Only {' or '.join(protocol['target_events'])} events are hits.")
     if protocol["already_seen"]:
         rules.append(f"{protocol['already_seen']:,} held-out repeats do not count; see --repeats.")
     say(" ".join(rules))
@@ -107,10 +109,16 @@ def show_comparison(comparison: Comparison) -> None:
         say(f"{cold:,} cold users, who have no history, are left out; `recfw pipeline` shows them.")
     _show_metrics("warm users", {row.pop("pipeline"): row for row in results[1].to_dicts()})
     say(f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on.")
+    if comparison.tuned:
+        heading("Tuned inside each fold")
+        for name, folds in comparison.tuned.items():
+            for fold, options in enumerate(folds, 1):
+                chosen = ", ".join(f"{key}={value}" for key, value in options.items())
+                say(f"{name}, fold {fold}: {chosen or 'the defaults'}")
     for title, frame in others:
         heading(title)
         table(frame)
-    for sentence in first.baseline_wins():
+    for sentence in comparison.notes:
         say(sentence, "yellow")
 
 
@@ -124,7 +132,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
             _show_metrics(label, {"the fallback, for every model": headline or first})
         else:
             _show_metrics(label, evaluation.cold)
-    for sentence in evaluation.baseline_wins():
+    for sentence in (*evaluation.notes, *evaluation.baseline_wins()):
         say(sentence, "yellow")
 
 

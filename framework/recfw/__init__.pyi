@@ -11,11 +11,13 @@ from .data.queries import Pairs, Queries
 from .data.vocabulary import Vocabulary
 from .errors import PluginError, RecfwError, RecfwWarning
 from .evaluation.comparison import Comparison, compare
-from .evaluation.evaluate import Evaluation, evaluate
+from .evaluation.evaluate import evaluate
 from .evaluation.holdout import Holdout
-from .evaluation.measuring import default_metrics
+from .evaluation.metrics import Measurement, default_metrics
+from .evaluation.results import Evaluation
+from .evaluation.saved import evaluate_saved
 from .evaluation.splits import given_split, split
-from .evaluation.tuning import Tuning, tune, tune_on
+from .evaluation.tuning import FinishedTrial, Tuning, tune, tune_on
 from .ingest.appending import append
 from .ingest.filters import narrow
 from .ingest.loading import load, source_digest
@@ -28,7 +30,7 @@ from .plugins.options import create, declared_options, option, options_by_plugin
 from .plugins.registry import Plugin, registry
 from .roles.analysis import Analysis, Chart, Findings, Section
 from .roles.capabilities import Capabilities
-from .roles.context import Change, Context, ItemFilter
+from .roles.context import Change, Context, ItemFilter, Validation
 from .roles.evaluator import Evaluator, Lists, Predictions
 from .roles.loader import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .roles.splitter import Split, SplitSettings, Splitter
@@ -57,6 +59,7 @@ __all__ = [
     "Evaluator",
     "Events",
     "Findings",
+    "FinishedTrial",
     "Histories",
     "Holdout",
     "ItemFilter",
@@ -64,6 +67,7 @@ __all__ = [
     "Lists",
     "Loader",
     "Log",
+    "Measurement",
     "Model",
     "Pairs",
     "Part",
@@ -92,6 +96,7 @@ __all__ = [
     "SplitSettings",
     "Splitter",
     "Tuning",
+    "Validation",
     "Vocabulary",
     "analyze",
     "append",
@@ -103,6 +108,7 @@ __all__ = [
     "declared_options",
     "default_metrics",
     "evaluate",
+    "evaluate_saved",
     "fit_segmenter",
     "given_split",
     "hookimpl",

@@ -11,9 +11,10 @@ from recfw.data.arrays import pair_matrix
 from recfw.data.dataset import Dataset
 from recfw.ingest.appending import append
 from recfw.keywords import check_keywords
+from recfw.model.building import build_model
 from recfw.model.histories import MemoryHistories
-from recfw.model.model import Model, build_model
-from recfw.roles.context import Change, Context
+from recfw.model.model import Model
+from recfw.roles.context import Change, Context, Validation
 from recfw.roles.loader import READING_OPTIONS, Log
 from recfw.runtime.cluster import Progress, no_progress
 from recfw.saving.objects import reporting_missing_state
@@ -53,6 +54,7 @@ def update(
             model, histories=MemoryHistories(model.info, replace(old, ledger=data.ledger))
         )
     settings = {name: metadata[name] for name in ("seed", "goal", "repeats")}
+    settings["validation"] = Validation(**metadata.get("validation", {}))
     context = Context(
         data, progress=progress, device=model.device, choices={**metadata["choices"]}, **settings
     )

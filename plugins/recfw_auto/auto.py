@@ -11,6 +11,7 @@ from recfw import (
     Context,
     Dataset,
     Holdout,
+    Measurement,
     Pairs,
     Part,
     Pipeline,
@@ -30,6 +31,7 @@ MIN_STANDARD_ERRORS = (
     2.5  # by which the best must beat the baseline; above 2, as it is the best of many
 )
 MIN_RERANK_USERS = 300  # validation users; with fewer, there are too few hits to train trees on
+MAX_RERANK_CHECK = 2_000  # users on whom the reranker is compared with the blend
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,7 @@ class Trial:
 
     model: CandidateModel
     ranker: Ranker
-    user_metrics: Array
-
-    @property
-    def score(self) -> float:
-        return float(self.user_metrics.mean())
+    result: Measurement
 
 
 @dataclass
@@ -132,10 +130,8 @@ class Auto:
         trials = self._run_trials(holdout, context) if holdout else []
         if holdout is None or not trials:
             reason = "the data is too small to compare models"
-        elif not _beats(
-            trials[0].user_metrics, holdout.user_metrics(holdout.fit(Pipeline(baseline).plan))
-        ):
-            reason = "no model clearly beats it on validation data"
+        elif not _beats_baseline(trials[0], holdout, baseline):
+            reason = f"no model clearly beats it on validation data ({holdout.description})"
         else:
             return self._combine(trials[: EFFORTS[self.effort].max_rankers], holdout, data, context)
         context.choices.update(plugins=baseline, set={})
@@ -155,7 +151,7 @@ class Auto:
                 context.progress(f"auto: trying {model.name}")
                 if trial := _run_trial(model, holdout):
                     trials.append(trial)
-        trials.sort(key=lambda trial: -trial.score)
+        trials.sort(key=lambda trial: -trial.result.score)
         for place, trial in enumerate(trials[: effort.max_rankers]):
             count = min(
                 effort.trials, int(left / min(effort.max_rankers - place, 3) / trial.model.work)
@@ -166,15 +162,15 @@ class Auto:
                 best = recfw.tune_on(Pipeline(trial.model.name), holdout, count).best
                 options = {key.rpartition(".")[2]: value for key, value in best.items()}
                 trials[place] = _run_trial(replace(trial.model, options=options), holdout) or trial
-        return sorted(trials, key=lambda trial: -trial.score)
+        return sorted(trials, key=lambda trial: -trial.result.score)
 
     def _combine(
         self, trials: list[Trial], holdout: Holdout, data: Dataset, context: Context
     ) -> Ranker:
         context.progress("auto: blending")
-        chosen, weights, user_metrics = _best_blend(trials, holdout)
+        chosen, weights = _best_blend(trials, holdout)
         options = self._rerank_options(trials)
-        rerank = _reranker(trials, options, user_metrics, holdout, data, context)
+        rerank = _reranker(trials, options, _blend(chosen, weights), holdout, data, context)
         chosen = trials if rerank else chosen
         rankers = [_plan(trial.model).fit(data, context) for trial in chosen]
         names = [trial.model.name for trial in chosen]
@@ -192,10 +188,8 @@ class Auto:
             ranker = rankers[0]
         plugins = ",".join(names)
         context.choices.update(plugins=plugins, set=settings)
-        results = ", ".join(
-            f"{trial.model.name} {holdout.mean_metric(trial.user_metrics):.4f}" for trial in trials
-        )
-        context.notes.append(f"auto chose {plugins}. Validation {holdout.metric}: {results}.")
+        results = ", ".join(f"{trial.model.name} {trial.result.value:.4f}" for trial in trials)
+        context.notes.append(f"auto chose {plugins}. Validation: {holdout.description}: {results}.")
         return ranker
 
     def _rerank_options(self, trials: list[Trial]) -> dict[str, Any]:
@@ -221,21 +215,24 @@ def _earlier_choice(context: Context) -> Part | None:
     return Pipeline(plugins, context.choices.get("set")).plan
 
 
-def _best_blend(trials: list[Trial], holdout: Holdout) -> tuple[list[Trial], list[float], Array]:
-    """Its parts, weights and per-user metrics; the best ranker alone if no blend does better."""
+def _best_blend(trials: list[Trial], holdout: Holdout) -> tuple[list[Trial], list[float]]:
+    """Its members and weights; the best ranker alone if no blend does better."""
     shares = holdout.blend_weights([trial.ranker for trial in trials])
-    parts = [trial for trial, share in zip(trials, shares, strict=True) if share]
+    members = [trial for trial, share in zip(trials, shares, strict=True) if share]
     weights = [round(share, 2) for share in shares if share]
-    user_metrics = holdout.user_metrics(recfw.blend([trial.ranker for trial in parts], weights))
-    if user_metrics.mean() <= trials[0].score:
-        return trials[:1], [1.0], trials[0].user_metrics
-    return parts, weights, user_metrics
+    if holdout.measure(_blend(members, weights)).score <= trials[0].result.score:
+        return trials[:1], [1.0]
+    return members, weights
+
+
+def _blend(trials: list[Trial], weights: list[float]) -> Ranker:
+    return recfw.blend([trial.ranker for trial in trials], weights)
 
 
 def _reranker(
     trials: list[Trial],
     options: dict[str, Any],
-    blended: Array,
+    blended: Ranker,
     holdout: Holdout,
     data: Dataset,
     context: Context,
@@ -250,10 +247,12 @@ def _reranker(
 
     rerank, first = Rerank(**options), Fold(holdout, [trial.ranker for trial in trials])
     folds = rerank.folds(first, [_plan(trial.model) for trial in trials], data)
-    rows, user_metrics = rerank.train(folds, data, context)
-    shared = rows < len(blended)
-    gains = user_metrics[shared] - blended[rows[shared]]
-    return rerank if len(gains) and gains.mean() > -_standard_error(gains) else None
+    if not len(rows := rerank.train(folds, data, context)):
+        return None
+    rerank.set_rankers(first.rankers, holdout.train, context)
+    unseen = holdout.take(rows[:MAX_RERANK_CHECK])
+    gain, error = unseen.measure(rerank).gain_over(unseen.measure(blended))
+    return rerank if gain > -error else None
 
 
 def _plan(model: CandidateModel) -> Any:
@@ -266,7 +265,7 @@ def _run_trial(model: CandidateModel, holdout: Holdout) -> Trial | None:
     """A ranker that refuses the data, or a third party's that fails, is left out and named."""
     try:
         ranker = holdout.fit(_plan(model))
-        return Trial(model, ranker, holdout.user_metrics(ranker))
+        return Trial(model, ranker, holdout.measure(ranker))
     except Exception as error:
         if not isinstance(error, recfw.RecfwError):
             if recfw.registry().get(model.name).package == "recfw":
@@ -276,12 +275,6 @@ def _run_trial(model: CandidateModel, holdout: Holdout) -> Trial | None:
         return None
 
 
-def _standard_error(differences: Array) -> float:
-    return float(differences.std() / np.sqrt(len(differences)))
-
-
-def _beats(user_metrics: Array, baseline: Array) -> bool:
-    return bool(
-        (user_metrics - baseline).mean()
-        > MIN_STANDARD_ERRORS * _standard_error(user_metrics - baseline)
-    )
+def _beats_baseline(trial: Trial, holdout: Holdout, baseline: str) -> bool:
+    gain, error = trial.result.gain_over(holdout.measure(holdout.fit(Pipeline(baseline).plan)))
+    return gain > MIN_STANDARD_ERRORS * error

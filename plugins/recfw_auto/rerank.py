@@ -104,21 +104,19 @@ class Rerank:
         return self._equal_blend().user_segments()
 
     def folds(self, first: Fold, parts: Sequence[Part], data: Dataset) -> Iterator[Fold]:
-        """The first fold, then the windows before it or, without a time order, other random
-        ones."""
+        """The first fold, and then further ones up to `windows`."""
         yield first
-        holdout, goal = first.holdout, first.holdout.context.goal
-        in_order = goal == "next" or (goal == "top" and "timestamp" in data.events)
+        holdout = first.holdout
         for _ in range(1, self.windows):
-            context = replace(holdout.context, seed=holdout.context.seed + 1)
-            if (earlier := Holdout.of(holdout.train if in_order else data, context)) is None:
+            if (another := holdout.another(data)) is None:
                 return
-            holdout = earlier
+            holdout = another
             yield Fold(holdout, [holdout.fit(part) for part in parts])
 
-    def train(self, folds: Iterable[Fold], data: Dataset, context: Context) -> tuple[Array, Array]:
-        """Train the trees. Returns the first fold's validation queries, and the NDCG of each."""
-        self.repeats_, self.trees_, self.feature_names_ = context.repeats, None, []
+    def train(self, folds: Iterable[Fold], data: Dataset, context: Context) -> Array:
+        """Train the trees. Returns the positions of the first fold's users who did not train
+        them."""
+        self.repeats_, self.trees_, self.feature_names_ = context.repeats, None, list[str]()
         self.trained_events_ = len(data)
         vars(self).pop("_booster", None)
         train, validation, first = list[Examples](), list[Examples](), None
@@ -126,17 +124,17 @@ class Rerank:
             context.progress("gathering candidates")
             batches = self._candidates_of(fold, context.seed)
             is_validation = _validation_queries(fold.holdout, context.seed)
-            first = first or (fold.holdout, batches, is_validation[: self.users])
+            first = first or (batches[0][1].names, np.flatnonzero(is_validation))
             train += _examples(batches, fold.holdout, ~is_validation)
             validation += _examples(batches, fold.holdout, is_validation)
         if first is None or not train or not validation:
             context.notes.append("rerank has too little data to learn from, and adds up the ranks.")
-            return np.zeros(0, int), np.zeros(0)
+            return np.zeros(0, int)
         context.progress("training the trees")
         settings = {"max_depth": self.depth, "eta": self.learning_rate, "seed": context.seed}
         self.trees_ = train_trees(train, validation, self.trees, **settings)
-        self.feature_names_ = first[1][0][1].names
-        return self._validate(*first)
+        self.feature_names_, validation_rows = first
+        return validation_rows
 
     def set_rankers(self, rankers: Sequence[Ranker], data: Dataset, context: Context) -> None:
         """Take the rankers that were fitted on all of the data."""
@@ -144,7 +142,8 @@ class Rerank:
 
     def _train_on(self, data: Dataset, context: Context) -> None:
         folds: Iterable[Fold] = []
-        if holdout := Holdout.of(data, context):
+        if holdout := Holdout.of(data, _as_list_goal(context)):
+            context.notes.append(f"rerank's validation: {holdout.description}.")
             first = Fold(holdout, [holdout.fit(part) for part in context.parts])
             folds = self.folds(first, context.parts, data)
         self.train(folds, data, context)
@@ -153,15 +152,6 @@ class Rerank:
         queries = fold.holdout.queries.take(np.arange(min(self.users, len(fold.holdout.queries))))
         stats = item_stats(fold.holdout.train, seed)
         return list(propose(fold.rankers, stats, queries, self.candidates, self.repeats_))
-
-    def _validate(
-        self, holdout: Holdout, batches: Batches, is_validation: Array
-    ) -> tuple[Array, Array]:
-        n_items = holdout.train.n_items
-        scores = assemble_rows(
-            [(rows, self._scores(found, len(rows), n_items)) for rows, found in batches], n_items
-        )
-        return np.flatnonzero(is_validation), holdout.ndcg(top_k(scores, 10).column)[is_validation]
 
     def _propose(
         self, queries: Queries, items: Array | None = None
@@ -194,14 +184,21 @@ class Rerank:
 def _validation_queries(holdout: Holdout, seed: int) -> Array:
     """A mask that picks the same users in every fold."""
     draws = np.random.default_rng(seed).random(holdout.train.n_users)
-    return draws[holdout.queries.user] < VALIDATION_SHARE
+    return draws[holdout.train.users.index(holdout.users.ids)] < VALIDATION_SHARE
 
 
 def _examples(batches: Batches, holdout: Holdout, chosen: Array) -> Iterator[Examples]:
     """The candidates of the chosen queries. A query without a hit among them teaches nothing."""
     for rows, found in batches:
-        hits = np.nan_to_num(scores_at(holdout.truth[rows], found.query, found.item))
+        hits = ~np.isnan(scores_at(holdout.truth[rows], found.query, found.item))
         useful = chosen[rows] & (np.bincount(found.query, hits, len(rows)) > 0)
         if useful.any():
             kept, sizes = useful[found.query], np.bincount(found.query, minlength=len(rows))
             yield Examples(found.features[kept], hits[kept], sizes[useful])
+
+
+def _as_list_goal(context: Context) -> Context:
+    """The trees learn from hits, also where the goal is ratings."""
+    if context.goal != "rating":
+        return context
+    return replace(context, goal="top", validation=replace(context.validation, objective=None))

@@ -1,15 +1,15 @@
 """The Boltzmann machine's network, and its training."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from recfw import Array, Context, Sparse
+from recfw import Array, Context, Dataset, Sparse
 from recfw.toolkit import dense
 from recfw.toolkit.neural import (
+    EarlyStopping,
     Tensor,
-    TrainingOptions,
-    hold_out_entries,
     load_weights,
     nn,
     shuffled_batches,
@@ -77,52 +77,44 @@ class Machine(nn.Module):
 
 def fit_machine(
     name: str,
-    visible: Sparse,
+    visible: Callable[[Dataset], Sparse],
     frequencies: Array,
     level_bias: Callable[[Sparse], Array],
-    rank: int,
-    options: TrainingOptions,
+    with_weights: Callable[[dict[str, Array]], Any],
+    ratings: bool,
+    data: Dataset,
+    rbm: Any,
     context: Context,
 ) -> dict[str, Array]:
-    """`frequencies` is items by levels: how often each unit is on before anything is learned."""
-    validation_rows, train_part, held_out = hold_out_entries(visible, context.seed)
-    level_biases = {False: level_bias(train_part), True: level_bias(visible)}
-    levels = frequencies.shape[1]
+    """Train one machine, and return its uncentered weights.
 
-    def tensor(rows: Array | Sparse, machine: Machine) -> Tensor:
-        return torch.from_numpy(dense(rows)).to(machine.centered.device)
+    Args:
+        name: Its name in progress lines and curves.
+        visible: Gives the visible units of a data set's users.
+        frequencies: Items by levels: how often each unit is on before anything is learned.
+        level_bias: Gives each row's addition to the levels' logits.
+        with_weights: Gives a ranker that has these weights, for validation.
+        ratings: Whether it is validated on ratings, or else on lists.
+        data: All events.
+        rbm: The plugin, for its options.
+        context: The run's settings.
+    """
+    stopping = EarlyStopping.of(data, context, rbm.patience, ratings)
+    rows = {False: visible(stopping.train), True: visible(data)}
+    biases = {final: level_bias(matrix) for final, matrix in rows.items()}
 
     def losses(machine: Machine, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
-        for rows in shuffled_batches(np.arange(visible.shape[0]), options.batch_size, random):
+        for batch in shuffled_batches(np.arange(rows[final].shape[0]), rbm.batch_size, random):
+            inputs = dense(rows[final][batch]), biases[final][batch]
             yield machine.divergence(
-                tensor((visible if final else train_part)[rows], machine),
-                tensor(level_biases[final][rows], machine),
+                *(torch.from_numpy(part).to(machine.centered.device) for part in inputs)
             )
 
-    def log_likelihood(machine: Machine) -> float:
-        total, (weight, visible_bias, hidden_bias) = 0.0, machine.uncentered()
-        for rows in np.array_split(validation_rows, -(-len(validation_rows) // options.batch_size)):
-            known = tensor(train_part[rows], machine)
-            hidden = (known @ weight + hidden_bias).sigmoid()
-            probabilities = machine.reconstruct(
-                hidden @ weight.T + visible_bias, tensor(level_biases[False][rows], machine)
-            )
-            if levels == 1:
-                probabilities = probabilities / (probabilities * (1 - known)).sum(
-                    1, keepdim=True
-                ).clamp(1e-9)
-            total += (
-                (probabilities.clamp(1e-9).log() * tensor(held_out[rows], machine)).sum().item()
-            )
-        return total / held_out.data.sum()
+    validate = stopping.validator(lambda machine: with_weights(_uncentered(machine)))
+    weights = train(name, lambda: Machine(frequencies, rbm.rank), losses, validate, rbm, context)
+    return _uncentered(load_weights(Machine(frequencies, rbm.rank), weights))
 
-    validate = log_likelihood if options.patience > 0 and held_out.data.any() else None
-    weights = train(name, lambda: Machine(frequencies, rank), losses, validate, options, context)
-    uncentered = load_weights(Machine(frequencies, rank), weights).uncentered()
-    return dict(
-        zip(
-            ("weight", "visible_bias", "hidden_bias"),
-            (part.detach().numpy() for part in uncentered),
-            strict=True,
-        )
-    )
+
+def _uncentered(machine: Machine) -> dict[str, Array]:
+    arrays = (part.detach().cpu().numpy() for part in machine.uncentered())
+    return dict(zip(("weight", "visible_bias", "hidden_bias"), arrays, strict=True))

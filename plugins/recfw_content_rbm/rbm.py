@@ -1,4 +1,6 @@
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,7 +48,15 @@ class Rbm:
         users, self.biases_ = data.active_users, context.whole.biases
         frequencies = (data.popularity[:, None] + 0.5) / (len(users) + 1)
         self.binary_rbm_ = fit_machine(
-            "rbm", data.seen[users], frequencies, _no_level_bias, self.rank, self, context
+            "rbm",
+            lambda part: part.seen[users],
+            frequencies,
+            _no_level_bias,
+            partial(self._with, "binary_rbm_"),
+            False,
+            data,
+            self,
+            context,
         )
         self.softmax_rbm_ = None
         if len(self.levels_) > 1:
@@ -55,7 +65,15 @@ class Rbm:
             counts = visible.sum(axis=0).reshape(data.n_items, -1).sum(axis=0) + 1
             frequencies = softmax(np.log(counts) + self._bias_logits(self.biases_.item), axis=1)
             self.softmax_rbm_ = fit_machine(
-                "rbm ratings", visible, frequencies, self._level_bias, self.rank, self, context
+                "rbm ratings",
+                lambda part: self._visible(part.ratings[users]),
+                frequencies,
+                self._level_bias,
+                partial(self._with, "softmax_rbm_"),
+                True,
+                data,
+                self,
+                context,
             )
 
     def score(self, queries: Queries) -> Product:
@@ -79,6 +97,12 @@ class Rbm:
                     softmax(logits + level_bias[pairs.query[rows]], axis=1) @ self.levels_
                 )
         return ratings
+
+    def _with(self, machine: str, weights: dict[str, Array]) -> "Rbm":
+        """A copy in which one machine has these weights, to validate while it is being trained."""
+        other = copy(self)
+        setattr(other, machine, weights)
+        return other
 
     def _bias_logits(self, biases: Array) -> Array:
         """The logits that move the mean of the distribution over levels by each bias."""

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -17,10 +17,11 @@ from recfw.toolkit import (
 )
 from recfw.toolkit.neural import (
     Dropout,
+    EarlyStopping,
     NetworkCache,
+    Scorer,
     Tensor,
     device_for,
-    hold_out_entries,
     low_precision,
     nn,
     rename_weights,
@@ -67,7 +68,8 @@ class Autoencoder:
         self.popularity_ = data.popularity
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
         rows = self._rows(data.queries())
-        validation_rows, train_part, held_out = hold_out_entries(rows, context.seed)
+        stopping = EarlyStopping.of(data, context, self.patience)
+        train_part = self._rows(stopping.train.queries(data.active_users))
 
         def losses(network: Network, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
             size = min(self.batch_size, max(rows.shape[0] // 16, 8))
@@ -81,13 +83,7 @@ class Autoencoder:
                     loss = network.cross_entropy(given, targets)
                 yield loss
 
-        def likelihood(network: Network) -> float:
-            batches = np.array_split(validation_rows, -(-len(validation_rows) // self.batch_size))
-            return -float(
-                np.mean([network.cross_entropy(train_part[b], held_out[b]).item() for b in batches])
-            )
-
-        validate = likelihood if self.patience and held_out.data.any() else None
+        validate = stopping.validator(lambda network: Scorer(partial(self._score_with, network)))
         self.weights_ = train("autoencoder", self._build, losses, validate, self, context)
         vars(self).pop("_networks", None)
 
@@ -101,8 +97,11 @@ class Autoencoder:
         return np.concatenate([np.zeros((0, self.rank), np.float32), *codes])
 
     def score(self, queries: Queries) -> Array:
+        return self._score_with(self._network_for(queries), queries)
+
+    def _score_with(self, network: "Network", queries: Queries) -> Array:
         with torch.no_grad():
-            scores = self._network_for(queries)(self._rows(queries)).cpu().numpy()
+            scores = network(self._rows(queries)).cpu().numpy()
         scores[:, self.popularity_ == 0] = np.nan
         return scores
 

@@ -38,6 +38,7 @@ class DeepHybrid:
         plans = self._plans(data)
         weights = [1.0] * len(plans)
         if holdout := Holdout.of(data, context):
+            context.notes.append(f"deep-hybrid's validation: {holdout.description}.")
             chosen = holdout.blend_weights([holdout.fit(plan) for plan in plans.values()])
             weights = [max(weight, MIN_WEIGHT) for weight in chosen]
         self.blend_ = recfw.blend([plan.fit(data, context) for plan in plans.values()], weights)

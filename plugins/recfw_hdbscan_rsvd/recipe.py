@@ -65,7 +65,9 @@ class Recipe:
     def run(self, data: Dataset, context: Context) -> Findings:
         data = recfw.narrow(data.take(~np.isnan(data.rating)), min_item_events=self.min_ratings)
         [split] = recfw.split(data, "random", seed=context.seed)
-        train, test = split.train, split.test
+        # Both protocols use the indices of the whole data.
+        pairs, test = data.user * np.int64(data.n_items) + data.item, split.test
+        train = data.take(~np.isin(pairs, test.user * np.int64(data.n_items) + test.item))
         test = test.take(np.isin(test.user, train.active_users))
         context.progress("the paper's protocol")
         leaky = self._estimates(data, data, context, folds=FOLDS)

@@ -20,6 +20,16 @@ def recfw_evaluators() -> list[Spec]:
         ),
         Spec("diversity", "recfw_metrics.variety:Diversity", "How unlike a list's items are"),
         Spec("novelty", "recfw_metrics.variety:Novelty", "How little known a list's items are"),
+        Spec("gini", "recfw_metrics.variety:Gini", "How unevenly the catalog's items are listed"),
+        Spec(
+            "popularity-bias",
+            "recfw_metrics.variety:PopularityBias",
+            "The mean popularity of a list's items",
+        ),
+        Spec("tail-recall", "recfw_metrics.item_groups:TailRecall", "Recall on long-tail items"),
+        Spec(
+            "cold-recall", "recfw_metrics.item_groups:ColdRecall", "Recall on items without events"
+        ),
         Spec("rmse", "recfw_metrics.errors:Rmse", "Root mean squared rating error"),
         Spec("mae", "recfw_metrics.errors:Mae", "Mean absolute rating error"),
     ]

@@ -11,6 +11,7 @@ from recfw import Array, Predictions
 @dataclass
 class Rmse:
     input_kind: ClassVar = "predictions"
+    higher_is_better: ClassVar = False
 
     def measure(self, results: Predictions) -> Array:
         return np.sqrt(_user_means(results, (results.predicted - results.actual) ** 2))
@@ -22,6 +23,7 @@ class Rmse:
 @dataclass
 class Mae:
     input_kind: ClassVar = "predictions"
+    higher_is_better: ClassVar = False
 
     def measure(self, results: Predictions) -> Array:
         return _user_means(results, np.abs(results.predicted - results.actual))

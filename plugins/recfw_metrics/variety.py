@@ -1,6 +1,7 @@
 """What lists are like, apart from being right."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,6 +38,34 @@ class Diversity:
             count = np.count_nonzero((first >= 0) & (second >= 0), axis=1)
             values.append(1 - _mean(cosine.between(first, second).sum(axis=1), count))
         return np.concatenate(values)
+
+
+@dataclass
+class Gini:
+    """The Gini index of how often each item of the catalog is listed: 0 if all equally often, and
+    near 1 if a few items fill every list."""
+
+    higher_is_better: ClassVar = False
+
+    def measure(self, results: Lists) -> float:
+        counts = np.sort(
+            np.bincount(results.items[results.items >= 0], minlength=results.train.n_items)
+        )
+        weights = 2 * np.arange(1, len(counts) + 1) - len(counts) - 1
+        return float(weights @ counts / (len(counts) * counts.sum())) if counts.any() else np.nan
+
+
+@dataclass
+class PopularityBias:
+    """The mean share of training users who know a listed item (average recommendation popularity,
+    Abdollahpouri et al. 2019)."""
+
+    higher_is_better: ClassVar = False
+
+    def measure(self, results: Lists) -> Array:
+        known_by = results.train.popularity / max(len(results.train.active_users), 1)
+        listed = results.items >= 0
+        return _mean((known_by[results.items] * listed).sum(axis=1), listed.sum(axis=1))
 
 
 def _mean(total: Array, count: Array) -> Array:

@@ -73,7 +73,7 @@ class Recipe:
         result = recfw.evaluate(
             pipelines, data, split=[split], metrics=[Rank()], progress=context.progress
         )
-        others = len(split.train.compact().items) - 1
+        others = len(split.train.items) - 1
         ranks = {
             label: result.per_user.filter(pipeline=name, group="warm")["value"].to_numpy()
             for label, name in zip([*VARIANTS, "popular"], result.metrics, strict=False)

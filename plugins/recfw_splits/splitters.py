@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, RecfwError, Split, SplitSettings
+from recfw_splits import masks
 
 
 @dataclass
@@ -14,24 +17,46 @@ class TimeSplit:
     """Holds out the events from the cutoff on, or else the latest share. An order is never cut."""
 
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
-        if "timestamp" not in data.events:
-            raise RecfwError("The data has no timestamps to split by; choose --split random.")
-        times = data.events["timestamp"]
-        cutoff = settings.cutoff or times[int(len(data) * (1 - settings.share))]
-        held_out = (times >= cutoff).to_numpy()
-        if "order" in data.events:  # an order stays whole, on the side of its last line
-            late = data.events.filter(held_out).drop_nulls("order")
-            # An order number may be any user's, but few early events have even the number.
-            early = data.events.with_row_index().filter(
-                ~held_out, pl.col("order").is_in(late["order"].implode())
-            )
-            held_out = held_out.copy()
-            held_out[early.join(late, ["user", "order"], "semi")["index"]] = True
+        cutoff = _cutoff(data, settings)
+        held_out = masks.from_time(data, cutoff)
+        description = f"events from {cutoff:%Y-%m-%d %H:%M:%S} UTC on held out"
+        return [_temporal(data, ~held_out, held_out, description, settings, cutoff)]
+
+
+@dataclass
+class RollingSplit:
+    """Cuts the period that `time` holds out into `--folds` windows with equal numbers of events.
+    Each window is tested after training on everything before it."""
+
+    validated_by: ClassVar = "time"
+
+    def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
+        start = _cutoff(data, settings)
+        times = data.events["timestamp"].filter(data.events["timestamp"] >= start)
+        later = (
+            times[np.arange(1, settings.folds) * len(times) // settings.folds]
+            if len(times)
+            else times
+        )
+        cutoffs = [start, *later.filter(later > times.min()).unique().sort()]
+        held = [*(masks.from_time(data, cutoff) for cutoff in cutoffs), np.zeros(len(data), bool)]
+        description = f"{len(cutoffs)} time windows in turn, from {start:%Y-%m-%d %H:%M:%S} UTC on"
         return [
-            _split(
-                data, held_out, f"events from {cutoff:%Y-%m-%d %H:%M:%S} UTC on held out", cutoff
-            )
+            _temporal(data, ~now, now & ~after, description, settings, cutoff)
+            for cutoff, (now, after) in zip(cutoffs, pairwise(held), strict=True)
         ]
+
+
+@dataclass
+class UserTimeSplit:
+    """Holds out the latest share of each user's events. It tests every user, but the model may
+    learn from other users' later events."""
+
+    def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
+        _refuse_cutoff(settings)
+        held_out = masks.latest_share(data, settings.share)
+        description = f"each user's latest {settings.share:.0%} of events held out"
+        return [_temporal(data, ~held_out, held_out, description, settings)]
 
 
 @dataclass
@@ -40,32 +65,46 @@ class RandomSplit:
 
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         _refuse_cutoff(settings)
-        held_out = _pair_draws(data, np.random.default_rng(settings.seed)) < settings.share
+        held_out = masks.pair_draws(data, np.random.default_rng(settings.seed)) < settings.share
         return [
-            _split(data, held_out, f"a random {settings.share:.0%} of user-item pairs held out")
+            _split(
+                data,
+                ~held_out,
+                held_out,
+                f"a random {settings.share:.0%} of user-item pairs held out",
+            )
         ]
 
 
 @dataclass
 class LeaveLastOut:
-    """Holds out the last event of each user who has two or more."""
+    """Holds out each user's last order, or else last event, if that leaves them a history."""
 
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         _refuse_cutoff(settings)
-        return [_split(data, _last_events(data), "each user's last event held out")]
+        held_out = masks.from_last_target(data, settings.target_events)
+        part = _split(
+            data, ~held_out, held_out, f"each user's {_last_unit(data, settings)} held out"
+        )
+        return [replace(part, notes=_tie_notes(data, held_out))]
 
 
 @dataclass
 class KFold:
     """Divides the user-item pairs into random folds, and holds out each in turn."""
 
+    validated_by: ClassVar = "random"
+
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         _refuse_cutoff(settings)
-        folds = (_pair_draws(data, np.random.default_rng(settings.seed)) * settings.folds).astype(
-            int
-        )
+        folds = (
+            masks.pair_draws(data, np.random.default_rng(settings.seed)) * settings.folds
+        ).astype(int)
         description = f"{settings.folds} random folds of user-item pairs, each held out in turn"
-        return [_split(data, folds == fold, description) for fold in range(settings.folds)]
+        return [
+            _split(data, folds != fold, folds == fold, description)
+            for fold in range(settings.folds)
+        ]
 
 
 @dataclass
@@ -79,21 +118,46 @@ class UserSplit:
         users = random.permutation(data.active_users)
         is_test_user = np.isin(data.user, users[: round(len(users) * settings.share)])
         if settings.goal == "next":
-            is_target, what = _last_events(data), "last event"
+            is_target = masks.from_last_target(data, settings.target_events)
+            what = _last_unit(data, settings)
         else:
-            is_target = _pair_draws(data, random) < settings.share
+            is_target = masks.pair_draws(data, random) < settings.share
             what = f"random {settings.share:.0%} of pairs"
         description = (
             f"{settings.share:.0%} of users held out, each one's {what} found from the rest"
         )
-        held = _split(data, is_test_user, description)
-        return [
-            replace(
-                held,
-                test=data.take(is_test_user & is_target),
-                history=data.take(is_test_user & ~is_target),
-            )
-        ]
+        part = _split(data, ~is_test_user, is_test_user & is_target, description)
+        notes = _tie_notes(data, is_test_user & is_target) if settings.goal == "next" else []
+        return [replace(part, history=data.take(is_test_user & ~is_target), notes=notes)]
+
+
+def _split(
+    data: Dataset, train: Array, test: Array, description: str, cutoff: datetime | None = None
+) -> Split:
+    # Only a cutoff can tell which returns were known when training ended.
+    returns = data.returns.filter(pl.col("timestamp") < cutoff) if cutoff else data.returns.clear()
+    return Split(replace(data.take(train), returns=returns), data.take(test), description)
+
+
+def _temporal(
+    data: Dataset,
+    train: Array,
+    test: Array,
+    description: str,
+    settings: SplitSettings,
+    cutoff: datetime | None = None,
+) -> Split:
+    """For the goal "next", only the first of each user's held-out orders is to be found."""
+    if settings.goal == "next" and "order" in data.events:
+        test = masks.first_orders(data, test, settings.target_events)
+        description += ", and each user's next order to be found"
+    return _split(data, train, test, description, cutoff)
+
+
+def _cutoff(data: Dataset, settings: SplitSettings) -> datetime:
+    if "timestamp" not in data.events:
+        raise RecfwError("The data has no timestamps to split by; choose --split random.")
+    return settings.cutoff or data.events["timestamp"][int(len(data) * (1 - settings.share))]
 
 
 def _refuse_cutoff(settings: SplitSettings) -> None:
@@ -103,27 +167,18 @@ def _refuse_cutoff(settings: SplitSettings) -> None:
         )
 
 
-def _split(
-    data: Dataset, held_out: Array, description: str, cutoff: datetime | None = None
-) -> Split:
-    train = data.take(~held_out)
-    # Only a time split can tell which returns were known when training ended.
-    if len(data.returns):
-        known = (
-            data.returns.filter(pl.col("timestamp") < cutoff) if cutoff else data.returns.clear()
-        )
-        train = replace(train, returns=known)
-    return Split(train, data.take(held_out), description)
+def _last_unit(data: Dataset, settings: SplitSettings) -> str:
+    return "last " + (
+        "order" if "order" in data.events else " or ".join(settings.target_events) or "event"
+    )
 
 
-def _pair_draws(data: Dataset, random: np.random.Generator) -> Array:
-    """A number in [0, 1) per event: equal within a pair, evenly spread, whatever the row order."""
-    pair = pl.Series(data.user.astype(np.int64) * data.n_items + data.item).rank("dense").to_numpy()
-    return random.permutation(int(pair.max()))[pair - 1] / pair.max()
-
-
-def _last_events(data: Dataset) -> Array:
-    user = pl.col("user")
-    return data.events.select(user.is_last_distinct() & ~user.is_first_distinct())[
-        "user"
-    ].to_numpy()
+def _tie_notes(data: Dataset, held_out: Array) -> list[str]:
+    ties, users = masks.count_ties(data, held_out), len(np.unique(data.user[held_out]))
+    if not ties:
+        return []
+    return [
+        f"For {ties:,} of {users:,} test users ({ties / users:.0%}), the answer has the same time "
+        "as "
+        "the event before it, so the file's order breaks the tie."
+    ]

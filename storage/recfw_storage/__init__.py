@@ -13,3 +13,10 @@ def recfw_run_finished(run: Run) -> None:
     from recfw_storage.tracking import track
 
     track(run)
+
+
+@hookimpl
+def recfw_child_run_finished(run: Run, child: Run) -> None:
+    from recfw_storage.tracking import track_child
+
+    track_child(run, child)

@@ -1,5 +1,6 @@
-"""Records a finished run in MLflow."""
+"""Records runs in MLflow."""
 
+import atexit
 import logging
 import os
 import re
@@ -15,8 +16,31 @@ from recfw import Run
 EXPERIMENT = "recfw"
 MAX_PARAMETER_LENGTH = 6_000
 
+# MLflow's ids for the runs that were logged before their command ended, by `Run.id`.
+_started: dict[str, str] = {}
+
 
 def track(run: Run) -> None:
+    _log(*_connect(), run, {})
+    for done in (run, *run.children):
+        _started.pop(done.id, None)
+
+
+def track_child(run: Run, child: Run) -> None:
+    client, experiment = _connect()
+    if run.id not in _started:
+        _started[run.id] = _create(client, experiment, run, {})
+        atexit.register(_mark_if_interrupted, client, run.id)
+    _started[child.id] = _log(client, experiment, child, {"mlflow.parentRunId": _started[run.id]})
+
+
+def _mark_if_interrupted(client: Any, key: str) -> None:
+    if key in _started:
+        client.set_terminated(_started[key], "KILLED")
+
+
+def _connect() -> tuple[Any, str]:
+    """The client, and the experiment's id."""
     # MLflow reports usage to its makers unless told otherwise before the import.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", logging.getLevelName(logging.ERROR))
@@ -30,17 +54,26 @@ def track(run: Run) -> None:
         client = MlflowClient(uri)
         known = client.get_experiment_by_name(name)
         experiment = known.experiment_id if known else client.create_experiment(name)
-    _log(client, experiment, run, {})
+    return client, experiment
 
 
-def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> None:
-    from mlflow.entities import Metric, Param
+def _create(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> str:
+    started = int((time.time() - run.seconds.get("total", 0)) * 1000)
+    tags = parent | {"command": run.command}
+    return str(client.create_run(experiment, started, tags, run.name).info.run_id)
 
-    now = int(time.time() * 1000)
-    tags = parent | {"command": run.command} | {f"version.{k}": v for k, v in run.versions.items()}
-    started = now - int(run.seconds.get("total", 0) * 1000)
-    run_id = client.create_run(experiment, started, tags, run.name).info.run_id
-    figures = run.metrics | {f"seconds.{step}": value for step, value in run.seconds.items()}
+
+def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> str:
+    from mlflow.entities import Metric, Param, RunTag
+
+    run_id = _started.get(run.id) or _create(client, experiment, run, parent)
+    now, main = int(time.time() * 1000), {name: run.metrics[name] for name in run.main}
+    # MLflow sorts metrics by name, so a numbered copy is what puts the main ones first.
+    figures = {f"{place}_{name}": value for place, (name, value) in enumerate(main.items(), 1)}
+    figures |= run.metrics | {f"seconds.{step}": value for step, value in run.seconds.items()}
+    tags = {f"version.{package}": version for package, version in run.versions.items()}
+    if main:
+        tags["mlflow.note.content"] = ", ".join(f"{k} {value:.4f}" for k, value in main.items())
     client.log_batch(
         run_id,
         [Metric(_allowed(key), value, now, 0) for key, value in figures.items()],
@@ -48,6 +81,7 @@ def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> None
             Param(_allowed(key), str(value)[:MAX_PARAMETER_LENGTH])
             for key, value in run.parameters.items()
         ],
+        [RunTag(key, value) for key, value in tags.items()],
     )
     for key, values in run.curves.items():
         client.log_batch(
@@ -59,8 +93,10 @@ def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> None
     if run.model:
         _log_model(client, run_id, run.model)
     for child in run.children:
-        _log(client, experiment, child, {"mlflow.parentRunId": run_id})
+        if child.id not in _started:
+            _log(client, experiment, child, {"mlflow.parentRunId": run_id})
     client.set_terminated(run_id, end_time=now)
+    return run_id
 
 
 def _log_model(client: Any, run_id: str, folder: str) -> None:

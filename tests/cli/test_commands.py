@@ -172,4 +172,4 @@ def test_the_saved_model_is_the_choice_that_was_tested():
 
 def test_ratings_on_both_sides_of_a_given_split_are_not_scored():
     flags = ["--data", "synthetic", "--test", "synthetic", "--plugins", "bias"]
-    assert "No user has both" in cli("pipeline", *flags, fails=True).stderr
+    assert "in the training data too" in cli("pipeline", *flags, fails=True).stderr

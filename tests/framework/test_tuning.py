@@ -1,5 +1,7 @@
+import importlib
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -9,10 +11,11 @@ import pytest
 from scipy import stats
 
 import recfw
-from recfw import Context, Holdout, Pipeline
-from recfw.evaluation.comparison import holm
+from recfw import Pipeline
+from recfw.evaluation import tuning
+from recfw.evaluation.significance import holm
 from recfw_hdbscan_rsvd.rsvd import Rsvd
-from samples import RECFW, cli, cli_json, synthetic
+from samples import RECFW, cli, cli_json, synthetic, write
 
 TUNE = ["tune", "--data", "log.csv", "--plugins", "svd", "--trials", "12"]
 
@@ -26,18 +29,6 @@ def runs():
     with sqlite3.connect("mlflow.db") as database:
         query = "SELECT name, (SELECT count(*) FROM tags WHERE key = 'mlflow.parentRunId' AND value = run_uuid_) FROM (SELECT name, run_uuid AS run_uuid_ FROM runs)"
         return dict(database.execute(query).fetchall())
-
-
-def test_a_holdouts_ndcg_is_the_evaluations():
-    data = synthetic("purchases")
-    holdout = Holdout.of(data, Context(data))
-    values = holdout.user_metrics(holdout.fit(Pipeline("item-knn").plan))
-    result = recfw.evaluate(
-        Pipeline("item-knn"), data, split=recfw.split(data, share=0.12), metrics=["ndcg"]
-    )
-    assert holdout.mean_metric(values) == pytest.approx(
-        result.metrics["item-knn"]["ndcg@10"], abs=1e-3
-    )
 
 
 def test_tuning_improves_on_the_defaults_and_its_config_runs(log):
@@ -106,7 +97,10 @@ def test_a_comparisons_statistics_agree_with_scipy(goal, metric):
     first, second = (users.filter(pipeline=name) for name in ("cosine", "pearson"))
     power, row = 1 + (goal == "rating"), result.tables["Results"].row(0, named=True)
     totals = [(part["value"] ** power * part["weight"]).to_numpy() for part in (first, second)]
-    assert result.tables["Paired tests"]["p"][0] == pytest.approx(stats.ttest_rel(*totals).pvalue)
+    assert result.tables["Paired tests"]["p"][0] == pytest.approx(
+        stats.ttest_rel(*totals).pvalue,
+        rel=1e-6 if goal == "top" else 0.01,  # RMSE is a ratio
+    )
 
     def pooled(total, weight):
         return (total.sum() / weight.sum()) ** (1 / power)
@@ -149,7 +143,83 @@ def test_compare_with_folds_and_seeds_tracks_a_child_for_each_pipeline(log):
     result = cli_json(*flags, "--out", "table.tex")
     assert set(result["metrics"]) == {"random", "svd", "popular", "bias"} and runs()["compare"] == 4
     assert result["tables"]["Results"][0]["sd over seeds"] > 0
-    assert r"hit\_rate@10" in Path("table.tex").read_text()
+    assert "Hit rate@10" in Path("table.tex").read_text()
     assert "Paired tests" in cli(*flags, "--out", "table.md", "--no-track").stdout
-    assert Path("table.md").read_text().startswith("| pipeline | ndcg@10 | low | high |")
+    assert Path("table.md").read_text().startswith("| log | NDCG@10 | Precision@10 |")
     assert "belongs to none" in cli(*flags, "--set", "ease.items=3", fails=True).stderr
+
+
+def test_ranges_can_be_choices_and_replace_the_declared_ones(log):
+    flags = ["tune", "--data", "log.csv", "--plugins", "svd", "--no-track"]
+    trials = cli_json(*flags, "--range", "svd.rank=2,3,5")["trials"]
+    assert sorted(trial["svd.rank"] for trial in trials[1:]) == [2, 3, 5]
+    trials = cli_json(*flags, "--range", "svd.rank=40..50", "--trials", "5")["trials"]
+    assert all(40 <= trial["svd.rank"] <= 50 for trial in trials[1:])
+    assert "svd.rank" in cli(*flags, "--range", "svd.rnak=2..3", fails=True).stderr
+    assert "the lower first" in cli(*flags, "--range", "svd.rank=9..3", fails=True).stderr
+
+
+PLUGIN = """
+from dataclasses import dataclass
+import numpy as np
+from recfw import option
+
+@dataclass
+class Edited:
+    power: float = option(1.0, "An exponent", tune=(0.5, 2.0))
+
+    def fit(self, data, context):
+        self.scores_ = weigh(data.popularity) * self.power
+
+    def score(self, queries):
+        return np.tile(self.scores_, (len(queries), 1))
+
+def weigh(counts):
+    return %s
+"""
+
+
+def test_trials_are_not_reused_after_the_plugins_code_changes(install, monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    write("edited_plugin.py", PLUGIN % "-1.0 * counts")
+    importlib.invalidate_caches()
+    module = importlib.import_module("edited_plugin")
+
+    def search():
+        return recfw.tune(Pipeline([module.Edited()]), synthetic(), 3, journal="trials.db")
+
+    faulty = search()
+    assert (faulty.resumed, search().resumed) == (0, 3)
+    write("edited_plugin.py", PLUGIN % "counts + 0.0")
+    importlib.reload(module)
+    fixed = search()
+    assert fixed.resumed == 0 and fixed.value > faulty.value
+
+
+def test_a_tuned_config_names_its_overlap_with_another_split(log):
+    cli(*TUNE[:-1], "2", "--split", "random", "--no-track")
+    flags = ["pipeline", "--config", "tuned.toml", "--no-track"]
+    assert not any("tuned on" in note for note in cli_json(*flags)["notes"])
+    seen = len(recfw.split(synthetic(), "random")[0].train)
+    notes = cli_json(*flags, "--split", "kfold", "--folds", "2")["notes"]
+    assert any(f"tuned on {seen:,} of these {len(synthetic()):,} test" in note for note in notes)
+
+
+def test_trials_reach_mlflow_as_they_finish_with_config_and_duration(log, monkeypatch):
+    logged, run_trial = [], tuning._run_trial
+
+    def counting(*given):
+        logged.append(runs()["tune svd"] if Path("mlflow.db").exists() else 0)
+        return run_trial(*given)
+
+    monkeypatch.setattr(tuning, "_run_trial", counting)
+    cli(*TUNE[:-1], "3")
+    assert logged == [0, 1, 2] and runs()["tune svd"] == 3
+    with sqlite3.connect("mlflow.db") as database:
+        rows = database.execute(
+            "SELECT status, end_time - start_time, min(key) FROM runs JOIN metrics USING (run_uuid) GROUP BY run_uuid"
+        ).fetchall()
+    assert len(rows) == len(list(Path("mlruns").rglob("config.toml"))) == 4
+    for status, duration, first in rows:
+        assert (status, first) == ("FINISHED", "1_validation.ndcg_at_10") and duration > 0

@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-import polars as pl
 
 import recfw
 from recfw import Dataset, RecfwError
-from recfw.toolkit import event_weights
 from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Group
 from recfw_cli.job import Job
@@ -121,12 +119,7 @@ def export(name: str, out: Path, **given: Any) -> None:
     output.check_output(out)
     job = Job(given)
     dataset = job.narrowed(job.read(name))
-    events = dataset.frame()
-    if "event" in events and not dataset.settings.get("weights"):
-        usual = pl.col("event").replace_strict(event_weights(events["event"], {}), default=1.0)
-        if events.select((usual == pl.col("weight")).all()).item():
-            events = events.drop("weight")  # the event names say as much
-    output.deliver(events, out, given["as_json"], "events")
+    output.deliver(output.events_table(dataset), out, given["as_json"], "events")
 
 
 @data.command()

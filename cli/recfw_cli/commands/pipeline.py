@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -5,10 +6,10 @@ import click
 
 import recfw
 from recfw import Evaluation
-from recfw_cli import flags, terminal, views
+from recfw_cli import flags, protocol_flags, terminal, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
-from recfw_cli.protocol import evaluators_of, splits_of
+from recfw_cli.protocol import evaluators_of, main_metrics, splits_of
 
 
 @click.command(cls=Command)
@@ -23,7 +24,7 @@ from recfw_cli.protocol import evaluators_of, splits_of
     metavar="MODEL",
     help="Then train on everything, and save the model here.",
 )
-@flags.protocol
+@protocol_flags.protocol
 @flags.together(flags.log_model, flags.training)
 def pipeline(**given: Any) -> None:
     """Split the data, fit the plugins, and evaluate them beside the baselines."""
@@ -39,13 +40,13 @@ def pipeline(**given: Any) -> None:
         views.show_data(data)
         terminal.heading("Plan")
         terminal.say(str(chosen.plan))
+    splits = splits_of(job, data)
     with terminal.progress() as progress:
         result = recfw.evaluate(
             chosen,
             data,
-            split=splits_of(job, data),
+            split=splits,
             k=given["k"],
-            relevant=given["relevant"],
             metrics=evaluators,
             progress=progress,
         )
@@ -65,12 +66,14 @@ def pipeline(**given: Any) -> None:
     job.seconds |= result.seconds[chosen.name]
     metrics = tracked_metrics(result, chosen.name), result.protocol
     metadata = result.models[chosen.name].metadata
-    del result  # its models hold a second copy of the data
+    main = main_metrics(result, chosen.name)
+    data = replace(data, test_split=splits[0].train.test_split)  # to validate as was tested
+    del result, splits  # they hold a second copy of the data
     if given["out"]:
         with terminal.progress() as progress:
             job.save(chosen.fit(data, progress, metadata["choices"]))
         terminal.note(f"Trained again on all {len(data):,} events, and saved to {given['out']}.")
-    job.track(chosen.name, data, chosen.options, *metrics, curves=metadata["curves"])
+    job.track(chosen.name, data, chosen.options, *metrics, curves=metadata["curves"], main=main)
 
 
 def tracked_metrics(result: Evaluation, name: str) -> dict[str, float]:

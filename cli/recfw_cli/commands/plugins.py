@@ -6,6 +6,7 @@ import polars as pl
 
 import recfw
 from recfw import registry
+from recfw.toolkit import describe_range
 from recfw_cli import flags, terminal
 from recfw_cli.command import Command, Group
 from recfw_cli.scaffold import ROLES, scaffold
@@ -62,9 +63,7 @@ def show(name: str) -> None:
         {
             "option": f"{name}.{option}",
             "default": "" if field.default is dataclasses.MISSING else str(field.default),
-            "tuning range": "{:g} to {:g}".format(*tune)
-            if (tune := field.metadata.get("tune"))
-            else "",
+            "tuning range": describe_range(field.metadata.get("tune")),
             "meaning": field.metadata.get("help", ""),
         }
         for option, field in recfw.declared_options(kind).items()

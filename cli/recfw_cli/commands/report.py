@@ -7,7 +7,7 @@ import click
 
 import recfw
 from recfw import Capabilities, RecfwError, registry
-from recfw_cli import flags, terminal
+from recfw_cli import flags, protocol_flags, terminal
 from recfw_cli.command import Command
 from recfw_cli.job import Job
 from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
@@ -40,7 +40,7 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
     multiple=True,
     help="Add an analysis plugin's results.",
 )
-@flags.together(flags.protocol, flags.objective)
+@flags.together(protocol_flags.protocol, flags.objective)
 def report(**given: Any) -> None:
     """Write one HTML file on the data, the models, the segments, churn and the trends."""
     from recfw_cli.report import sections
@@ -59,7 +59,7 @@ def report(**given: Any) -> None:
     first, findings, last = [sections.data_section(data)], {}, []
     with terminal.progress() as progress:
         with _optional("models"):
-            settings = {"metrics": evaluators, "k": given["k"], "relevant": given["relevant"]}
+            settings = {"metrics": evaluators, "k": given["k"]}
             comparison = recfw.compare(
                 pipelines, data, split=splits_of(job, data), progress=progress, **settings
             )

@@ -4,10 +4,10 @@ from typing import Any
 import click
 
 import recfw
-from recfw_cli import flags, terminal, views
+from recfw_cli import flags, protocol_flags, terminal, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
-from recfw_cli.protocol import splits_of
+from recfw_cli.protocol import splits_of, tuning_record
 
 SHOWN_TRIALS = 8
 
@@ -29,7 +29,7 @@ SHOWN_TRIALS = 8
     show_default=True,
     help="The config to write.",
 )
-@flags.together(flags.splitting, flags.objective)
+@flags.together(protocol_flags.ranges, protocol_flags.splitting, flags.objective)
 def tune(**given: Any) -> None:
     """Search the plugins' options on validation data, and write the best as a config.
 
@@ -38,51 +38,72 @@ def tune(**given: Any) -> None:
     """
     job = Job(given)
     pipeline, data = job.pipeline(), job.data()
-    splits = splits_of(job, data)
-    if len(splits) > 1:
-        raise recfw.RecfwError("With kfold, every event is a test event; tune on another --split.")
+    [part, *others] = splits_of(job, data)
+    if others:
+        raise recfw.RecfwError(
+            "With several folds, as in kfold, one's test events are another's training events; "
+            "use `recfw compare --tune N`, which tunes inside each."
+        )
     journal = job.store.file.with_suffix(".trials.db")
     journal.parent.mkdir(parents=True, exist_ok=True)
+    run, children = job.run(f"tune {pipeline.name}", data, {}, {}), list[recfw.Run]()
+    record = {"tuned_on": given["tuned_on"] | tuning_record(job, data, part.train), "ranges": {}}
+
+    def log(trial: recfw.FinishedTrial) -> None:
+        figures = {f"validation.{trial.metric}": trial.value}
+        child = job.run(
+            f"trial {trial.number}",
+            data,
+            trial.options,
+            figures,
+            main=list(figures),
+            seconds={"total": trial.seconds},
+            artifacts=job.config(trial.options, **record),
+        )
+        children.append(child)
+        recfw.registry().finish(child, run)
+
     with terminal.progress() as progress, job.timing("tune"):
         result = recfw.tune(
-            pipeline, splits[0].train.compact(), given["trials"], journal=journal, progress=progress
+            pipeline,
+            part.train,
+            given["trials"],
+            k=given["k"],
+            ranges=protocol_flags.ranges_of(given["ranges"]),
+            journal=journal,
+            progress=progress,
+            on_trial=None if given["no_track"] else log,
         )
     if len(result.trials) < min(2, given["trials"]):
         terminal.note(f"{pipeline.name} has no options to tune on this data.")
+    if result.resumed:
+        terminal.note(f"{result.resumed} trials are from an earlier run on the same data and code.")
     options = pipeline.with_options(result.best).options
+    job.flags |= record
     job.write_config(options, given["out"])
-    if given["as_json"]:
+    _show(result, data, given["as_json"])
+    terminal.note(f"Wrote {given['out']}; test it with: recfw pipeline --config {given['out']}")
+    figures = {f"validation.{result.metric}": result.value}
+    job.track(run.name, data, options, figures, main=list(figures), children=children, id=run.id)
+
+
+def _show(result: recfw.Tuning, data: recfw.Dataset, as_json: bool) -> None:
+    if as_json:
         terminal.print_json(
             {
                 "data": data.summary(),
                 "best": result.best,
                 "validation": {result.metric: result.value},
+                "method": result.validation,
                 "trials": result.trials.to_dicts(),
             }
         )
-    else:
-        views.show_data(data)
-        terminal.heading(f"The best of {len(result.trials)} trials, on validation data")
-        terminal.table(
-            result.trials.sort(result.metric, descending=result.metric != "rmse").head(SHOWN_TRIALS)
-        )
-        terminal.say(
-            f"The defaults, trial 1, have {result.metric} {result.trials[result.metric][0]:.4f}."
-        )
-    terminal.note(f"Wrote {given['out']}; test it with: recfw pipeline --config {given['out']}")
-    children = [
-        job.run(
-            f"trial {trial.pop('trial')}",
-            data,
-            trial,
-            {f"validation.{result.metric}": trial.pop(result.metric)},
-        )
-        for trial in result.trials.to_dicts()
-    ]
-    job.track(
-        f"tune {pipeline.name}",
-        data,
-        options,
-        {f"validation.{result.metric}": result.value},
-        children=children,
+        return
+    views.show_data(data)
+    terminal.heading(f"The best of {len(result.trials)} trials, on validation data")
+    terminal.say(f"Validation: {result.validation}.")
+    ranked = result.trials.sort(result.metric, descending=not result.lower_is_better)
+    terminal.table(ranked.head(SHOWN_TRIALS))
+    terminal.say(
+        f"The defaults, trial 1, have {result.metric} {result.trials[result.metric][0]:.4f}."
     )

@@ -48,11 +48,13 @@ def models_section(comparison: Comparison) -> DrawnSection:
     run, results = comparison.runs[0], comparison.results
     notes = next(iter(run.models.values())).metadata["notes"]
     shown = results.select(
-        name for name in results.columns if name.partition("@")[0] in SHOWN_COLUMNS
+        name
+        for name in results.columns
+        if name.partition("@")[0] in SHOWN_COLUMNS or name == results.columns[1]
     )
     return DrawnSection(
         "Models",
-        [f"Split: {run.protocol['split']}.", *notes, *run.baseline_wins()],
+        [f"Split: {run.protocol['split']}.", *notes, *comparison.notes],
         [charts.intervals(results)],
         {"Results": shown, "Paired tests": comparison.tests},
     )

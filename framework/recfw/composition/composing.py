@@ -22,7 +22,7 @@ IMPLIED_RANKER = "user-knn"  # follows a similarity that ends the list
 def build_plan(plugins: Any, options: Mapping[str, Any] | None) -> tuple[str, Plan]:
     """The name and the plan of a list of plugin names or instances, with these options."""
     stages = parse(plugins)
-    name = ",".join(s.name + (f":{s.weight:g}" if s.weight != 1 else "") for s in stages)
+    name = ",".join(map(str, stages))
     if stages[-1].role == "similarity":
         stages.append(replace(parse(IMPLIED_RANKER)[0], weight=stages[-1].weight))
     if stages[-1].role != "ranker":

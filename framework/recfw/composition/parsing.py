@@ -1,6 +1,7 @@
 """Reads a list of plugin names or instances as stages, each with its role, weight and options."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -18,13 +19,15 @@ def parse(plugins: Any, ends_in: str = "ranker") -> list[Stage]:
 
     A plugin with several roles takes the one that its position calls for; the last, `ends_in`.
     """
-    entries = plugins.split(",") if isinstance(plugins, str) else plugins
+    entries = _split_at_commas(plugins) if isinstance(plugins, str) else plugins
     entries = entries if isinstance(entries, Sequence) else [entries]
     entries = [entry for entry in entries if not isinstance(entry, str) or entry.strip()]
     if not entries:
         raise RecfwError("No plugins are given; name some, such as hdbscan,rsvd,pearson.")
     stages: list[Stage] = []
-    for name, roles, plugin, weight in reversed([_resolve(entry) for entry in entries]):
+    for entry in reversed(entries):
+        entry, inline = _without_options(entry) if isinstance(entry, str) else (entry, {})
+        name, roles, plugin, weight = _resolve(entry)
         preferred = ["segmenter", "ranker"] if stages else [ends_in]
         if stages and stages[0].role in ("similarity", "segmenter"):
             preferred.insert(0, "reducer")
@@ -35,7 +38,9 @@ def parse(plugins: Any, ends_in: str = "ranker") -> list[Stage]:
             )
         if weight != 1 and role != "ranker" and (stages or role != "similarity"):
             raise RecfwError(f"{name} is a {role}; only rankers take a weight.")
-        stages.insert(0, Stage(name, role, plugin, weight))
+        stages.insert(
+            0, replace(_configured(Stage(name, role, plugin, weight), inline), inline=tuple(inline))
+        )
     return stages
 
 
@@ -51,6 +56,43 @@ def configure(
             + suggest(unknown, names)
         )
     return [_configured(stage, grouped[stage.name]) for stage in stages]
+
+
+def split_label(plugins: Any) -> tuple[str | None, Any]:
+    """The name and the plugin list of a named variant, such as `few=item-knn(neighbors=5)`."""
+    found = (
+        re.fullmatch(r"([^=()]+)=(.*)", plugins, re.DOTALL) if isinstance(plugins, str) else None
+    )
+    return (found[1].strip(), found[2]) if found else (None, plugins)
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """Split at the commas that are outside all brackets."""
+    entries, depth = [""], 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if character == "," and not depth:
+            entries.append("")
+        else:
+            entries[-1] += character
+    if depth:
+        raise RecfwError(f"The brackets in {text!r} do not match; write it as ease(dropout=0.5).")
+    return entries
+
+
+def _without_options(entry: str) -> tuple[str, dict[str, str]]:
+    """`ease(dropout=1):2` as `ease:2`, and the options. Several values go in brackets."""
+    if not (found := re.fullmatch(r"([^(]*)\((.*)\)(\s*:.*|\s*)", entry, re.DOTALL)):
+        return entry, {}
+    options = {}
+    for assignment in filter(str.strip, _split_at_commas(found[2])):
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise RecfwError(
+                f"{assignment.strip()!r} sets no option; write it as ease(dropout=0.5)."
+            )
+        options[name.strip().lower()] = value.strip().strip("[]()'\"")
+    return found[1] + found[3], options
 
 
 def _resolve(entry: Any) -> tuple[str, list[str], Any, float]:
@@ -103,5 +145,6 @@ def _configured(stage: Stage, options: Mapping[str, Any]) -> Stage:
     for name, field in declared_options(plugin).items():
         if field.type in (float, float | None) and type(getattr(plugin, name)) is int:
             vars(plugin)[name] = float(getattr(plugin, name))
+    options = {name: value for name, value in options.items() if name not in stage.inline}
     vars(plugin).update(convert_options(stage.name, type(plugin), options))
     return replace(stage, plugin=plugin)

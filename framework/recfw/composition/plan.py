@@ -17,12 +17,28 @@ MAX_CACHED = 40  # fitted stages kept while tuning: a few trials' worth, with a 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """An unfitted plugin in its role, with its weight in a blend."""
+    """An unfitted plugin in its role, with its weight in a blend.
+
+    `inline` names the options that were set in the plugin list, as in `item-knn(neighbors=5)`.
+    """
 
     name: str
     role: str
     plugin: Any
     weight: float = 1.0
+    inline: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        """As it is written in a plugin list."""
+        values = {name: getattr(self.plugin, name) for name in self.inline}
+        shown = ",".join(
+            f"{name}={list(v) if isinstance(v, tuple) else v}" for name, v in values.items()
+        )
+        return (
+            self.name
+            + (f"({shown})" if shown else "")
+            + (f":{self.weight:g}" if self.weight != 1 else "")
+        )
 
     @property
     def uses(self) -> set[str]:
@@ -69,11 +85,12 @@ class Plan:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Every option of every stage, defaults included."""
+        """Every option of every stage, defaults included, but for those set in the plugin list."""
         return {
             f"{stage.name}.{name}": value
             for stage in self.stages()
             for name, value in options_of(stage.plugin).items()
+            if name not in stage.inline
         }
 
     def fit(self, data: Dataset, context: Context) -> Ranker:

@@ -1,7 +1,7 @@
 """The training data: events in time order, with their vocabularies."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -11,6 +11,7 @@ import polars as pl
 
 from recfw.data.arrays import Array, batches, offsets_of, spans, stable_order
 from recfw.data.biases import Biases
+from recfw.data.event_types import names_of_kind
 from recfw.data.events import DAY, Events, spend_of
 from recfw.data.ledger import Ledger
 from recfw.data.queries import Queries
@@ -34,6 +35,8 @@ class Dataset(Events):
         returns: Returned goods, with the original ids. They lower spend, and are not events.
         ledger: What became of every row that was read.
         settings: The reading options and filters that later files inherit.
+        test_split: For the training part of a split, the splitter or its name, which validation
+            then mirrors.
     """
 
     events: pl.DataFrame
@@ -42,6 +45,7 @@ class Dataset(Events):
     returns: pl.DataFrame
     ledger: Ledger
     settings: dict[str, Any]
+    test_split: Any = None
 
     def __len__(self) -> int:
         return len(self.events)
@@ -170,6 +174,18 @@ class Dataset(Events):
                     f"{needed_by} needs a {column} column and the data has none; "
                     f"name one with --column {column}=NAME, or choose otherwise."
                 )
+
+    def is_event(self, kinds: Sequence[str]) -> Array:
+        """Whether each event is of one of these types. With no types, all are.
+
+        Args:
+            kinds: Event names, or standard types such as "purchase".
+        """
+        if not kinds:
+            return np.ones(len(self), bool)
+        self.require(["event"], "A target event")
+        names = [name for kind in kinds for name in names_of_kind(self.events["event"], kind)]
+        return self.events["event"].is_in(names).fill_null(False).to_numpy()
 
     def frame(self) -> pl.DataFrame:
         """The events with the original ids."""

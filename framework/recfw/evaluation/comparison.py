@@ -1,20 +1,23 @@
 """Several pipelines on one split: intervals, paired tests, and results by kind of user."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from recfw.composition.composing import fit_segmenter
-from recfw.data.arrays import Array
-from recfw.data.dataset import Dataset
-from recfw.errors import RecfwError
-from recfw.evaluation.evaluate import Evaluation, Metrics, evaluate, folds_of, mean_metrics
-from recfw.ingest.loading import load
+from recfw.data.arrays import batches
+from recfw.errors import RecfwError, suggest
+from recfw.evaluation.evaluate import Experiment
+from recfw.evaluation.results import Evaluation, Metrics, mean_metrics
+from recfw.evaluation.samples import Sample
+from recfw.evaluation.significance import holm
+from recfw.evaluation.testset import queries_for
+from recfw.evaluation.tuning import tune_in_folds
 from recfw.keywords import check_keywords
 from recfw.pipeline import Pipeline
 from recfw.plugins.registry import registry
@@ -22,21 +25,27 @@ from recfw.roles.context import Context
 from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
-RESAMPLES = 2_000  # of the bootstrap; the usual number for percentile intervals
 ACTIVITY_GROUPS = 4
+LEVEL = 0.05  # of significance, after Holm's correction
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """The result of `compare`. The breakdowns and tests are on the goal's metric.
+    """The result of `compare`. Intervals and breakdowns are on the main metric, the objective.
 
     Attributes:
         metrics: The means over folds and seeds, by pipeline and then by metric.
         results: A row for each pipeline, with the `low` and `high` ends of a 95% interval.
-        tests: The paired t-test of every two pipelines.
+        tests: The paired t-tests on the main metric.
         by_activity: The results by quartile of history length.
         by_segment: The results by segment, or None without a segmenter.
         runs: Each seed's evaluation.
+        all_tests: The tests on every metric. Holm's correction is within each.
+        summary: For a results table, each pipeline's `mean` and `sd` of each metric over folds and
+            seeds, whether it is the `best`, and `significant`. With `against`, that is 1 or -1 for
+            better or worse than that pipeline, and otherwise 1 for better than all the others.
+        tuned: With `tune`, the options that were chosen, by pipeline and then by fold.
+        notes: What a reader of these results should know.
     """
 
     metrics: Metrics
@@ -45,6 +54,10 @@ class Comparison:
     by_activity: pl.DataFrame
     by_segment: pl.DataFrame | None
     runs: list[Evaluation]
+    all_tests: pl.DataFrame
+    summary: pl.DataFrame
+    tuned: dict[str, list[dict[str, Any]]]
+    notes: list[str]
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -57,7 +70,9 @@ class Comparison:
         return tables if self.by_segment is None else tables | {"By segment": self.by_segment}
 
     def __repr__(self) -> str:
-        return "\n".join(f"{title}\n{table}" for title, table in self.tables.items())
+        return "\n".join(
+            [*(f"{title}\n{table}" for title, table in self.tables.items()), *self.notes]
+        )
 
 
 @check_keywords()
@@ -65,161 +80,199 @@ def compare(
     pipelines: Sequence[Pipeline],
     data: Any,
     *,
+    seeds: int = 1,
+    tune: int = 0,
+    ranges: Mapping[str, Any] | None = None,
+    against: str | None = None,
+    segments: str | None = None,
     split: str | Sequence[Split] | None = None,
     test: Any = None,
-    seeds: int = 1,
-    segments: str | None = None,
-    k: int = 10,
+    k: int | Sequence[int] = 10,
     relevant: float | None = None,
+    target_events: str | Sequence[str] = (),
     metrics: Sequence[Any] | None = None,
+    keep_lists: bool = False,
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Evaluate pipelines on one split, with bootstrap intervals and paired tests over users.
+    """Evaluate pipelines on one split, with intervals and paired tests.
 
-    Each user's values are averaged over folds and seeds first. The tests have Holm's correction.
+    Users, folds and seeds all count as sources of noise. The tests have Holm's correction.
 
     Args:
-        pipelines: The pipelines. The first one's goal, seed and repeat setting shape the protocol.
+        pipelines: The pipelines. The first one shapes the protocol, as for `evaluate`.
         seeds: How many model seeds to train each with.
+        tune: Tune each pipeline with this many trials, inside the training part of each fold.
+        ranges: Ranges or choices that take the place of the declared ones, as for `tune`.
+        against: The name of the pipeline or baseline to test all others against. By default,
+            every two are tested.
         segments: The plugin list of the segmenter to break the results down by. By default, what
             the hook `recfw_default_segmenter` gives.
-        data: A data set, or anything that `load` reads.
-        split: A splitter's name, or the result of `split`. By default, the goal decides.
-        test: Your own test set, in the place of a split. `data` is then all training.
-        k: The length of a list.
-        relevant: The lowest rating that is a hit; by default, three quarters up the scale.
-        metrics: Evaluators, as names or instances; by default, `default_metrics()`.
-        progress: Called with a short text at each step.
+        data, split, test, k, relevant, target_events, metrics, keep_lists, progress: As for
+            `evaluate`.
     """
-    data, first = load(data), pipelines[0]
-    folds = folds_of(data, split, test, first)
-    work = partial(_evaluate, data, folds, {"k": k, "relevant": relevant, "metrics": metrics})
-    reseeded = [[p.with_options({}, seed=p.seed + n) for p in pipelines] for n in range(seeds)]
-    runs = list(map_jobs(work, reseeded, progress))
-    means = {name: mean_metrics(run.metrics[name] for run in runs) for name in runs[0].metrics}
-    values = pl.concat(run.per_user for run in runs).filter(
-        pl.col("value").is_not_nan(), group="warm"
+    experiment = Experiment.of(
+        pipelines, data, split, test, k, relevant, target_events, metrics, keep_lists
     )
-    metric = _main_metric(values, means, runs[0], first)
-    sample, users = _UserValues.of(values.filter(metric=metric), 2 if metric == "rmse" else 1)
+    names = [*experiment.pipelines, *experiment.baselines]
+    if against is not None and against not in names:
+        raise RecfwError(f"No pipeline is named {against!r}; {suggest(against, names)}")
+    if seeds < 1 or (ranges and not tune):
+        raise RecfwError("A comparison needs at least one seed, and ranges need --tune.")
+    tuned = (
+        tune_in_folds(experiment.pipelines, experiment.folds, tune, ranges or {}, progress)
+        if tune
+        else {}
+    )
+    runs = list(map_jobs(partial(_run_seed, experiment, tuned), range(seeds), progress))
+    means = mean_metrics([run.metrics for run in runs])
+    samples = {
+        m.label: Sample.of(runs, m.label)
+        for m in experiment.metrics
+        if any(m.label in values for values in means.values())
+    }
+    main = _main_metric(samples, experiment)
+    all_tests = pl.concat(
+        _tests(metric, sample, means, against) for metric, sample in samples.items()
+    )
+    by_activity, by_segment = _breakdowns(samples[main], experiment, segments)
+    notes = [*runs[0].notes, *replace(runs[0], metrics=means).baseline_wins()]
+    if seeds == 1:
+        notes.append("With one seed, the tests leave out the luck of training; see --seeds.")
+    return Comparison(
+        means,
+        _results(samples[main], main, means, runs),
+        all_tests.filter(metric=main).drop("metric"),
+        by_activity,
+        by_segment,
+        runs,
+        all_tests,
+        _summary(means, runs, all_tests, list(samples), against),
+        tuned,
+        notes,
+    )
 
-    train = runs[0].models[sample.names[0]].data
-    known = train.users.index(users)
-    lengths = np.append(np.bincount(train.user, minlength=train.n_users), 0)[known]
-    shares = np.linspace(0, 1, ACTIVITY_GROUPS + 1)[1:]
-    edges = np.unique(np.quantile(lengths, shares, method="higher"))
-    by_activity = sample.by("events, up to", edges[np.searchsorted(edges, lengths)])
-    by_segment = None
-    if segments := segments or registry().hook.recfw_default_segmenter(data=train):
-        segmenter = fit_segmenter(segments, {}, train, Context(train, first.seed))
-        by_segment = sample.by(f"segment of {segments}", train.map_users(segmenter.assign, known))
-    results = _results(sample, metric, means, runs, first.seed)
-    return Comparison(means, results, sample.tests(), by_activity, by_segment, runs)
 
-
-def _evaluate(
-    data: Dataset,
-    folds: Sequence[Split],
-    settings: dict[str, Any],
-    pipelines: list[Pipeline],
-    progress: Progress,
+def _run_seed(
+    experiment: Experiment, tuned: dict[str, list[dict[str, Any]]], offset: int, progress: Progress
 ) -> Evaluation:
-    return evaluate(pipelines, data, split=folds, progress=progress, **settings)
-
-
-def _main_metric(values: pl.DataFrame, metrics: Metrics, run: Evaluation, first: Pipeline) -> str:
-    """The goal's metric, or else the first that every pipeline has for each user."""
-    own = [found for name, found in metrics.items() if name not in run.baselines]
-    measured = [
-        m for m in values["metric"].unique(maintain_order=True) if all(m in found for found in own)
+    by_fold = [
+        {
+            name: pipeline.with_options(
+                tuned[name][fold] if name in tuned else {}, seed=pipeline.seed + offset
+            )
+            for name, pipeline in experiment.pipelines.items()
+        }
+        for fold in range(len(experiment.folds))
     ]
-    wanted = "rmse" if first.goal == "rating" else f"ndcg@{run.protocol['k']}"
-    if not measured or values["user"].n_unique() < 2:
+    return experiment.run(by_fold, progress)
+
+
+def _main_metric(samples: dict[str, Sample], experiment: Experiment) -> str:
+    """The objective, or else the first metric that every pipeline has for each user."""
+    usable = [
+        m
+        for m, sample in samples.items()
+        if len(sample.users) > 1 and sample.values.keys() >= experiment.pipelines.keys()
+    ]
+    if not usable:
         raise RecfwError(
             "No metric has values for several users under every pipeline; check that each "
             "estimates ratings, or add a metric such as ndcg."
         )
-    return wanted if wanted in measured else measured[0]
+    return (
+        experiment.protocol["objective"]
+        if experiment.protocol["objective"] in usable
+        else usable[0]
+    )
 
 
-@dataclass(frozen=True)
-class _UserValues:
-    """Users by pipelines. RMSE pools squared errors, so its values are kept to the `power` 2."""
-
-    values: Array
-    weight: Array
-    power: int
-    names: list[str]
-
-    @classmethod
-    def of(cls, values: pl.DataFrame, power: int) -> tuple[Self, pl.Series]:
-        """One metric's values, averaged for each user whom all pipelines have; and those users."""
-        weight = pl.col("weight")
-        users = values.group_by("pipeline", "user").agg(
-            value=(pl.col("value") ** power * weight).sum() / weight.sum(), weight=weight.sum()
-        )
-        names = values["pipeline"].unique(maintain_order=True).to_list()
-        wide = users.pivot("pipeline", index="user", values="value").drop_nulls().sort("user")
-        first = wide.select("user").join(
-            users.filter(pipeline=names[0]), "user", maintain_order="left"
-        )
-        sample = cls(wide.select(names).to_numpy(), first["weight"].to_numpy(), power, names)
-        return sample, wide["user"]
-
-    def pooled(self, counts: Array) -> Array:
-        weights = counts * self.weight
-        return (weights @ self.values / weights.sum(axis=-1, keepdims=True)) ** (1 / self.power)
-
-    def intervals(self, seed: int) -> Array:
-        random, size = np.random.default_rng(seed), len(self.values)
-        draws = (
-            np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
-        )
-        return np.quantile([self.pooled(counts) for counts in draws], [0.025, 0.975], axis=0).T
-
-    def tests(self) -> pl.DataFrame:
-        from scipy.stats import t
-
-        values, rows = self.pooled(np.ones(len(self.values))), []
-        for a, b in combinations(range(len(self.names)), 2):
-            differences = (self.values[:, a] - self.values[:, b]) * self.weight
-            error = (
-                differences.std(ddof=1) / np.sqrt(len(differences)) if len(differences) > 1 else 0
-            )
-            p = 2 * t.sf(abs(differences.mean()) / error, len(differences) - 1) if error else 1.0
-            rows.append((self.names[a], self.names[b], values[a] - values[b], p))
-        schema = {
-            "first": pl.String,
-            "second": pl.String,
-            "difference": pl.Float64,
-            "p": pl.Float64,
-        }
-        table = pl.DataFrame(rows, schema, orient="row")
-        return table.with_columns(pl.Series("p, corrected", holm(table["p"].to_numpy())))
-
-    def by(self, title: str, groups: Array) -> pl.DataFrame:
-        return pl.DataFrame(
-            {title: int(group), "users": int(np.sum(groups == group))}
-            | dict(zip(self.names, self.pooled(groups == group), strict=True))
-            for group in np.unique(groups)
-        )
+def _tests(metric: str, sample: Sample, means: Metrics, against: str | None) -> pl.DataFrame:
+    pairs = list(combinations(sample.values, 2))
+    if against is not None:
+        pairs = [(b if a == against else a, against) for a, b in pairs if against in (a, b)]
+    p = np.array([sample.p_value(a, b) for a, b in pairs])
+    rows = [(metric, a, b, means[a][metric] - means[b][metric]) for a, b in pairs]
+    schema = {
+        "metric": pl.String,
+        "first": pl.String,
+        "second": pl.String,
+        "difference": pl.Float64,
+    }
+    return pl.DataFrame(rows, schema, orient="row").with_columns(
+        pl.Series("p", p), pl.Series("p, corrected", holm(p))
+    )
 
 
-def holm(p: Array) -> Array:
-    """Holm's step-down correction of p-values for multiple tests."""
-    order, corrected = np.argsort(p), np.empty(len(p))
-    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return corrected.clip(max=1)
-
-
-def _results(
-    sample: _UserValues, metric: str, metrics: Metrics, runs: list[Evaluation], seed: int
+def _summary(
+    means: Metrics,
+    runs: list[Evaluation],
+    tests: pl.DataFrame,
+    metrics: list[str],
+    against: str | None,
 ) -> pl.DataFrame:
-    intervals, rows = dict(zip(sample.names, sample.intervals(seed).tolist(), strict=True)), []
-    for name, own in metrics.items():
-        low, high = intervals.get(name, (None, None))
-        row = {"pipeline": name, metric: own.get(metric), "low": low, "high": high}
-        if len(runs) > 1 and metric in own:
+    rows = []
+    for metric in metrics:
+        sign = -1 if metric in runs[0].lower_is_better else 1
+        scores = {name: sign * values[metric] for name, values in means.items() if metric in values}
+        found = tests.filter(pl.col("p, corrected") < LEVEL, metric=metric).select(
+            "first", "second"
+        )
+        differ = set(map(frozenset, found.rows()))
+        for name, score in scores.items():
+            others = [other for other in scores if other != name and against in (None, other)]
+            better = [score > scores[other] for other in others if {name, other} in differ]
+            significant = (
+                0
+                if not others or len(better) < len(others)
+                else 1
+                if all(better)
+                else -(against is not None)
+            )
+            values = [
+                fold[name][metric] for run in runs for fold in run.by_fold if metric in fold[name]
+            ]
+            sd = float(np.std(values, ddof=1)) if len(values) > 1 else None
+            rows.append(
+                (name, metric, means[name][metric], sd, score == max(scores.values()), significant)
+            )
+    schema = {
+        "pipeline": pl.String,
+        "metric": pl.String,
+        "mean": pl.Float64,
+        "sd": pl.Float64,
+        "best": pl.Boolean,
+        "significant": pl.Int8,
+    }
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _breakdowns(
+    sample: Sample, experiment: Experiment, segments: str | None
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """By the users' histories in the last fold."""
+    part, seed = experiment.folds[-1], next(iter(experiment.pipelines.values())).seed
+    histories = [
+        queries_for(part.train, sample.users[rows], part.history)
+        for rows in batches(len(sample.users))
+    ]
+    lengths = np.concatenate([queries.lengths for queries in histories])
+    edges = np.unique(
+        np.quantile(lengths, np.linspace(0, 1, ACTIVITY_GROUPS + 1)[1:], method="higher")
+    )
+    by_activity = sample.by_group("events, up to", edges[np.searchsorted(edges, lengths)])
+    if not (segments := segments or registry().hook.recfw_default_segmenter(data=part.train)):
+        return by_activity, None
+    segmenter = fit_segmenter(segments, {}, part.train, Context(part.train, seed))
+    labels = np.concatenate([segmenter.assign(queries) for queries in histories])
+    return by_activity, sample.by_group(f"segment of {segments}", labels)
+
+
+def _results(sample: Sample, metric: str, means: Metrics, runs: list[Evaluation]) -> pl.DataFrame:
+    rows = []
+    for name, values in means.items():
+        low, high = sample.interval(name) if name in sample.values else (None, None)
+        row = {"pipeline": name, metric: values.get(metric), "low": low, "high": high}
+        if len(runs) > 1 and metric in values:
             row["sd over seeds"] = float(
                 np.std([run.metrics[name][metric] for run in runs], ddof=1)
             )
@@ -228,6 +281,6 @@ def _results(
             for step in ("fit", "evaluate")
         }
         rows.append(
-            row | own | costs | {"memory MB": round(max(run.memory[name] for run in runs) / 1e6)}
+            row | values | costs | {"memory MB": round(max(run.memory[name] for run in runs) / 1e6)}
         )
     return pl.DataFrame(rows)

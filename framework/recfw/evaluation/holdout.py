@@ -1,100 +1,112 @@
-"""Validation inside the training data, for rankers that choose, weigh or reorder other rankers."""
+"""Validation inside the training data. It splits, builds the truth and measures as a test does."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from recfw.data.arrays import Array, Sparse, offsets_of, pair_matrix, sorted_pair_matrix
+from recfw.data.arrays import Array, Sparse
 from recfw.data.dataset import Dataset
-from recfw.data.queries import Pairs, Queries, timestamps_of
+from recfw.data.queries import Queries
 from recfw.errors import RecfwError
-from recfw.evaluation.splits import split
-from recfw.evaluation.testset import relevance_threshold
-from recfw.inference.batches import score_batches
-from recfw.inference.ranking import rank
-from recfw.inference.rating import estimate_ratings
+from recfw.evaluation.blend_weights import blend_outputs, greedy_weights
+from recfw.evaluation.metrics import Measurement, Metric, measure, objective_of
+from recfw.evaluation.outputs import Outputs, RankerOutputs
+from recfw.evaluation.splits import ENOUGH_USERS, given_split, goal_split, run_splitter
+from recfw.evaluation.testset import TestSet, TestUsers
 from recfw.keywords import check_keywords
-from recfw.plugins.options import create
-from recfw.roles.capabilities import predicts
-from recfw.roles.context import Context, ItemFilter
-from recfw.roles.evaluator import Lists
+from recfw.plugins.registry import name_of, registry
+from recfw.roles.context import Context
+from recfw.roles.splitter import Split, SplitSettings
 from recfw.roles.stages import Part, Ranker
-from recfw.scoring.blending import mean_z_scores
-from recfw.scoring.selection import TopK, top_k, union_of
+from recfw.runtime.devices import run_on
 
 SHARE = 0.12  # enough to validate on, while the models that are compared still see most events
-K = 10
+LARGER_SHARE = 0.3  # of the users, where a split by users would leave too few
 MIN_USERS = 20  # below this, no difference between rankers could be significant
-MAX_USERS = 8_000  # at which the standard error of a mean NDCG is about 0.003
-GREEDY_STEPS = 12  # so weights come in steps of a twelfth
-WEIGHING_CANDIDATES = 40  # from each ranker; a blend's first ten nearly all come from among these
+MAX_USERS = 8_000  # measured; the standard error of their mean NDCG is about 0.003
+TEMPORAL_SPLITS = ("time", "user-time", "last")
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Validation events, held out as the goal would split them. Indices are those of the whole
-    data.
+    """Validation events, held out as the test's are. Indices are those of the whole data.
 
     Attributes:
         train: The events that are not held out.
         context: The context in which to fit on them.
-        queries: The users with a history and a held-out relevant item, in random order.
-        truth: Queries by items, with 1 for each held-out relevant item.
-        pairs: The held-out events' queries and items.
-        ratings: Their ratings, or NaN.
+        users: The users with a history and something to find, in random order.
+        objective: The metric to optimize.
+        description: The method and the number of users, for a note.
     """
 
     train: Dataset
     context: Context
-    queries: Queries
-    truth: Sparse
-    pairs: Pairs
-    ratings: Array
+    users: TestUsers
+    objective: Metric
+    description: str
 
     @classmethod
     @check_keywords()
-    def of(cls, data: Dataset, context: Context, share: float = SHARE) -> Self | None:
+    def of(
+        cls, data: Dataset, context: Context, share: float = SHARE, *, max_users: int | None = None
+    ) -> "Holdout | None":
         """Hold events out. Returns None where the data is too small to tell rankers apart.
+
+        The method is that of `context.validation`, or else the test's, or else the goal's. If it
+        leaves too few users, a related one that has at least twice as many takes its place.
 
         Args:
             data: The training set.
             context: The context of the ranker that validates.
             share: The share of events to hold out.
+            max_users: Hold out the events of only this many users, and train on all the others'.
         """
-        for method in (None, "random"):  # a period may hold only newcomers
-            try:
-                [part] = split(data, method, goal=context.goal, share=share, seed=context.seed)
-            except RecfwError:
-                continue
-            holdout = cls._from(part.train, part.test, context)
-            if len(holdout.queries) >= MIN_USERS:
-                return holdout
-        return None
-
-    @classmethod
-    def _from(cls, train: Dataset, test: Dataset, context: Context) -> Self:
-        test = test.take(np.isin(test.user, train.active_users))
-        wanted = np.ones(len(test), bool)
-        if context.goal == "rating":
-            wanted = ~np.isnan(test.rating)
-        elif len(test):
-            wanted &= ~(test.rating < (relevance_threshold(train, None) or -np.inf))
-            wanted &= context.repeats | (train.seen[test.user, test.item] == 0)
-        test = test.take(wanted)
-        users = np.random.default_rng(context.seed).permutation(test.active_users)
-        row = np.argsort(users)[np.searchsorted(test.active_users, test.user)].astype(np.int32)
-        truth = pair_matrix(row, test.item, np.ones(len(test)), (len(users), train.n_items))
-        inner = replace(context, whole=train, notes=[], curves={}, choices={}, parts=())
-        pairs = Pairs(row, test.item, timestamps_of(test.events))
-        return cls(train, inner, train.queries(users), truth.sign(), pairs, test.rating)
+        objective, tried = objective_of(context.validation, context.goal), []
+        for part in _candidate_splits(data, context, share):
+            users = _useful_users(part, context, objective)
+            tried.append((part, users))
+            if len(users) >= ENOUGH_USERS:
+                break
+        most = max((len(users) for _, users in tried), default=0)
+        if most < MIN_USERS:
+            return None
+        part, users = next(
+            one for one in tried if len(one[1]) >= max(min(ENOUGH_USERS, most / 2), MIN_USERS)
+        )
+        users = users.take(np.random.default_rng(context.seed).permutation(len(users))[:max_users])
+        train = part.train if max_users is None else _without(data, users.ids, part.train)
+        train = _hiding_unknown_items(train)
+        validation = replace(context.validation, split=train.test_split)
+        inner = replace(
+            context, whole=train, notes=[], curves={}, choices={}, parts=(), validation=validation
+        )
+        return cls(
+            train,
+            inner,
+            users,
+            objective,
+            f"{part.description}; {objective.label} on {len(users):,} users",
+        )
 
     @property
     def metric(self) -> str:
-        """The name of the metric that the goal is validated on."""
-        return "rmse" if self.context.goal == "rating" else f"ndcg@{K}"
+        """The objective's name, such as "ndcg@10"."""
+        return self.objective.label
+
+    @property
+    def queries(self) -> Queries:
+        """The users' histories."""
+        return self.users.queries
+
+    @property
+    def truth(self) -> Sparse:
+        """Users by items, with an entry for each held-out relevant item."""
+        return self.users.truth
 
     def fit(self, part: Part) -> Ranker:
         """Fit on the events that are not held out.
@@ -104,35 +116,33 @@ class Holdout:
         """
         return part.fit(self.train, self.context)
 
-    def user_metrics(self, ranker: Ranker) -> Array:
-        """Higher is better: each user's NDCG@10, or each rating's negative squared error.
+    def measure(self, ranker: Ranker) -> Measurement:
+        """The objective for a ranker, on the first 8,000 users. It is NaN if it is undefined.
 
         Args:
             ranker: A ranker from `fit`.
         """
-        if self.context.goal == "rating":
-            return -((self._estimates(ranker) - self.ratings) ** 2)
-        return self.ndcg(
-            rank(ranker, self._sample, K, self.train.popular_first, self.context.repeats).column
-        )
+        outputs = RankerOutputs(ranker, self.train, self.context.repeats)
+        return run_on(self.context.device, partial(self._measure, outputs))
 
-    def mean_metric(self, user_metrics: Array) -> float:
-        """The value of `metric`.
+    def take(self, rows: Array) -> "Holdout":
+        """The same validation on some of the users.
 
         Args:
-            user_metrics: The result of `user_metrics`, or its mean.
+            rows: Their positions among `users`.
         """
-        mean = user_metrics.mean()
-        return float(np.sqrt(-mean) if self.context.goal == "rating" else mean)
+        return replace(self, users=self.users.take(rows))
 
-    def ndcg(self, lists: Array) -> Array:
-        """Each list's NDCG@10.
+    def another(self, data: Dataset) -> "Holdout | None":
+        """Further validation data: the window before this one, or another random draw.
 
         Args:
-            lists: Item indices, with a row for each of the first `queries`.
+            data: What this was cut from.
         """
-        return create("ndcg").measure(
-            Lists(K, lists, self.truth[: len(lists)], self.train, lambda: iter(()))
+        method = self.train.test_split
+        is_temporal = (method if isinstance(method, str) else name_of(method)) in TEMPORAL_SPLITS
+        return Holdout.of(
+            self.train if is_temporal else data, replace(self.context, seed=self.context.seed + 1)
         )
 
     def blend_weights(self, rankers: Sequence[Ranker]) -> list[float]:
@@ -141,61 +151,80 @@ class Holdout:
         Args:
             rankers: Rankers from `fit`.
         """
-        on_ratings = self.context.goal == "rating" and all(map(predicts, rankers))
-        measure = (self._rating_objective if on_ratings else self._list_objective)(rankers)
-        counts, best, best_value = np.zeros(len(rankers)), np.zeros(len(rankers)), -np.inf
-        for step in range(1, GREEDY_STEPS + 1):
-            values = [measure((counts + added) / step) for added in np.eye(len(rankers))]
-            counts[np.argmax(values)] += 1
-            if max(values) > best_value:
-                best, best_value = counts / step, max(values)
-        return best.tolist()
-
-    def _rating_objective(self, rankers: Sequence[Ranker]) -> Callable[[Array], float]:
-        estimates = np.array([self._estimates(ranker) for ranker in rankers])
-        return lambda weights: -float(np.mean((weights @ estimates - self.ratings) ** 2))
-
-    def _list_objective(self, rankers: Sequence[Ranker]) -> Callable[[Array], float]:
-        """The rankers score their candidates once, and any weights are then tried on those."""
-        queries, order = self._sample, self.train.popular_first
-        allowed, batches = (
-            ItemFilter(order, None if self.context.repeats else queries.occurrences),
-            [],
+        outputs = blend_outputs(
+            rankers, self.train, self._sample, self.objective, self.context.repeats
         )
-        for rows, scorers in score_batches(rankers, queries):
-            query, item = union_of(
-                [scorer.top(WEIGHING_CANDIDATES, allowed.take(rows)) for scorer in scorers]
-            )
-            batches.append(
-                (
-                    rows,
-                    query,
-                    item,
-                    [scorer.score_pairs_with_stats(query, item) for scorer in scorers],
-                )
-            )
+        return greedy_weights(len(rankers), lambda weights: self._measure(outputs(weights)).score)
 
-        def measure(weights: Array) -> float:
-            lists = TopK.empty(len(queries), min(K, len(order)))
-            for rows, query, item, scores in batches:
-                blended = mean_z_scores(
-                    offsets_of(np.bincount(query, minlength=len(rows))), scores, weights
-                )
-                lists.put(
-                    rows,
-                    top_k(
-                        sorted_pair_matrix(query, item, blended, (len(rows), len(order))), K, order
-                    ),
-                )
-            return float(self.ndcg(lists.column).mean())
-
-        return measure
-
-    def _estimates(self, ranker: Ranker) -> Array:
-        return estimate_ratings(
-            ranker, self.queries, self.pairs, self.train.biases, self.train.scale
-        )[0]
+    def _measure(self, outputs: Outputs) -> Measurement:
+        return measure(outputs, self._sample, [self.objective])[0].get(
+            self.metric, Measurement(math.nan)
+        )
 
     @cached_property
-    def _sample(self) -> Queries:
-        return self.queries.take(np.arange(min(MAX_USERS, len(self.queries))))
+    def _sample(self) -> TestUsers:
+        """Estimating ratings is cheap, so for those it is everyone."""
+        return (
+            self.users
+            if self.objective.on_ratings
+            else self.users.take(np.arange(min(MAX_USERS, len(self.users))))
+        )
+
+
+def _candidate_splits(data: Dataset, context: Context, share: float) -> Iterator[Split]:
+    """The split that was asked for, and then those that hold out more users."""
+    asked = context.validation.split
+    if asked is not None and not _is_splitter(asked):
+        part = given_split(replace(data, test_split=None), asked)
+        yield replace(part, description="the given validation set")
+        return
+    method = asked or data.test_split or goal_split(data, context.goal)
+    name = method if isinstance(method, str) else name_of(method)
+    related = {"time": [("user-time", share)], "users": [("users", LARGER_SHARE)]}.get(name, [])
+    for candidate, held_share in [
+        (method, share),
+        *related,
+        *([] if name == "random" else [("random", share)]),
+    ]:
+        settings = SplitSettings(
+            context.goal, held_share, 5, None, context.seed, context.validation.target_events
+        )
+        try:
+            yield run_splitter(data, candidate, settings)[-1]
+        except RecfwError:  # one side is empty, unless the data lacks what the user's choice needs
+            if candidate is asked and name in ("time", "rolling"):
+                data.require(["timestamp"], f"Validation by {name}")
+
+
+def _is_splitter(value: Any) -> bool:
+    if isinstance(value, str):
+        return value in [plugin.name for plugin in registry().all("splitter")]
+    return callable(getattr(value, "split", None))
+
+
+def _useful_users(part: Split, context: Context, objective: Metric) -> TestUsers:
+    users = TestSet(part, context.validation, context.repeats).groups["warm"]
+    return users.take(np.unique(users.pairs.query)) if objective.on_ratings else users.with_truth
+
+
+def _without(data: Dataset, users: pl.Series, train: Dataset) -> Dataset:
+    """These users' events as `train` has them, and all the events of the others."""
+    is_chosen = np.zeros(data.n_users, bool)
+    is_chosen[data.users.index(users)] = True
+    events = pl.concat(
+        [train.events.filter(is_chosen[train.user]), data.events.filter(~is_chosen[data.user])]
+    )
+    return replace(
+        train,
+        events=events.sort("timestamp", maintain_order=True) if "timestamp" in events else events,
+    )
+
+
+def _hiding_unknown_items(train: Dataset) -> Dataset:
+    """An item that only held-out rows name keeps its index, but loses what they say about it."""
+    items = train.items
+    unknown = ~items.listed & (train.popularity == 0)
+    if not items.attributes or not unknown.any():
+        return train
+    table = items.table.with_columns(pl.when(pl.Series(~unknown)).then(pl.col(items.attributes)))
+    return replace(train, items=replace(items, table=table))

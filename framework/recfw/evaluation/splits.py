@@ -1,10 +1,16 @@
-"""Splits a data set with a splitter plugin."""
+"""Splits a data set with a splitter plugin, or pairs it with a given test set."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from recfw.data.dataset import Dataset
-from recfw.errors import RecfwError
-from recfw.ingest.filters import Time, parse_time
+from recfw.errors import RecfwError, first_few, warn
+from recfw.ingest.filters import Time, as_names, narrow, parse_time, require_targets
 from recfw.ingest.loading import load_like
 from recfw.keywords import check_keywords
 from recfw.plugins.options import create
@@ -15,6 +21,10 @@ from recfw.roles.loader import READING_OPTIONS
 from recfw.roles.splitter import Split, SplitSettings, Splitter
 
 GOAL_SPLITS = {"next": "last", "rating": "random"}
+# With fewer users, a mean NDCG@10 has a standard error over 0.015, which hides real differences.
+ENOUGH_USERS = 200
+NEARLY_ALL = 0.95  # of a test set's events, for it to count as later than the training set
+IDENTITY_COLUMNS = ("user", "item", "timestamp", "event", "order")
 
 
 @check_keywords()
@@ -27,48 +37,172 @@ def split(
     folds: int = 5,
     cutoff: Time | None = None,
     seed: int = 0,
+    repetitions: int = 1,
+    target_events: str | Sequence[str] = (),
+    min_user_events: int = 0,
+    min_item_events: int = 0,
 ) -> list[Split]:
-    """Hold events out. Returns one split, or one for each fold. All keep the indices of `data`.
+    """Hold events out. Returns one split, or one for each fold, window or repetition.
+
+    A training part knows no id that only held-out rows name, so its indices are its own.
 
     Args:
         data: The data set.
-        method: "time", "random", "last", "kfold", "users", or another splitter's name or instance.
-            By default "last" for the goal "next", "random" for "rating", and otherwise "time" if
-            there are times.
+        method: "time", "rolling", "user-time", "random", "last", "kfold", "users", or another
+            splitter's name or instance. By default "last" for the goal "next", "random" for
+            "rating" or without times, and otherwise "time", unless that tests too few users.
         goal: What the models optimize.
         share: The share to hold out.
-        folds: The number of folds, for "kfold".
-        cutoff: For "time", hold out the events from this date, time or Unix time on.
+        folds: The number of folds or windows, for "kfold" and "rolling".
+        cutoff: For "time" and "rolling", hold out the events from this date, time or Unix time on.
         seed: The seed for random splits.
+        repetitions: How many times to draw a random split.
+        target_events: The event types that count as hits, if not all do.
+        min_user_events: With `min_item_events`, reduce each training part to its k-core.
+        min_item_events: The least events of an item in a training part.
     """
-    if method is None:
-        usual = "time" if "timestamp" in data.events else "random"
-        method = GOAL_SPLITS.get(goal, usual) if cutoff is None else "time"
-    if not 0 < share < 1 or folds < 2:
+    if not 0 < share < 1 or folds < 2 or repetitions < 1:
         raise RecfwError("A split needs a test share between 0 and 1, and at least 2 folds.")
+    require_targets(data, targets := as_names(target_events))
+    settings = SplitSettings(
+        goal, share, folds, None if cutoff is None else parse_time(cutoff), seed, targets
+    )
+    splits = (
+        _default_splits(data, settings)
+        if method is None and cutoff is None
+        else run_splitter(data, method or "time", settings)
+    )
+    for repetition in range(1, repetitions):
+        more = run_splitter(
+            data, method or splits[0].train.test_split, replace(settings, seed=seed + repetition)
+        )
+        if more[0].test.events.equals(splits[0].test.events):
+            raise RecfwError(
+                "This split is the same every time; repeat a random one, or use rolling."
+            )
+        splits += more
+    repeated = f", drawn {repetitions} times" if repetitions > 1 else ""
+    # Narrowing also drops the ids that have no events left.
+    return [
+        replace(
+            part,
+            train=narrow(
+                part.train, min_user_events=min_user_events, min_item_events=min_item_events
+            ),
+            description=part.description + repeated,
+        )
+        for part in splits
+    ]
+
+
+@check_keywords(READING_OPTIONS)
+def given_split(train: Dataset, test: Any, *, history: Any = None, **reading: Any) -> Split:
+    """A split from your own test set. Test events that are in the training set too are left out.
+
+    Args:
+        train: The training set.
+        test: The test events, as anything that `load` reads.
+        history: For test users who are not in the training set, the events that they show.
+        **reading: The reading options of `load`. By default, those of the training set.
+    """
+    held_out, notes = _without_overlap(train, load_like(test, train, **reading))
+    shown = None if history is None else load_like(history, train, **reading)
+    return with_test_split(Split(train, held_out, history=shown, notes=notes))
+
+
+def run_splitter(data: Dataset, method: str | Splitter, settings: SplitSettings) -> list[Split]:
+    """The splitter's splits, all with the indices of `data`."""
     splitter = create(method, role="splitter") if isinstance(method, str) else method
     name = f"The {name_of(splitter)} split"
     data.require(Capabilities(splitter).needs, name)
-    settings = SplitSettings(
-        goal, share, folds, None if cutoff is None else parse_time(cutoff), seed
-    )
-    splits = splitter.split(data, settings)
-    splits = [splits] if isinstance(splits, Split) else list(splits)
+    found = splitter.split(data, settings)
+    splits = [found] if isinstance(found, Split) else list(found)
     if not splits or not all(len(part.train) and len(part.test) for part in splits):
         raise RecfwError(
             f"{name} of these {len(data):,} events leaves one side empty; "
             "choose another --split, or use `recfw fit`, which holds nothing out."
         )
+    mirror = Capabilities(splitter).validated_by or method
+    return [replace(part, train=replace(part.train, test_split=mirror)) for part in splits]
+
+
+def goal_split(data: Dataset, goal: Goal) -> str:
+    """The method that suits a goal."""
+    return GOAL_SPLITS.get(goal, "time" if "timestamp" in data.events else "random")
+
+
+def with_test_split(part: Split) -> Split:
+    """The split with its method recorded on the training set, inferred from the events if need
+    be."""
+    if part.train.test_split is not None:
+        return part
+    return replace(part, train=replace(part.train, test_split=_inferred_method(part)))
+
+
+def _inferred_method(part: Split) -> str:
+    """Whether the test events are later in time, later for each user, or mixed in."""
+    train, test = part.train, part.test
+    if part.history is not None:
+        return "users"
+    unit = pl.col("order").n_unique() if "order" in test.events else pl.len()
+    one_each = (
+        len(test)
+        and (test.events.group_by("user").agg(n=unit)["n"].to_numpy() == 1).mean() >= NEARLY_ALL
+    )
+    if "timestamp" not in train.events or "timestamp" not in test.events or not len(test):
+        return "last" if one_each else "random"
+    if np.mean(test.timestamp >= train.timestamp[int(0.999 * len(train))]) >= NEARLY_ALL:
+        return "time"
+    last = np.full(train.n_users + 1, np.iinfo(np.int64).min)  # the last one is for unknown users
+    np.maximum.at(last, train.user, train.timestamp.view(np.int64))
+    user = train.users.index(test.users.ids)[test.user]
+    if np.mean(test.timestamp.view(np.int64) >= last[user]) < NEARLY_ALL:
+        return "random"
+    return "last" if one_each else "user-time"
+
+
+def _default_splits(data: Dataset, settings: SplitSettings) -> list[Split]:
+    """Where most users come once and leave, a late period holds hardly any with a history."""
+    splits = run_splitter(data, method := goal_split(data, settings.goal), settings)
+    if method == "time" and (users := _warm_users(splits[0])) < ENOUGH_USERS:
+        with suppress(RecfwError):
+            [part] = run_splitter(data, "user-time", settings)
+            if _warm_users(part) >= max(2 * users, ENOUGH_USERS / 4):
+                note = (
+                    f"One time cutoff would test only {users:,} users, so each user's latest "
+                    "events are held out; --split time forces the cutoff."
+                )
+                return [replace(part, notes=[note, *part.notes])]
     return splits
 
 
-@check_keywords(READING_OPTIONS)
-def given_split(train: Dataset, test: Any, **reading: Any) -> Split:
-    """A split from your own test set.
+def _warm_users(part: Split) -> int:
+    return len(np.intersect1d(part.train.active_users, part.test.active_users, assume_unique=True))
 
-    Args:
-        train: The training set.
-        test: The test events, as anything that `load` reads.
-        **reading: The reading options of `load`. By default, those of the training set.
-    """
-    return Split(train, load_like(test, train, **reading))
+
+def _without_overlap(train: Dataset, test: Dataset) -> tuple[Dataset, list[str]]:
+    """Without times, an event of a known pair may be a real repeat, so it is only counted."""
+    keys = [name for name in IDENTITY_COLUMNS if name in train.events and name in test.events]
+    user, item = train.users.index(test.users.ids), train.items.index(test.items.ids)
+    rows = test.events.with_columns(user=user[test.user], item=item[test.item]).with_row_index()
+    copies = (
+        rows.join(train.events.select(keys), keys, "semi", nulls_equal=True)["index"]
+        .sort()
+        .to_numpy()
+    )
+    if not len(copies):
+        return test, []
+    named = first_few(f"{u} with {i}" for u, i in test.frame()[copies[:4], ["user", "item"]].rows())
+    is_certain = "timestamp" in keys or "order" in keys
+    if is_certain and len(copies) == len(test):
+        raise RecfwError(
+            f"All {len(test):,} test events are in the training data too ({named}); train on the "
+            "rest alone."
+        )
+    fate = "and are left out" if is_certain else "and count only with --repeats, as repeats"
+    note = (
+        f"{len(copies):,} of the {len(test):,} test events are in the training data too "
+        f"({named}), {fate}."
+    )
+    warn(note)
+    return test.take(~np.isin(np.arange(len(test)), copies)) if is_certain else test, [note]

@@ -1,8 +1,7 @@
 """Test queries and ground truth, shared by all models."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,21 +10,17 @@ from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries, timestamps_of
-from recfw.inference.ranking import rank, score_all_items
-from recfw.inference.rating import estimate_ratings
 from recfw.ingest.history import RequestHistories
 from recfw.model.histories import MemoryHistories
-from recfw.model.model import Model
-from recfw.roles.evaluator import Lists, Predictions
+from recfw.roles.context import Validation
 from recfw.roles.splitter import Split
-from recfw.scoring.scores import dense_scores
 
 RELEVANT_FROM = 0.75  # of the way up the scale: four stars and more on a scale of five
 
 
 @dataclass(frozen=True, eq=False)
 class TestUsers:
-    """Test users of one kind, warm or cold.
+    """Test users with what they are asked and what is to be found.
 
     Attributes:
         ids: The users' ids.
@@ -41,6 +36,14 @@ class TestUsers:
     pairs: Pairs
     ratings: Array
 
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def with_truth(self) -> "TestUsers":
+        """Those who have a relevant item."""
+        return self.take(np.flatnonzero(np.diff(self.truth.indptr)))
+
     def take(self, rows: Array) -> "TestUsers":
         positions, pairs = self.pairs.within(rows)
         return TestUsers(
@@ -51,61 +54,47 @@ class TestUsers:
             self.ratings[positions],
         )
 
-    def lists(self, model: Model, k: int) -> tuple[pl.Series, Lists, float] | None:
-        """The users who have a relevant item, their lists, and the fallback's share of those."""
-        rows = np.flatnonzero(np.diff(self.truth.indptr))
-        if not len(rows):
-            return None
-        queries = self.queries.take(rows)
-        top = rank(model.ranker, queries, k, model.info.popular_first, model.metadata["repeats"])
-        lists = Lists(k, top.column, self.truth[rows], model.data, partial(_scores, model, queries))
-        return self.ids[rows], lists, 1 - top.scored.sum() / max((top.column >= 0).sum(), 1)
-
-    def predictions(self, model: Model) -> tuple[pl.Series, Predictions, float] | None:
-        """The users who have a held-out rating, the estimates, and the fallback's share of
-        those."""
-        biases, scale = model.info.biases, model.info.scale
-        if not len(self.pairs) or biases is None or scale is None:
-            return None
-        predicted, scored = estimate_ratings(model.ranker, self.queries, self.pairs, biases, scale)
-        rows, user = np.unique(self.pairs.query, return_inverse=True)
-        return self.ids[rows], Predictions(user, self.ratings, predicted), 1 - scored.mean()
-
 
 class TestSet:
-    """One split, ready for measuring.
+    """One split, ready for measuring. Tests and validation both build their ground truth here.
 
     Attributes:
-        train: The training set, without any id that only held-out rows mention.
+        train: The training set.
         groups: The "warm" users, who have a history, and the "cold" ones, who have none.
+        item_ids: The id of each column of the truth: the catalog, and then any other test items.
+        relevant: The lowest rating that is a hit, or None.
         already_seen: The relevant items that left the truth for being in their user's history.
     """
 
-    def __init__(self, split: Split, relevant: float | None, repeats: bool) -> None:
-        self.train, test = split.train.compact(), split.test
+    def __init__(self, split: Split, settings: Validation, repeats: bool) -> None:
+        self.train, test = split.train, split.test
         ids = test.users.ids[test.active_users]
-        queries = _queries(self.train, ids, split.history)
+        queries = queries_for(self.train, ids, split.history)
         row = np.searchsorted(test.active_users, test.user).astype(np.int32)
+        column, self.item_ids = _columns(self.train, test)
         held_out = Pairs(
-            row, self.train.items.index(test.items.ids)[test.item], timestamps_of(test.events)
+            row, np.where(column < self.train.n_items, column, -1), timestamps_of(test.events)
         )
-        rating = test.rating if self.train.has_ratings else np.full(len(test), np.nan, np.float32)
+        # Only the test's ratings are known for lists that come without a training set.
+        scale_of = self.train if len(self.train) else test
+        rating = test.rating if scale_of.has_ratings else np.full(len(test), np.nan, np.float32)
+        self.relevant = relevance_threshold(scale_of, settings.relevant)
 
-        is_relevant = ~(rating < np.float32(relevance_threshold(self.train, relevant) or 0))
+        is_target = test.is_event(settings.target_events)
+        is_relevant = is_target & ~(rating < np.float32(self.relevant or 0))
         is_seen = np.zeros(len(test), bool) if repeats else _contains(queries.seen, held_out)
-        # An item outside the catalog gets a column past it, where no list can find it.
-        column = np.where(held_out.item >= 0, held_out.item, self.train.n_items + test.item)
-        shape = len(ids), self.train.n_items + test.n_items
+        shape = len(ids), len(self.item_ids)
         truth = _gains(row, column, rating, is_relevant & ~is_seen, shape)
         self.already_seen = _gains(row, column, rating, is_relevant & is_seen, shape).nnz
 
         # The user's own files may hold a rating on both sides.
-        asked = ~np.isnan(rating) & ~_contains(queries.ratings, held_out)
+        asked = is_target & ~np.isnan(rating) & ~_contains(queries.ratings, held_out)
         ratings = test.events["rating"].to_numpy()[asked] if asked.any() else np.empty(0)
         everyone = TestUsers(ids, queries, truth, held_out.take(asked), ratings)
+        is_warm = (queries.lengths > 0) | (not len(self.train))
         self.groups = {
-            "warm": everyone.take(np.flatnonzero(queries.lengths > 0)),
-            "cold": everyone.take(np.flatnonzero(queries.lengths == 0)),
+            "warm": everyone.take(np.flatnonzero(is_warm)),
+            "cold": everyone.take(np.flatnonzero(~is_warm)),
         }
 
 
@@ -117,7 +106,8 @@ def relevance_threshold(train: Dataset, relevant: float | None) -> float | None:
     return low + RELEVANT_FROM * (high - low) if relevant is None else relevant
 
 
-def _queries(train: Dataset, ids: pl.Series, history: Dataset | None) -> Queries:
+def queries_for(train: Dataset, ids: pl.Series, history: Dataset | None) -> Queries:
+    """The users' histories: from `history` where it has them, and else from the training set."""
     info = DatasetInfo.of(train)
     stored = MemoryHistories(info, train)
     if history is None:
@@ -147,10 +137,10 @@ def _gains(row: Array, column: Array, rating: Array, keep: Array, shape: tuple[i
     return pair_matrix(rows, columns, gains, shape)
 
 
-def _scores(model: Model, queries: Queries) -> Iterator[tuple[Array, Array]]:
-    for rows, batch, block in score_all_items(model.ranker, queries):
-        scores = dense_scores(block)
-        scores = np.where(np.isnan(scores), -np.inf, scores)
-        if not model.metadata["repeats"]:
-            scores[batch.row, batch.item] = np.nan
-        yield rows, scores
+def _columns(train: Dataset, test: Dataset) -> tuple[Array, pl.Series]:
+    """Each test event's column, and the columns' ids. An item outside the catalog gets a column
+    past it, where no model's list can find it."""
+    column = train.items.index(test.items.ids)
+    unknown = test.active_items[column[test.active_items] < 0]
+    column[unknown] = train.n_items + np.arange(len(unknown))
+    return column[test.item], pl.concat([train.items.ids, test.items.ids[unknown]])

@@ -1,29 +1,32 @@
 """Searches the ranges that plugins declare, with Optuna, on validation data alone."""
 
-import hashlib
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from os import PathLike
-from typing import Any, get_args, get_type_hints
+from time import perf_counter
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
+from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
+from recfw.evaluation.evaluate import cutoffs_of, main_cutoff
 from recfw.evaluation.holdout import Holdout
+from recfw.evaluation.journal import open_study
+from recfw.evaluation.search_space import Dimension, check_ranges, search_space
 from recfw.ingest.loading import load
 from recfw.keywords import check_keywords
 from recfw.pipeline import Pipeline
-from recfw.plugins.options import declared_options
 from recfw.roles.capabilities import predicts
-from recfw.roles.context import Context
+from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
-from recfw.runtime.devices import run_on
 
 ATTEMPTS = 10  # to find a setting that is new
 FIRST_ROUND, ROUND = 6, 4  # the defaults and five random trials; then guided ones
-LOG_SCALE_FROM = 8  # a range whose ends are this far apart, as a ratio, is searched on a log scale
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,41 @@ class Tuning:
     """The result of `tune`.
 
     Attributes:
-        best: The best trial's options, for `Pipeline.with_options`.
+        best: The best trial's options, for `Pipeline.with_options`. None are set if the defaults
+            won.
         metric: The name of the metric that was optimized.
         value: The best trial's value of it, on validation data.
         trials: Each trial's number, value and options. The first has the defaults.
+        lower_is_better: Whether the metric is an error.
+        validation: The method and the size of the validation data.
+        resumed: How many of the trials came from the journal.
     """
 
     best: dict[str, Any]
     metric: str
     value: float
     trials: pl.DataFrame
+    lower_is_better: bool
+    validation: str
+    resumed: int
+
+
+class FinishedTrial(NamedTuple):
+    """What `tune` tells its `on_trial` callback.
+
+    Attributes:
+        number: The trial's number, from 1.
+        options: The values of the options that are tuned.
+        metric: The name of the objective.
+        value: Its value on validation data.
+        seconds: The time to fit and validate.
+    """
+
+    number: int
+    options: dict[str, Any]
+    metric: str
+    value: float
+    seconds: float
 
 
 @check_keywords()
@@ -49,24 +77,39 @@ def tune(
     data: Any,
     trials: int = 30,
     *,
+    k: int | Sequence[int] = 10,
+    ranges: Mapping[str, Any] | None = None,
     journal: str | PathLike[str] | None = None,
     progress: Progress = no_progress,
+    on_trial: Callable[[FinishedTrial], None] | None = None,
 ) -> Tuning:
     """Search the ranges that a pipeline's plugins declare, on validation data.
 
     Args:
-        pipeline: The pipeline. Options that it was given stay as they are.
-        data: The training data alone, since validation events are cut from it.
+        pipeline: The pipeline, with its objective. Options that it was given stay as they are.
+        data: The training data alone. If it is the `train` of a split, validation mirrors that.
         trials: The number of settings to try, the defaults first.
-        journal: A file that keeps the trials, so that the same call carries on from them.
+        k: The test's cutoffs. An objective that names none is taken at 10, or else at the longest.
+        ranges: By `plugin.option`, a range `(low, high)` or a list of choices, in the place of the
+            declared one. An empty list leaves the option at its default.
+        journal: A file that keeps the trials, so that the same call carries on from them. After
+            any change to the data, the settings or a plugin's code, it starts anew.
         progress: Called with a short text at each step.
+        on_trial: Called as each new trial finishes.
     """
-    data = load(data)
+    data, pipeline = load(data), copy(pipeline)
+    pipeline.validation = replace(pipeline.validation, k=main_cutoff(cutoffs_of(k)))
     pipeline.check(data)
-    holdout = Holdout.of(data, pipeline.context(data))
-    if holdout is None:
-        raise RecfwError("The data is too small to set validation events aside; use the defaults.")
-    return tune_on(pipeline, holdout, trials, journal, progress)
+    check_ranges([pipeline], ranges or {})
+    return tune_on(
+        pipeline,
+        _holdout_for(pipeline, data),
+        trials,
+        journal,
+        progress,
+        ranges=ranges,
+        on_trial=on_trial,
+    )
 
 
 @check_keywords()
@@ -76,96 +119,121 @@ def tune_on(
     trials: int,
     journal: str | PathLike[str] | None = None,
     progress: Progress = no_progress,
+    *,
+    ranges: Mapping[str, Any] | None = None,
+    on_trial: Callable[[FinishedTrial], None] | None = None,
 ) -> Tuning:
     """Like `tune`, on validation data that is cut already.
 
     Args:
-        pipeline: The pipeline. Options that it was given stay as they are.
-        holdout: The validation data.
-        trials: The number of settings to try, the defaults first.
-        journal: A file that keeps the trials, so that the same call carries on from them.
-        progress: Called with a short text at each step.
+        holdout: The validation data, with its objective.
+        pipeline, trials, journal, progress, ranges, on_trial: As for `tune`.
     """
-    ranges = dict(_ranges(pipeline, holdout.context))
-    defaults = {key: pipeline.options[key] for key in ranges}
+    space = search_space(pipeline, holdout.context, ranges or {})
+    defaults = {key: pipeline.options[key] for key in space}
     holdout = replace(holdout, context=replace(holdout.context, cache={}, progress=no_progress))
-    study, trials = _open_study(pipeline, holdout, ranges, journal), trials if ranges else 1
+    study, trials = open_study(pipeline, holdout, space, journal), trials if space else 1
+    resumed = min(len(_finished(study)), trials)
     while len(done := _finished(study)) < trials:
         progress(f"trial {len(done) + 1} of {trials}")
-        settings = _next_round(ranges, defaults, done, trials, holdout.context.seed)
-        values = map_jobs(partial(_run_trial, pipeline, holdout), settings)
-        for options, value in zip(settings, values, strict=True):
-            _record(study, ranges, options, value)
-    return _summary(done[:trials], defaults, holdout)
+        if not (batch := _next_round(space, done, trials, holdout.context.seed)):
+            break
+        settings = [_options(space, parameters) for parameters in batch]
+        results = map_jobs(partial(_run_trial, pipeline, holdout), settings)
+        for number, (parameters, (score, seconds)) in enumerate(
+            zip(batch, results, strict=True), len(done) + 1
+        ):
+            _record(study, space, parameters, score)
+            if on_trial:
+                options = defaults | _options(space, parameters)
+                on_trial(
+                    FinishedTrial(
+                        number, options, holdout.metric, holdout.objective.sign * score, seconds
+                    )
+                )
+    return _summary(done[:trials], space, defaults, holdout, resumed)
 
 
-def _open_study(
-    pipeline: Pipeline,
-    holdout: Holdout,
-    ranges: dict[str, Any],
-    journal: str | PathLike[str] | None,
-) -> Any:
-    """An Optuna study, named after everything that its trials depend on."""
-    import optuna
+def tune_in_folds(
+    pipelines: Mapping[str, Pipeline],
+    folds: Sequence[Split],
+    trials: int,
+    ranges: Mapping[str, Any],
+    progress: Progress,
+) -> dict[str, list[dict[str, Any]]]:
+    """The best options of each pipeline that has any to tune, for each fold's training part."""
+    check_ranges(pipelines.values(), ranges)
+    names = [
+        name for name, p in pipelines.items() if search_space(p, p.context(folds[0].train), ranges)
+    ]
+    jobs = [(pipelines[name], part.train) for name in names for part in folds]
+    best = map_jobs(partial(_tune_fold, trials, ranges), jobs, progress)
+    return {name: list(islice(best, len(folds))) for name in names}
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    context = holdout.context
-    identity = (
-        holdout.train.hash,
-        pipeline.name,
-        pipeline.options,
-        context.seed,
-        context.goal,
-        context.repeats,
-        ranges,
-    )
-    return optuna.create_study(
-        # SQLite, since its locks end with a killed process.
-        storage=None if journal is None else f"sqlite:///{journal}",
-        study_name=hashlib.sha256(repr(identity).encode()).hexdigest(),
-        direction="maximize",
-        load_if_exists=True,
-    )
+
+def _tune_fold(
+    trials: int, ranges: Mapping[str, Any], job: tuple[Pipeline, Dataset], progress: Progress
+) -> dict[str, Any]:
+    pipeline, train = job
+
+    def report(text: str) -> None:
+        progress(f"tuning {pipeline.name}: {text}")
+
+    return tune_on(
+        pipeline, _holdout_for(pipeline, train), trials, None, report, ranges=ranges
+    ).best
+
+
+def _holdout_for(pipeline: Pipeline, data: Dataset) -> Holdout:
+    if (holdout := Holdout.of(data, pipeline.context(data))) is None:
+        raise RecfwError("The data is too small to set validation events aside; use the defaults.")
+    return holdout
+
+
+def _run_trial(
+    pipeline: Pipeline, holdout: Holdout, options: dict[str, Any], _: Progress
+) -> tuple[float, float]:
+    """The objective, turned so that higher is better, and the seconds."""
+    started = perf_counter()
+    ranker = holdout.fit(pipeline.with_options(options).plan)
+    if holdout.objective.on_ratings and not predicts(ranker):
+        raise RecfwError(f"{pipeline.name} estimates no ratings; choose another goal.")
+    if not math.isfinite(score := holdout.measure(ranker).score):
+        raise RecfwError(
+            f"{holdout.metric} is undefined on the validation data; choose another objective."
+        )
+    return score, perf_counter() - started
 
 
 def _finished(study: Any) -> list[Any]:
     return [trial for trial in study.get_trials(deepcopy=False) if trial.value is not None]
 
 
-def _record(study: Any, ranges: dict[str, Any], options: dict[str, Any], value: float) -> None:
+def _record(
+    study: Any, space: Mapping[str, Dimension], parameters: dict[str, Any], score: float
+) -> None:
     from optuna import create_trial
 
-    study.add_trial(
-        create_trial(
-            params=options, distributions={key: ranges[key] for key in options}, value=value
-        )
-    )
+    distributions = {key: space[key].distribution for key in parameters}
+    study.add_trial(create_trial(params=parameters, distributions=distributions, value=score))
+
+
+def _options(space: Mapping[str, Dimension], parameters: dict[str, Any]) -> dict[str, Any]:
+    return {key: space[key].value(parameter) for key, parameter in parameters.items()}
 
 
 def _next_round(
-    ranges: dict[str, Any], defaults: dict[str, Any], done: list[Any], trials: int, seed: int
+    space: Mapping[str, Dimension], done: list[Any], trials: int, seed: int
 ) -> list[dict[str, Any]]:
-    """The options of the remaining trials of this round. The very first trial sets none."""
+    """The parameters of this round's remaining trials: none for the very first, which has the
+    defaults. It ends early where a small space has no new settings left."""
     start, end = _round_of(len(done))
-    tried = [{**defaults, **trial.params} for trial in done]
+    tried = [trial.params for trial in done]
     for number in range(len(done), min(end, trials)):
-        tried.append(_suggest(ranges, done[:start], tried, seed) if number else defaults)
-    return [options if number else {} for number, options in enumerate(tried)][len(done) :]
-
-
-def _summary(done: list[Any], defaults: dict[str, Any], holdout: Holdout) -> Tuning:
-    values = [holdout.mean_metric(np.array(trial.value)) for trial in done]
-    rows = [
-        {"trial": number, holdout.metric: value, **defaults, **trial.params}
-        for number, (trial, value) in enumerate(zip(done, values, strict=True), 1)
-    ]
-    best = int(np.argmax([trial.value for trial in done]))
-    return Tuning(
-        done[best].params,
-        holdout.metric,
-        values[best],
-        pl.DataFrame(rows, infer_schema_length=None),
-    )
+        if (parameters := _suggest(space, done[:start], tried, seed) if number else {}) is None:
+            break
+        tried.append(parameters)
+    return tried[len(done) :]
 
 
 def _round_of(number: int) -> tuple[int, int]:
@@ -178,46 +246,51 @@ def _round_of(number: int) -> tuple[int, int]:
 
 
 def _suggest(
-    ranges: dict[str, Any], known: list[Any], tried: list[dict[str, Any]], seed: int
-) -> dict[str, Any]:
-    import optuna
+    space: Mapping[str, Dimension], known: list[Any], tried: list[dict[str, Any]], seed: int
+) -> dict[str, Any] | None:
+    """A setting that is new: a guided one if possible, and else a random one."""
+    from optuna import create_study, samplers
 
-    sampler = optuna.samplers.TPESampler(
-        seed=(seed + len(tried)) % 2**32, n_startup_trials=FIRST_ROUND
-    )
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.add_trials(known)
-    for _ in range(ATTEMPTS):
-        options = {
-            key: _rounded(value, ranges[key]) for key, value in study.ask(ranges).params.items()
+    seed = (seed + len(tried)) % 2**32
+    distributions = {key: dimension.distribution for key, dimension in space.items()}
+    guided = samplers.TPESampler(seed=seed, n_startup_trials=FIRST_ROUND)
+    for sampler, attempts in ((guided, ATTEMPTS), (samplers.RandomSampler(seed), 10 * ATTEMPTS)):
+        study = create_study(direction="maximize", sampler=sampler)
+        study.add_trials(known)
+        for _ in range(attempts):
+            parameters = {
+                key: space[key].rounded(value)
+                for key, value in study.ask(distributions).params.items()
+            }
+            if parameters not in tried:
+                return parameters
+    return None
+
+
+def _summary(
+    done: list[Any],
+    space: Mapping[str, Dimension],
+    defaults: dict[str, Any],
+    holdout: Holdout,
+    resumed: int,
+) -> Tuning:
+    sign, best = holdout.objective.sign, max(done, key=lambda trial: trial.value)
+    rows = [
+        {
+            "trial": number,
+            holdout.metric: sign * trial.value,
+            **defaults,
+            **_options(space, trial.params),
         }
-        if options not in tried:
-            break
-    return options
-
-
-def _rounded(value: float, span: Any) -> float:
-    return value if isinstance(value, int) else min(max(float(f"{value:.3g}"), span.low), span.high)
-
-
-def _run_trial(pipeline: Pipeline, holdout: Holdout, options: dict[str, Any], _: Progress) -> float:
-    ranker = holdout.fit(pipeline.with_options(options).plan)
-    if holdout.context.goal == "rating" and not predicts(ranker):
-        raise RecfwError(f"{pipeline.name} estimates no ratings; choose another goal.")
-    return float(run_on(holdout.context.device, partial(holdout.user_metrics, ranker)).mean())
-
-
-def _ranges(pipeline: Pipeline, context: Context) -> Iterator[tuple[str, Any]]:
-    from optuna.distributions import FloatDistribution, IntDistribution
-
-    # "rating" names the goal here, not the column.
-    conditions = {None, context.goal, *set(context.whole.events.columns) - {"rating"}}
-    conditions |= {"lists"} if context.goal != "rating" else set()
-    conditions |= {"repeats"} if context.repeats else set()
-    for stage in pipeline.plan.stages():
-        for name, field in declared_options(stage.plugin).items():
-            key, span = f"{stage.name}.{name}", field.metadata.get("tune")
-            if span and key not in pipeline.given and field.metadata["when"] in conditions:
-                hint = get_type_hints(type(stage.plugin))[name]
-                kind = IntDistribution if int in (hint, *get_args(hint)) else FloatDistribution
-                yield key, kind(*span, log=span[0] > 0 and span[1] / span[0] >= LOG_SCALE_FROM)  # type: ignore[misc]
+        for number, trial in enumerate(done, 1)
+    ]
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return Tuning(
+        _options(space, best.params),
+        holdout.metric,
+        sign * best.value,
+        table,
+        sign < 0,
+        holdout.description,
+        resumed,
+    )

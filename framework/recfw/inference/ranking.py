@@ -78,5 +78,10 @@ def _rank_batch(
     lists, known = TopK.empty(len(queries), k), np.flatnonzero(~queries.is_cold)
     lists.column[queries.is_cold] = items[:k]
     lists.put(known, top_n(ranker, queries.take(known), k, allowed.take(known)))
+    # A model that adds up an empty history gives every item zero, which is no recommendation.
+    empty = np.flatnonzero(queries.lengths == 0)
+    lists.scored[empty] &= (lists.score[empty] != 0).any(
+        axis=1, where=lists.scored[empty], keepdims=True
+    )
     # A fallback item shows the score 0, or less where that would lift it over the item before it.
     return lists._replace(score=np.minimum.accumulate(np.where(lists.scored, lists.score, 0), 1))

@@ -69,7 +69,12 @@ def append(
     ledger = ledger.with_rejects(joined.ledger.rejects.filter(~counted_before)).with_notes(
         *new.notes
     )
-    return narrow(replace(joined, ledger=ledger), **data.settings.get("filters", {}))
+    filters = data.settings.get("filters", {})
+    # The new rows were binarized as they were read.
+    narrowed = narrow(
+        replace(joined, ledger=ledger), since=filters.get("since"), events=filters.get("events", ())
+    )
+    return replace(narrowed, settings=narrowed.settings | ({"filters": filters} if filters else {}))
 
 
 def _merged_table(

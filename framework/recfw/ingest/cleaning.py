@@ -11,6 +11,7 @@ from recfw.data.events import COLUMNS
 from recfw.data.ledger import Ledger
 from recfw.errors import RecfwError, warn
 from recfw.ingest.encoding import factorize, mask_guest_user, vocabulary
+from recfw.ingest.ratings import reject_stray_ratings
 from recfw.ingest.row_rules import RETURN, drop_unusable, with_types, with_weights
 from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
@@ -28,6 +29,7 @@ def clean(log: Log, reading: Reading) -> Dataset:
     if "order" in log.rows or "price" in log.rows:
         user = mask_guest_user(users, user)
     rows, notes = with_weights(with_types(log.rows.with_columns(user=user, item=item)), reading)
+    rows = reject_stray_ratings(rows)
     if "rating" in rows and not reading.inherits and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
         notes.append("The ratings do not vary, so the events count as implicit.")

@@ -28,6 +28,7 @@ def narrow(
     since: Time | None = None,
     until: Time | None = None,
     events: Sequence[str] = (),
+    binarize: float | None = None,
     min_user_events: int = 0,
     min_item_events: int = 0,
 ) -> Dataset:
@@ -40,6 +41,7 @@ def narrow(
         since: Keep the events from this date or time on, in UTC.
         until: Keep the events through this date or time.
         events: Keep these event types.
+        binarize: Keep the ratings from this value up, as implicit events.
         min_user_events: Keep the users with at least this many events.
         min_item_events: Keep the items with at least this many events.
     """
@@ -49,11 +51,15 @@ def narrow(
         inside = pl.col("timestamp").is_between(parse_time(since or datetime.min), last)
         data = _keep(data, data.events.select(inside).to_series().to_numpy(), "outside the dates")
         data = replace(data, returns=data.returns.filter(inside))
-    if wanted := [events] if isinstance(events, str) else events:
+    if wanted := as_names(events):
         data.require(["event"], "A filter on event types")
         names = [name for event in wanted for name in require_event(data.events["event"], event)]
         chosen = data.events["event"].is_in(names).fill_null(False)
         data = _keep(data, chosen.to_numpy(), "other event type")
+    if binarize is not None:
+        data.require(["rating"], "Binarizing")
+        data = _keep(data, ~(data.rating < np.float32(binarize)), "rating below the threshold")
+        data = replace(data, events=data.events.drop("rating"), returns=data.returns.drop("rating"))
     while max(min_user_events, min_item_events) > 1:
         before = len(data)
         data = _keep(
@@ -73,6 +79,7 @@ def narrow(
     filters = data.settings.get("filters", {}) | {
         name: value for name, value in inherited.items() if value
     }
+    filters |= {} if binarize is None else {"binarize": binarize}
     return replace(
         data, settings=data.settings | ({"filters": filters} if filters else {})
     ).compact()
@@ -116,3 +123,15 @@ def _keep(data: Dataset, keep: Array, reason: str) -> Dataset:
         removed = removed.hstack(ledger.origins.filter(~keep))
         ledger = replace(ledger, origins=ledger.origins.filter(keep))
     return replace(data.take(keep), ledger=ledger.with_rejects(removed))
+
+
+def as_names(names: str | Sequence[str]) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def require_targets(data: Dataset, target_events: Sequence[str]) -> None:
+    """Raise an error unless the data has events of each of these types."""
+    for name in target_events:
+        data.require(["event"], "A target event")
+        require_event(data.events["event"], name)

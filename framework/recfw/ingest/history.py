@@ -19,7 +19,7 @@ from recfw.data.vocabulary import SMALL_INPUT_SIZE, distinct, find_sorted
 from recfw.errors import RecfwError, first_few, suggest, warn
 from recfw.ingest.filters import parse_time
 from recfw.ingest.loading import inherited_reading, match_titles, read_like
-from recfw.ingest.row_rules import drop_unusable, with_series, with_types, with_weights
+from recfw.ingest.row_rules import binarized, drop_unusable, with_series, with_types, with_weights
 
 ANONYMOUS = "(anonymous)"  # the user of a history that names none
 EVENT_FIELDS = COLUMNS.keys() - {"user", "session"}  # a frame of these alone names no user
@@ -67,7 +67,7 @@ def read_history(
     if reading or not _is_canonical(frame, info):
         return match_titles(read_like(info, source, reading)[0].rows, info.items)
     ids = info.users.normalize_ids(frame["user"]), info.items.normalize_ids(frame["item"])
-    return match_titles(with_series(frame, ids), info.items)
+    return match_titles(binarized(with_series(frame, ids), info.settings), info.items)
 
 
 def build_histories(

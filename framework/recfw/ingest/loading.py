@@ -15,6 +15,7 @@ from recfw.data.info import DatasetInfo
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError, suggest
 from recfw.ingest.cleaning import clean
+from recfw.ingest.row_rules import binarized
 from recfw.keywords import check_keywords
 from recfw.plugins.options import convert_options, options_by_plugin
 from recfw.plugins.registry import registry
@@ -137,7 +138,7 @@ def read_like(
         training.users.normalize_ids(log.rows["user"]),
         training.items.normalize_ids(log.rows["item"]),
     )
-    return replace(log, rows=rows, caseless=()), settings
+    return replace(log, rows=binarized(rows, training.settings), caseless=()), settings
 
 
 def load_pairs(source: Any, training: DatasetInfo, **reading: Any) -> pl.DataFrame:
@@ -145,7 +146,7 @@ def load_pairs(source: Any, training: DatasetInfo, **reading: Any) -> pl.DataFra
     if isinstance(source, list | tuple):
         cells = [(str(user), str(item)) for user, item in source]
         source = pl.DataFrame(cells, {"user": pl.String, "item": pl.String}, orient="row")
-    return _rows(source, replace(inherited_reading(training, reading), table_kind="pairs"))
+    return read_rows(source, replace(inherited_reading(training, reading), table_kind="pairs"))
 
 
 def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
@@ -154,13 +155,13 @@ def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
     if is_id and catalog.index([source])[0] >= 0:
         source = [source]
     elif isinstance(source, str | PathLike) or hasattr(source, "columns"):
-        source = _rows(source, Reading(**reading, table_kind="ids", inherits=True))["item"]
+        source = read_rows(source, Reading(**reading, table_kind="ids", inherits=True))["item"]
     return catalog.normalize_ids(source).drop_nulls()
 
 
 def load_items(source: Any, **reading: Any) -> pl.DataFrame:
     """A table of item attributes."""
-    return _rows(source, Reading(**reading, table_kind="items", inherits=True))
+    return read_rows(source, Reading(**reading, table_kind="items", inherits=True))
 
 
 def as_log(data: Dataset) -> Log:
@@ -209,13 +210,14 @@ def inherited_reading(training: Dataset | DatasetInfo, given: Mapping[str, Any])
 def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:
     settings = Reading(reading.columns, encoding=reading.encoding, inherits=True)
     if items is not None:
-        log = replace(log, items=_rows(items, replace(settings, table_kind="items")))
+        log = replace(log, items=read_rows(items, replace(settings, table_kind="items")))
     if users is not None:
-        log = replace(log, users=_rows(users, replace(settings, table_kind="users")))
+        log = replace(log, users=read_rows(users, replace(settings, table_kind="users")))
     return log
 
 
-def _rows(source: Any, reading: Reading) -> pl.DataFrame:
+def read_rows(source: Any, reading: Reading) -> pl.DataFrame:
+    """A source's rows in the canonical columns, not yet cleaned."""
     found = _read(source, reading, None)
     return found.rows if isinstance(found, Log) else found.frame()
 

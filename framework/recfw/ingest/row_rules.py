@@ -3,7 +3,8 @@
 In these rows, `user` and `item` are integer codes, with -1 for a blank id.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -115,4 +116,15 @@ def with_series(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFram
         pl.DataFrame(list((rows.to_dict() | {c.name: c for c in columns}).values()))
         if columns
         else rows
+    )
+
+
+def binarized(rows: pl.DataFrame, settings: Mapping[str, Any]) -> pl.DataFrame:
+    """Later rows for a training set that was binarized: low ratings rejected, the rest implicit."""
+    threshold = settings.get("filters", {}).get("binarize")
+    if threshold is None or "rating" not in rows:
+        return rows
+    low = pl.when(pl.col("rating") < threshold).then(pl.lit("rating below the threshold"))
+    return rows.with_columns(reason=pl.coalesce("reason", low) if "reason" in rows else low).drop(
+        "rating"
     )

@@ -25,12 +25,11 @@ from recfw.model import persistence
 from recfw.model.choice import Choice
 from recfw.model.diversity import Diversifier
 from recfw.model.frames import list_columns, source_column
-from recfw.model.histories import Histories, MemoryHistories
+from recfw.model.histories import Histories
 from recfw.model.item_queries import basket_cosines, item_z_scores, single_item_query
 from recfw.model.reasons import reasons_for
 from recfw.model.request import Request, known_users, unknown_users, warn_of_unknown
 from recfw.roles.capabilities import Capabilities
-from recfw.roles.context import Context
 from recfw.roles.loader import READING_OPTIONS
 from recfw.roles.stages import Ranker
 from recfw.runtime.cluster import Progress, map_jobs
@@ -50,7 +49,8 @@ class Model:
         plan: The unfitted stages, each with its options, for `update`.
         info: The training set's vocabularies and statistics.
         histories: Where the users' events come from.
-        metadata: How it was made: plugins, options, seed, goal, repeats, notes, choices, curves.
+        metadata: How it was made: plugins, options, seed, goal, repeats, validation, notes,
+            choices, curves.
         device: "auto", "cpu" or "cuda".
         files: The text files that were saved with it, by name.
         saved_with: For a loaded model, the versions of the plugins that saved it.
@@ -341,22 +341,6 @@ class Model:
     @cached_property
     def _item_cosine(self) -> ItemCosine:
         return ItemCosine(self.data)
-
-
-def build_model(name: str, plan: Plan, ranker: Ranker, context: Context) -> Model:
-    """The model of a ranker that was just fitted or updated in this context."""
-    metadata = {
-        "plugins": name,
-        "options": plan.options,
-        "seed": context.seed,
-        "goal": context.goal,
-        "repeats": context.repeats,
-        "notes": list(dict.fromkeys(context.notes)),
-        "choices": context.choices,
-        "curves": context.curves,
-    }
-    info = persistence.info_for(ranker, context.whole)
-    return Model(ranker, plan, info, MemoryHistories(info, context.whole), metadata, context.device)
 
 
 @check_keywords()

@@ -40,7 +40,9 @@ def save_fields(
 ) -> None:
     data = histories.training_set
     # The ledger's rejects are not needed to serve, and may name people who are in no event.
-    kept = MemoryHistories(info, replace(data, ledger=Ledger(len(data))), histories.added)
+    kept = MemoryHistories(
+        info, replace(data, ledger=Ledger(len(data)), test_split=None), histories.added
+    )
     encoder = Encoder(CLASSES)
     fitted = {"ranker": ranker, "info": info, "histories": kept}
     state = {name: encoder.encode(value, f"The {name}") for name, value in fitted.items()}

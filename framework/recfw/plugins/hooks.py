@@ -1,5 +1,6 @@
 """The pluggy hook specifications. A hook that registers plugins must import nothing heavy."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +40,8 @@ class Run:
         curves: Values by epoch, such as a loss.
         model: The folder of a saved model that is to be logged.
         children: Nested runs, such as a tuning's trials.
+        main: The names of the metrics to show first.
+        id: A unique text, which is the same in every hook call about this run.
     """
 
     command: str
@@ -51,6 +54,8 @@ class Run:
     curves: dict[str, list[float]] = field(default_factory=dict)
     model: str | None = None
     children: "list[Run]" = field(default_factory=list)
+    main: list[str] = field(default_factory=list)
+    id: str = field(default_factory=lambda: os.urandom(16).hex())
 
 
 ROLE_HOOKS = {
@@ -128,3 +133,8 @@ def recfw_default_segmenter(data: Any) -> str | None:
 @hookspec
 def recfw_run_finished(run: Run) -> None:
     """Record a finished run. A failure here becomes a warning and never costs the result."""
+
+
+@hookspec
+def recfw_child_run_finished(run: Run, child: Run) -> None:
+    """Record a trial as soon as it ends. It comes again among the finished run's `children`."""

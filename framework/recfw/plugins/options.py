@@ -20,7 +20,7 @@ def option(
     *,
     least: float | None = None,
     most: float | None = None,
-    tune: tuple[float, float] | None = None,
+    tune: tuple[float, float] | list[Any] | None = None,
     when: str | None = None,
 ) -> T:
     """Declare a dataclass field as a plugin's option.
@@ -30,7 +30,7 @@ def option(
         help: One line for `recfw plugins show`.
         least: The lowest value that is accepted.
         most: The highest value that is accepted.
-        tune: The range that `tune` searches. Without one, the option is not tuned.
+        tune: What `tune` searches: a range as a tuple `(low, high)`, or a list of choices.
         when: Limits tuning to a goal ("top", "next" or "rating"), to "lists", to "repeats", or to
             data with the column of this name.
     """
@@ -108,7 +108,7 @@ def _convert(value: Any, hint: Any, limits: Mapping[str, Any]) -> Any:
     if isinstance(value, str) and value.lower() == "none" and type(None) in get_args(hint):
         return None
     if get_origin(hint) is tuple and not isinstance(value, list | tuple):
-        value = str(value).split(",")
+        value = [part.strip() for part in str(value).split(",") if part.strip()]
     try:
         config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
         value = TypeAdapter(hint, config=config).validate_python(value)
@@ -132,3 +132,10 @@ def has_generated_init(kind: type) -> bool:
     """Whether a class is constructed from its dataclass fields alone."""
     defining = next(base for base in kind.__mro__ if "__init__" in vars(base))
     return "__dataclass_fields__" in vars(defining)
+
+
+def describe_range(tune: tuple[float, float] | list[Any] | None) -> str:
+    """A tuning range for display."""
+    if isinstance(tune, list):
+        return " or ".join(map(str, tune))
+    return "{:g} to {:g}".format(*tune) if tune else ""

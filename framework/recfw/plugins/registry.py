@@ -156,20 +156,21 @@ class Registry:
             (p for p in same_name if p.target.startswith(package) and p.load() is kind), None
         )
 
-    def finish(self, run: Run) -> None:
-        """Call `recfw_run_finished`. A tracker that fails gives a warning and stops no other.
+    def finish(self, run: Run, parent: Run | None = None) -> None:
+        """Tell the trackers. One that fails gives a warning and stops no other.
 
         Args:
             run: The finished run.
+            parent: The run that it is a child of, if that is still going on.
         """
-        implementations = self.hook.recfw_run_finished.get_hookimpls()
+        name = "recfw_child_run_finished" if parent else "recfw_run_finished"
+        implementations = getattr(self.hook, name).get_hookimpls()
         trackers = [one for one in implementations if not (one.wrapper or one.hookwrapper)]
         # pluggy stops at the first exception, so guarded copies take the trackers' place.
-        wrappers = self._manager.subset_hook_caller(
-            "recfw_run_finished", [t.plugin for t in trackers]
-        )
+        wrappers = self._manager.subset_hook_caller(name, [t.plugin for t in trackers])
+        arguments = {"run": parent, "child": run} if parent else {"run": run}
         with _reporting_failure("a hook wrapper"):
-            wrappers.call_extra([_guarded(tracker) for tracker in trackers], {"run": run})
+            wrappers.call_extra([_guarded(tracker, arguments) for tracker in trackers], arguments)
 
     def _collect(self, package: str, version: str) -> None:
         """Call the registration hooks. Any spec that is new belongs to this package."""
@@ -207,10 +208,10 @@ def _key(name: str, role: str) -> Key:
     return name, role == "splitter"
 
 
-def _guarded(tracker: pluggy.HookImpl) -> Callable[[Run], None]:
-    def track(run: Run) -> None:
+def _guarded(tracker: pluggy.HookImpl, arguments: dict[str, Run]) -> Callable[[], None]:
+    def track() -> None:
         with _reporting_failure(tracker.plugin_name):
-            tracker.function(*[run for _ in tracker.argnames])
+            tracker.function(*[arguments[name] for name in tracker.argnames])
 
     return track
 

@@ -169,11 +169,21 @@ class Capabilities:
         "state", STAGES, "Set the fitted state from what `state` returned."
     )
 
+    validated_by = Declaration[str | None](
+        None,
+        "splitter",
+        """The name of the splitter that mirrors it inside the training data, if it does not
+        serve for that itself. Validation takes one split, so `kfold` names `random`.""",
+    )
+
     input_kind = Declaration[Literal["lists", "predictions", "scores"]](
         "lists",
         "evaluator",
         """What `measure` receives: `Lists` for `"lists"`, and `Predictions` for `"predictions"`.
         With `"scores"` it may call `Lists.scores`, and runs only when it is named.""",
+    )
+    higher_is_better = Declaration(
+        True, "evaluator", "Set it to false for an error or a bias, so that tuning lowers it."
     )
     overall = Method[Callable[[Any], float]](
         "results",

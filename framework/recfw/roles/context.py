@@ -1,5 +1,6 @@
 """What a stage receives besides the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -12,6 +13,26 @@ if TYPE_CHECKING:
     from recfw.roles.stages import Part, Reducer, Segmenter, Similarity
 
 Goal: TypeAlias = Literal["top", "next", "rating"]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How anything that chooses, tunes or stops early validates. `Holdout.of` reads it.
+
+    Attributes:
+        split: A splitter, its name, or a source of validation events. By default, validation
+            mirrors the test's split or, without a test, takes the goal's.
+        objective: The metric to optimize, as for `evaluate`. By default NDCG, or RMSE for ratings.
+        k: The cutoff of an objective that names none.
+        relevant: The lowest rating that is a hit; by default, three quarters up the scale.
+        target_events: The event types that count as hits, if not all do.
+    """
+
+    split: Any = None
+    objective: Any = None
+    k: int = 10
+    relevant: float | None = None
+    target_events: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,7 @@ class Context:
         reducer: The fitted reducer, for a stage that `uses` one.
         similarity: The fitted similarity, for a stage that `uses` one.
         parts: For a ranker that `wraps` others, those rankers, unfitted.
+        validation: How to validate, for `Holdout.of`.
     """
 
     whole: Dataset
@@ -50,6 +72,7 @@ class Context:
     reducer: "Reducer | None" = None
     similarity: "Similarity | None" = None
     parts: "tuple[Part, ...]" = ()
+    validation: Validation = field(default_factory=Validation)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The splitter role: what it receives and what it returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -17,12 +18,14 @@ class Split:
         test: The held-out events.
         description: How it was made, for the printed protocol.
         history: For users who are held out whole, the events that their queries show.
+        notes: Sentences on anything that a reader of the results should know.
     """
 
     train: Dataset
     test: Dataset
     description: str = "the given training and test sets"
     history: Dataset | None = None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class SplitSettings:
         folds: The number of folds.
         cutoff: The time from which to hold events out, in UTC, if one was given.
         seed: The seed for every random number.
+        target_events: The event types that count as hits, if not all do.
     """
 
     goal: Goal
@@ -42,6 +46,7 @@ class SplitSettings:
     folds: int
     cutoff: datetime | None
     seed: int
+    target_events: Sequence[str] = ()
 
 
 class Splitter(Protocol):

@@ -16,6 +16,7 @@ from recfw.data.queries import Pairs, Queries
 from recfw.inference.batches import BatchScores
 from recfw.ingest.loading import load
 from recfw.pipeline import Pipeline
+from recfw.plugins.registry import registry
 from recfw.roles.capabilities import Capabilities, predicts
 from recfw.roles.context import ItemFilter
 from recfw.roles.stages import STAGE_METHODS
@@ -206,6 +207,10 @@ def restores_its_state(subject: Subject) -> None:
     require(close(*results), "restore must set all that state returns.")
 
 
+def names_a_splitter(subject: Subject) -> None:
+    registry().get(str(subject.offered.validated_by), "splitter")
+
+
 def takes_a_known_input(subject: Subject) -> None:
     require(
         subject.offered.input_kind in ("lists", "predictions", "scores"),
@@ -287,6 +292,8 @@ RULES: dict[str, Callable[[Subject], None]] = {
     "state": restores_its_state,
     "restore": restores_its_state,
     "input_kind": takes_a_known_input,
+    "higher_is_better": _is_a_flag("higher_is_better"),
+    "validated_by": names_a_splitter,
     "overall": sums_up_the_run,
     "general": _is_a_flag("general"),
     "paths": lists_the_files_of_a_source,

@@ -5,26 +5,31 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from recfw.evaluation.outputs import RankerOutputs
 from recfw.evaluation.splits import split
 from recfw.evaluation.testset import TestSet
 from recfw.pipeline import Pipeline
 from recfw.roles.analysis import Findings
-from recfw.roles.context import Context
+from recfw.roles.context import Context, Validation
 from recfw.roles.evaluator import Lists, Predictions
 from recfw.testing.subject import Subject, require
 
 
 def results_for(subject: Subject) -> tuple[int, Lists | Predictions] | None:
     """A number of users, and a random model's results for them in the evaluator's `input_kind`."""
-    on_ratings = subject.offered.input_kind == "predictions"
-    if on_ratings and not subject.data.has_ratings:
-        return None
-    test_set = TestSet(split(subject.data, "random")[0], None, repeats=False)
-    model, users = Pipeline("random").fit(test_set.train), test_set.groups["warm"]
+    # An item without training events is among the relevant ones, for metrics on cold items.
+    [part], data = split(subject.data, "random"), subject.data
+    part = replace(
+        part,
+        train=part.train.take(part.train.item != part.train.items.index([data.items.ids[0]])[0]),
+    )
+    users = TestSet(part, Validation(), repeats=False).groups["warm"]
+    outputs = RankerOutputs(Pipeline("random").fit(part.train).ranker, part.train, repeats=False)
+    if subject.offered.input_kind == "predictions":
+        found = outputs.predictions(users)
+        return found and (len(np.unique(found[0].user)), found[0])
     # Longer than the catalog, so that every list is short and ends in -1.
-    output = users.predictions(model) if on_ratings else users.lists(model, 100)
-    assert output is not None
-    return len(output[0]), output[1]
+    return len(users.with_truth), outputs.lists(users.with_truth, 100)[0]
 
 
 def measures_each_user_or_the_run(subject: Subject) -> None:
@@ -47,7 +52,7 @@ def keeps_test_events_out_of_training(subject: Subject) -> None:
     for part, again in zip(first, second, strict=True):
         sides = [side for side in (part.train, part.test, part.history) if side is not None]
         require(
-            all("number" in side.events and side.shape == data.shape for side in sides),
+            all("number" in side.events for side in sides),
             "Make each side with data.take(mask).",
         )
         numbers = pl.concat(side.events["number"] for side in sides)

@@ -18,9 +18,11 @@ from recfw.data.event_types import event_kind, event_weights
 from recfw.data.features import Features, words
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
+from recfw.evaluation.metrics import parse_metric
 from recfw.inference.batches import BatchScores, score_batches
 from recfw.inference.explaining import explain
 from recfw.inference.ranking import score_pairs, top_n
+from recfw.plugins.options import describe_range
 from recfw.runtime.devices import gpu_for
 from recfw.runtime.kernels import kernel, vector_kernel
 from recfw.runtime.memory import blocks, require_memory
@@ -64,6 +66,7 @@ __all__ = [
     "decayed_popularity",
     "dense",
     "dense_scores",
+    "describe_range",
     "dot_products",
     "embed",
     "embed_rows",
@@ -80,6 +83,7 @@ __all__ = [
     "offsets_of",
     "openmp_conflict",
     "pair_matrix",
+    "parse_metric",
     "randomized_svd",
     "rename_keys",
     "require_memory",

@@ -9,13 +9,13 @@ with needs_extra("neural"):
     from torch import Tensor, nn
 
     from recfw.toolkit.behavior import BEHAVIORS
+    from recfw.toolkit.neural.early_stopping import EarlyStopping, Scorer
     from recfw.toolkit.neural.layers import Dropout, ItemVectors, SelfAttention, SequenceNetwork
     from recfw.toolkit.neural.sequence_ranker import SequenceRanker
     from recfw.toolkit.neural.training import (
         NetworkCache,
         TrainingOptions,
         device_for,
-        hold_out_entries,
         load_weights,
         low_precision,
         rename_weights,
@@ -28,15 +28,16 @@ __all__ = [
     "BEHAVIORS",
     "Batch",
     "Dropout",
+    "EarlyStopping",
     "ItemVectors",
     "NetworkCache",
+    "Scorer",
     "SelfAttention",
     "SequenceNetwork",
     "SequenceRanker",
     "Tensor",
     "TrainingOptions",
     "device_for",
-    "hold_out_entries",
     "load_weights",
     "low_precision",
     "nn",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ from recfw.plugins.registry import name_of
 from recfw.roles.context import Context
 from recfw.runtime.memory import require_memory
 from recfw.scoring.scores import Product, Scores
+from recfw.toolkit.neural.early_stopping import EarlyStopping, Scorer
 from recfw.toolkit.neural.layers import ItemVectors, SequenceNetwork
 from recfw.toolkit.neural.sequence_trainer import SequenceTrainer
 from recfw.toolkit.neural.training import NetworkCache, device_for, rename_weights, train
@@ -39,7 +40,7 @@ VERSION_1_LAYERS = {
 class SequenceRanker:
     """Learns to tell each step's next item, or for the goal "top" one of the next few.
 
-    The last events of some users are held out to stop early, and join in a final epoch. With
+    Some users' validation events are held out to stop early, and join in a final epoch. With
     repeats, a second head tells whether an item of the history comes again, and which.
     """
 
@@ -100,21 +101,29 @@ class SequenceRanker:
             if self.features
             else np.zeros((data.n_items, 0), np.float32)
         )
-        trainer = SequenceTrainer(self, data, context)
-        validate = trainer.validate if len(trainer.validation_users) else None
+        stopping = EarlyStopping.of(data, context, self.patience)
+        trainer = SequenceTrainer(self, stopping.train, data, context)
+        validate = stopping.validator(
+            lambda network: Scorer(partial(self._score_with, network, trainer.device))
+        )
         self.weights_ = train(name_of(self), self._build, trainer.losses, validate, self, context)
         vars(self).pop("_networks", None)
 
     def score(self, queries: Queries) -> Scores:
         device = device_for(30.0 * self.rank**2 * np.minimum(queries.lengths, self.length).sum())
-        network, windows = self._networks.on(device), Windows(queries, device)
+        return self._score_with(self._networks.on(device), device, queries)
+
+    def _score_with(
+        self, network: SequenceNetwork, device: torch.device, queries: Queries
+    ) -> Scores:
+        windows = Windows(queries, device)
         nonempty = np.flatnonzero(queries.lengths)
         unscored = np.flatnonzero(~(self.known_ | self.features_.any(axis=1)))
         # Without repeats, a query's last state stands for all of its scores.
         found = np.full(
             (len(queries), queries.n_items if self.repeats_ else self.rank), np.nan, np.float32
         )
-        compute = self.scores_at if self.repeats_ else self._last_states
+        compute = self._scores_with_repeats if self.repeats_ else self._last_states
         with torch.no_grad():
             for rows, block in compute(network, windows, nonempty, queries.offsets[nonempty + 1]):
                 found[nonempty[rows]] = block.cpu().numpy()
@@ -123,7 +132,7 @@ class SequenceRanker:
         found[:, unscored] = np.nan
         return found
 
-    def scores_at(
+    def _scores_with_repeats(
         self, network: SequenceNetwork, windows: Windows, users: Array, ends: Array
     ) -> Iterator[tuple[Array, Tensor]]:
         """Blocks of scores for what follows the histories of these queries up to `ends`."""

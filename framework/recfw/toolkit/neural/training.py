@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recfw.data.arrays import Array, Sparse, rows_of, with_values
+from recfw.data.arrays import Array
 from recfw.errors import RecfwError
 from recfw.roles.context import Context
 from recfw.runtime.devices import gpu_for
 
 Network = TypeVar("Network", bound=nn.Module)
 Weights = dict[str, Array]
-VALIDATION_SHARE, VALIDATION_ROWS = 0.1, 1000  # enough to see a plateau, and cheap to score
 RATE_CUT = 0.25  # of the learning rate, after the first plateau
 
 
@@ -133,20 +132,6 @@ def shuffled_batches(rows: Array, size: int, random: np.random.Generator) -> Ite
     """The rows in random order, `size` at a time."""
     shuffled = random.permutation(rows)
     return (shuffled[start : start + size] for start in range(0, len(rows), size))
-
-
-def hold_out_entries(rows: Sparse, seed: int) -> tuple[Array, Sparse, Sparse]:
-    """Some rows to validate on, the matrix with a tenth of their entries zeroed, and that tenth."""
-    random = np.random.default_rng(seed)
-    validation_rows = np.sort(random.permutation(rows.shape[0])[:VALIDATION_ROWS])
-    held_out = (random.random(rows.nnz) < VALIDATION_SHARE) & np.isin(
-        rows_of(rows.indptr), validation_rows
-    )
-    return (
-        validation_rows,
-        with_values(rows, rows.data * ~held_out),
-        with_values(rows, rows.data * held_out),
-    )
 
 
 def _epoch(name: str, network: nn.Module, optimizer: Any, losses: Iterable[Tensor]) -> float:

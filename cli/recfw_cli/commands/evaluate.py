@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recfw
+from recfw_cli import flags, output, protocol_flags, terminal, views
+from recfw_cli.command import Command
+from recfw_cli.job import Job
+from recfw_cli.protocol import evaluators_of
+
+
+@click.command(cls=Command)
+@click.argument(
+    "sources", metavar="MODEL|LISTS...", nargs=-1, required=True, type=click.Path(exists=True)
+)
+@click.option("--test", metavar="SRC", required=True, help="The events to find.")
+@click.option(
+    "--data",
+    metavar="SRC",
+    help="The training events, for the baselines and what was seen. [default: the first model's]",
+)
+@click.option(
+    "--repeats/--no-repeats",
+    default=None,
+    help="Count items that the user has already seen. [default: as the first model does]",
+)
+@flags.together(protocol_flags.history, protocol_flags.cutoffs, protocol_flags.metrics, flags.hits)
+@flags.together(flags.out_file, flags.hardware, flags.source)
+def evaluate(**given: Any) -> None:
+    """Measure saved models, or another tool's lists, on a test set.
+
+    Lists are a TREC run, or a table of user, item, and rank or score. A table with a column named
+    prediction holds estimated ratings.
+    """
+    job = Job(given)
+    if given["out"]:
+        output.check_output(given["out"])
+    if not given["data"]:
+        for name in (*job.filters, *job.tables, *flags.chosen(given, ("rejects",))):
+            raise recfw.RecfwError(
+                f"The option {name} applies to the training events; give --data too."
+            )
+    sources = {
+        name: recfw.load_model(name, given["device"]) if Path(name).is_dir() else name
+        for name in given["sources"]
+    }
+    result = recfw.evaluate_saved(
+        sources,
+        given["test"],
+        train=job.data() if given["data"] else None,
+        metrics=evaluators_of(job) if given["metrics"] or job.settings("evaluator") else None,
+        **{name: given[name] for name in ("history", "k", "relevant", "target_events", "repeats")},
+        **job.reading,
+    )
+    if given["as_json"]:
+        terminal.print_json(result.to_dict())
+    else:
+        views.show_evaluation(result)
+    if given["out"]:
+        output.write(result.table(), given["out"])

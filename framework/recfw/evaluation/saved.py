@@ -1,0 +1,144 @@
+"""Measures saved models, and lists or estimates that another tool made, on a test set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from recfw.errors import RecfwError, first_few
+from recfw.evaluation.evaluate import (
+    baselines_for,
+    checked_test_set,
+    cutoffs_of,
+    fit_and_measure,
+    main_cutoff,
+)
+from recfw.evaluation.metrics import default_metrics, metrics_of
+from recfw.evaluation.outputs import Outputs, RankerOutputs
+from recfw.evaluation.result_tables import (
+    ResultTables,
+    TableOutputs,
+    model_results,
+    read_results,
+    with_items,
+)
+from recfw.evaluation.results import Evaluation, FoldResult, combine, measure_groups
+from recfw.evaluation.splits import given_split
+from recfw.evaluation.testset import TestSet
+from recfw.ingest.filters import as_names, require_targets
+from recfw.ingest.loading import load
+from recfw.keywords import check_keywords
+from recfw.model.model import Model
+from recfw.roles.context import Validation
+from recfw.roles.loader import READING_OPTIONS
+from recfw.roles.splitter import Split
+from recfw.runtime.cluster import no_progress
+from recfw.runtime.devices import run_on
+
+# Without a training set, only the metrics that compare with the truth alone mean anything.
+ACCURACY = ("ndcg", "precision", "recall", "hit-rate", "map", "mrr", "rmse", "mae")
+
+
+@check_keywords(READING_OPTIONS)
+def evaluate_saved(
+    sources: Mapping[str, Any],
+    test: Any,
+    *,
+    train: Any = None,
+    history: Any = None,
+    k: int | Sequence[int] = 10,
+    relevant: float | None = None,
+    target_events: str | Sequence[str] = (),
+    repeats: bool | None = None,
+    metrics: Sequence[Any] | None = None,
+    **reading: Any,
+) -> Evaluation:
+    """Measure fitted models and ready-made results on the same test users. Nothing is tuned.
+
+    Args:
+        sources: By name, a `Model`, or a file or frame of lists (user, item, and rank or score;
+            or a TREC run) or of estimates (user, item, prediction).
+        test: The test events, as anything that `load` reads.
+        train: The training events, which tell warm users from cold ones and what was seen, and on
+            which the baselines are fitted. By default the first model's. Without any, all test
+            users count, and only accuracy is measured.
+        history: For test users who are not in the training set, the events that they show.
+        repeats: Whether items that a user has seen can be hits. By default, as for the first model.
+        k, relevant, target_events, metrics: As for `evaluate`.
+        **reading: The reading options of `load`, for `test` and `history`.
+    """
+    models = [source for source in sources.values() if isinstance(source, Model)]
+    repeats = bool(models and models[0].metadata["repeats"]) if repeats is None else repeats
+    if train is None and not models:
+        held_out = load(test, **reading)
+        part = Split(held_out.take(np.zeros(len(held_out), bool)), held_out, "the given test set")
+    else:
+        part = given_split(
+            models[0].data if train is None else load(train), test, history=history, **reading
+        )
+    cutoffs, known = cutoffs_of(k), part.train
+    require_targets(part.test, as_names(target_events))
+    settings = Validation(None, None, main_cutoff(cutoffs), relevant, as_names(target_events))
+    chosen = metrics_of(
+        (default_metrics() if len(known) else ACCURACY) if metrics is None else metrics, cutoffs
+    )
+
+    # A model of other data has other indices, so it too is measured by its results' ids.
+    native = {
+        name for name, s in sources.items() if isinstance(s, Model) and s.data.hash == known.hash
+    }
+    tables = {
+        name: model_results(source, part, max(metric.k for metric in chosen))
+        if isinstance(source, Model)
+        else read_results(source, known)
+        for name, source in sources.items()
+        if name not in native
+    }
+    test_set = checked_test_set(part, settings, repeats)
+    results, notes = {}, list(part.notes)
+    outputs: Outputs
+    for name, source in sources.items():
+        if name in native:
+            outputs = RankerOutputs(source.ranker, known, repeats)
+            results[name] = run_on(
+                source.device, partial(measure_groups, outputs, test_set, chosen, False)
+            )
+        else:
+            # Another tool may list items that the training set lacks, and be right about them.
+            wider = replace(part, train=with_items(known, tables[name]))
+            outputs = TableOutputs(tables[name], wider.train)
+            results[name] = measure_groups(
+                outputs, TestSet(wider, settings, repeats), chosen, False
+            )
+            notes += _coverage_notes(name, tables[name], test_set)
+    baselines = baselines_for(known, sources, repeats) if len(known) else {}
+    for name, baseline in baselines.items():
+        results[name] = fit_and_measure(test_set, chosen, False, baseline, no_progress)
+    protocol = {
+        "k": settings.k,
+        "cutoffs": cutoffs,
+        "objective": f"ndcg@{settings.k}",
+        "repeats": repeats,
+        "target_events": list(settings.target_events),
+    }
+    return combine(
+        [FoldResult.of(part, test_set, results, False)],
+        [replace(part, notes=notes)],
+        protocol,
+        list(baselines),
+    )
+
+
+def _coverage_notes(name: str, tables: ResultTables, test_set: TestSet) -> list[str]:
+    users = test_set.groups["warm"].with_truth.ids
+    if tables.lists is None or not (
+        missing := int((~users.is_in(tables.lists["user"].implode())).sum())
+    ):
+        return []
+    if missing == len(users):
+        raise RecfwError(
+            f"{name} has a list for none of the test users ({first_few(users)}); check the ids."
+        )
+    return [f"{name} has no list for {missing:,} of the {len(users):,} users, who count as misses."]

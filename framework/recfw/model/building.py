@@ -1,0 +1,42 @@
+"""Makes a `Model` of a fitted ranker."""
+
+from typing import Any
+
+from recfw.composition.plan import Plan
+from recfw.model import persistence
+from recfw.model.histories import MemoryHistories
+from recfw.model.model import Model
+from recfw.plugins.registry import registry
+from recfw.roles.context import Context, Validation
+from recfw.roles.stages import Ranker
+
+
+def build_model(name: str, plan: Plan, ranker: Ranker, context: Context) -> Model:
+    """The model of a ranker that was just fitted or updated in this context."""
+    metadata = {
+        "plugins": name,
+        "options": plan.options,
+        "seed": context.seed,
+        "goal": context.goal,
+        "repeats": context.repeats,
+        "validation": _portable(context.validation),
+        "notes": list(dict.fromkeys(context.notes)),
+        "choices": context.choices,
+        "curves": context.curves,
+    }
+    info = persistence.info_for(ranker, context.whole)
+    return Model(ranker, plan, info, MemoryHistories(info, context.whole), metadata, context.device)
+
+
+def _portable(validation: Validation) -> dict[str, Any]:
+    """The settings that an update can use again: names, and no instances or validation files."""
+    is_splitter = isinstance(validation.split, str) and validation.split in [
+        p.name for p in registry().all("splitter")
+    ]
+    return {
+        "split": validation.split if is_splitter else None,
+        "objective": validation.objective if isinstance(validation.objective, str) else None,
+        "k": validation.k,
+        "relevant": validation.relevant,
+        "target_events": list(validation.target_events),
+    }
