@@ -15,7 +15,7 @@ from recfw_cli import COMMANDS
 from samples import ROOT, cli, released, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-GENERATOR = runpy.run_path(ROOT / "docs" / "generate.py")
+GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate.py"))
 
 
 def examples(text):
