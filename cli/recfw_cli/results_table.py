@@ -1,7 +1,6 @@
 """A comparison as a table for a paper, in LaTeX that needs no package, or in Markdown."""
 
 import math
-import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,6 @@ from recfw_cli.markup import escape_latex, escape_markdown
 
 # As many as fit the text width of LaTeX's article class, beside the pipelines' names.
 COLUMNS, COLUMNS_WITH_DEVIATION = 6, 3
-LEGEND_WIDTH = 70
 ACRONYMS = ("ndcg", "map", "mrr", "rmse", "mae", "auc")
 
 Cell = dict[str, Any]  # a row of `Comparison.summary`
@@ -44,7 +42,7 @@ def latex(summaries: Mapping[str, pl.DataFrame], against: str | None) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(cells + [""] * (width - len(cells))) + r" \\"
 
-    lines = [r"{\small", rf"\begin{{tabular}}{{{'l' * width}}}"]
+    lines = [r"{\small\renewcommand{\arraystretch}{1.15}", rf"\begin{{tabular}}{{{'l' * width}}}"]
     for block in blocks:
         titles = [escape_latex(_title(metric)) for metric in block.metrics]
         lines += [r"\hline", line([rf"\textit{{{escape_latex(block.data)}}}", *titles]), r"\hline"]
@@ -54,7 +52,7 @@ def latex(summaries: Mapping[str, pl.DataFrame], against: str | None) -> str:
             for name, cells in block.rows.items()
         ]
     lines.append(r"\hline")
-    for text in textwrap.wrap(_legend(summaries, against), LEGEND_WIDTH):
+    for text in _legend(summaries, against):
         text = escape_latex(text).replace("±", r"$\pm$").replace("†", r"$\dagger$")
         lines.append(rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {text}}} \\")
     return "\n".join([*lines, r"\end{tabular}}", ""])
@@ -73,7 +71,7 @@ def markdown(summaries: Mapping[str, pl.DataFrame], against: str | None) -> str:
             ),
         ]
         lines += [*(f"| {' | '.join(row)} |" for row in rows), ""]
-    return "\n".join([*lines, escape_markdown(_legend(summaries, against)), ""])
+    return "\n".join([*lines, escape_markdown(" ".join(_legend(summaries, against))), ""])
 
 
 def _blocks(summaries: Mapping[str, pl.DataFrame], most: float) -> Iterator[Block]:
@@ -119,10 +117,14 @@ def _has_deviation(summaries: Mapping[str, pl.DataFrame]) -> bool:
     return any(summary["sd"].count() for summary in summaries.values())
 
 
-def _legend(summaries: Mapping[str, pl.DataFrame], against: str | None) -> str:
+def _legend(summaries: Mapping[str, pl.DataFrame], against: str | None) -> list[str]:
+    """In lines that are shorter than the table."""
     spread = "Mean ± standard deviation over folds and seeds. " * _has_deviation(summaries)
-    marks = f"* better and † worse than {against}" if against else "* better than all others"
-    return f"{spread}The best is in bold; {marks} (paired t-test with Holm's correction, p < 0.05)."
+    return [
+        f"{spread}Best in bold.",
+        f"* Better, † worse than {against}" if against else "* Better than all others",
+        "(paired t-test with Holm's correction, p < 0.05).",
+    ]
 
 
 FORMATS: dict[str, Callable[[Mapping[str, pl.DataFrame], str | None], str]] = {

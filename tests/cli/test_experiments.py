@@ -81,6 +81,11 @@ def test_another_tools_lists_and_estimates_by_hand():
     assert result["metrics"]["lists.csv"]["mrr@10"] == pytest.approx((1 + 1 / 2 + 0) / 3)
     assert result["metrics"]["estimates.csv"]["mae"] == pytest.approx(0.5)
     assert any("no list for 1 of the 3 users" in note for note in result["notes"])
+    write("dirty.csv", "user,item,score\nu,A,1\nu,B,oops\nv,C,2\nw,A,3\n")
+    assert (
+        "bad score on line 3"
+        in cli("evaluate", "dirty.csv", "--test", "test.csv", fails=True).stderr
+    )
     write("other.csv", "user,item\nx,A\n")
     assert "check the ids" in cli("evaluate", "other.csv", "--test", "test.csv", fails=True).stderr
 

@@ -77,6 +77,8 @@ def read_results(source: Any, train: Dataset) -> ResultTables:
         user=train.users.normalize_ids(rows["user"]), item=train.items.normalize_ids(rows["item"])
     ).drop_nulls(["user", "item"])
     if "prediction" in rows:
+        if not rows["prediction"].count():
+            raise RecfwError(f"{source} has no value in its column prediction; check the export.")
         return ResultTables(
             None, rows.select("user", "item", "prediction").unique(["user", "item"], keep="last")
         )
@@ -114,11 +116,11 @@ def _read_table(source: Any) -> pl.DataFrame:
     rows = read_rows(
         source, Reading(CARRIERS | {"timestamp": "none"}, preset="none", inherits=True)
     )
-    if "reason" in rows and rows["reason"].count():
-        raise RecfwError(
-            f"{source} has rows that cannot be read "
-            f"({first_few(rows['reason'].drop_nulls().unique())}); repair them."
-        )
+    if "reason" in rows and len(bad := rows.drop_nulls("reason")):
+        reasons = bad["reason"].cast(pl.String).str.replace_many(CARRIERS)
+        places = [f" on line {line}" for line in bad["line"]] if "line" in bad else [""] * len(bad)
+        named = first_few(reason + place for reason, place in zip(reasons, places, strict=True))
+        raise RecfwError(f"{source} has rows that cannot be read ({named}); repair them.")
     return rows.rename(CARRIERS, strict=False)
 
 
@@ -126,7 +128,7 @@ def _is_trec(source: Any) -> bool:
     if not isinstance(source, str | PathLike) or not Path(source).is_file():
         return False
     with Path(source).open("rb") as file:
-        return bool(re.fullmatch(TREC_LINE, file.readline(10_000)))
+        return bool(re.fullmatch(TREC_LINE, (file.read(10_000).splitlines() or [b""])[0]))
 
 
 def _read_trec(path: Path) -> pl.DataFrame:
