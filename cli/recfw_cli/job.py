@@ -81,7 +81,7 @@ class Job:
         self, plugins: str | None = None, options: Mapping[str, Any] | None = None
     ) -> Pipeline:
         settings = {name: self.flags[name] for name in PIPELINE_FLAGS}
-        if settings["objective"]:
+        if settings["objective"] and self.settings("evaluator"):  # a name alone can be saved
             settings["objective"] = self.metric(settings["objective"])
         options = self.settings(None) if options is None else options
         return Pipeline(plugins or self.flags["plugins"], options, **settings)

@@ -84,11 +84,14 @@ def _split(job: Job, data: Dataset) -> list[Split]:
 
 
 def _overlap_with_tuning(job: Job, data: Dataset, splits: list[Split], record: str) -> str | None:
-    """A sentence if options were tuned on events that are now the test. Other data cannot tell."""
+    """A sentence if options were tuned on events that are now the test."""
     try:
         tuned = json.loads(record)
         if tuned["data"] != data.hash:
-            return None
+            return (
+                "The config was tuned on other data or with other filters, so any overlap with "
+                "these test events cannot be counted."
+            )
         flags = job.flags | dict.fromkeys(SPLIT_ONLY) | (tuned["flags"] or {})
     except (ValueError, KeyError, TypeError) as error:
         raise RecfwError("The config's tuned-on table is damaged; remove it.") from error

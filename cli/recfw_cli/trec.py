@@ -6,8 +6,14 @@ from urllib.parse import quote
 
 import polars as pl
 
-from recfw import Comparison, write_atomically
+from recfw import Comparison, RecfwError, write_atomically
 from recfw_cli import terminal
+
+
+def check_folder(folder: Path) -> None:
+    """Called before the work. Earlier runs would be judged against the new qrels."""
+    if any(folder.glob("*/fold-*/qrels.txt")):
+        raise RecfwError(f"{folder} holds runs already; remove it, or choose another folder.")
 
 
 def write_runs(results: Mapping[str, Comparison], first_seed: int, folder: Path) -> None:

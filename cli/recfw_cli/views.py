@@ -86,7 +86,8 @@ def _show_protocol(protocol: dict[str, Any]) -> None:
     heading("Results")
     say(
         f"Split: {protocol['split']} "
-        f"({protocol['train_events']:,} to learn from, {protocol['test_events']:,} to find)."
+        f"({protocol['train_events']:,} to learn from, {protocol['test_events']:,} to find"
+        + (", summed over the folds)." if protocol["folds"] > 1 else ").")
     )
     rules = [
         f"{protocol['ranked_users']:,} of the {protocol['warm_users']:,} warm users have "

@@ -12,7 +12,7 @@ from .data.vocabulary import Vocabulary
 from .errors import PluginError, RecfwError, RecfwWarning
 from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import evaluate
-from .evaluation.holdout import Holdout
+from .evaluation.holdout import Holdout, check_validation
 from .evaluation.metrics import Measurement, default_metrics
 from .evaluation.results import Evaluation
 from .evaluation.saved import evaluate_saved
@@ -102,6 +102,7 @@ __all__ = [
     "append",
     "blend",
     "check_model_folder",
+    "check_validation",
     "cluster",
     "compare",
     "create",

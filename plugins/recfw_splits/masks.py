@@ -23,12 +23,19 @@ def latest_share(data: Dataset, share: float) -> Array:
     )
 
 
-def from_last_target(data: Dataset, target_events: Sequence[str]) -> Array:
+def from_last_target(data: Dataset, is_target: Array) -> Array:
     """Each user's last target event with its order, and whatever follows, if a history is left."""
     position, last = np.arange(len(data)), np.full(data.n_users, -1)
-    np.maximum.at(last, data.user, np.where(data.is_event(target_events), position, -1))
+    np.maximum.at(last, data.user, np.where(is_target, position, -1))
     held = with_whole_orders(data, (position >= last[data.user]) & (last[data.user] >= 0))
     return _sparing_histories(data, held)
+
+
+def ordered_targets(data: Dataset, target_events: Sequence[str]) -> Array:
+    """The target events that belong to an order. Views beside purchases have none."""
+    if "order" not in data.events:
+        return np.zeros(len(data), bool)
+    return data.is_event(target_events) & data.events["order"].is_not_null().to_numpy()
 
 
 def pair_draws(data: Dataset, random: np.random.Generator) -> Array:
@@ -51,12 +58,9 @@ def with_whole_orders(data: Dataset, held_out: Array) -> Array:
     return held_out
 
 
-def first_orders(data: Dataset, held_out: Array, target_events: Sequence[str]) -> Array:
+def first_orders(data: Dataset, held_out: Array, is_target: Array) -> Array:
     """Of the held-out events, those of each user's first order that has a target event."""
-    candidates = np.flatnonzero(
-        held_out & data.is_event(target_events) & data.events["order"].is_not_null().to_numpy()
-    )
-    first = np.zeros(len(data), bool)
+    candidates, first = np.flatnonzero(held_out & is_target), np.zeros(len(data), bool)
     first[candidates[np.unique(data.user[candidates], return_index=True)[1]]] = True
     return with_whole_orders(data, first) & held_out
 

@@ -82,10 +82,8 @@ class LeaveLastOut:
 
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         _refuse_cutoff(settings)
-        held_out = masks.from_last_target(data, settings.target_events)
-        part = _split(
-            data, ~held_out, held_out, f"each user's {_last_unit(data, settings)} held out"
-        )
+        held_out, test, what = _last(data, settings)
+        part = _split(data, ~held_out, test, f"each user's {what} held out")
         return [replace(part, notes=_tie_notes(data, held_out))]
 
 
@@ -118,15 +116,14 @@ class UserSplit:
         users = random.permutation(data.active_users)
         is_test_user = np.isin(data.user, users[: round(len(users) * settings.share)])
         if settings.goal == "next":
-            is_target = masks.from_last_target(data, settings.target_events)
-            what = _last_unit(data, settings)
+            is_target, test, what = _last(data, settings)
         else:
-            is_target = masks.pair_draws(data, random) < settings.share
+            is_target = test = masks.pair_draws(data, random) < settings.share
             what = f"random {settings.share:.0%} of pairs"
         description = (
             f"{settings.share:.0%} of users held out, each one's {what} found from the rest"
         )
-        part = _split(data, ~is_test_user, is_test_user & is_target, description)
+        part = _split(data, ~is_test_user, is_test_user & test, description)
         notes = _tie_notes(data, is_test_user & is_target) if settings.goal == "next" else []
         return [replace(part, history=data.take(is_test_user & ~is_target), notes=notes)]
 
@@ -148,8 +145,11 @@ def _temporal(
     cutoff: datetime | None = None,
 ) -> Split:
     """For the goal "next", only the first of each user's held-out orders is to be found."""
-    if settings.goal == "next" and "order" in data.events:
-        test = masks.first_orders(data, test, settings.target_events)
+    if (
+        settings.goal == "next"
+        and (ordered := masks.ordered_targets(data, settings.target_events)).any()
+    ):
+        test = masks.first_orders(data, test, ordered)
         description += ", and each user's next order to be found"
     return _split(data, train, test, description, cutoff)
 
@@ -167,10 +167,13 @@ def _refuse_cutoff(settings: SplitSettings) -> None:
         )
 
 
-def _last_unit(data: Dataset, settings: SplitSettings) -> str:
-    return "last " + (
-        "order" if "order" in data.events else " or ".join(settings.target_events) or "event"
-    )
+def _last(data: Dataset, settings: SplitSettings) -> tuple[Array, Array, str]:
+    """The events to keep from training, those of them that are to be found, and what these are."""
+    if (ordered := masks.ordered_targets(data, settings.target_events)).any():
+        held_out = masks.from_last_target(data, ordered)
+        return held_out, masks.first_orders(data, held_out, ordered), "last order"
+    held_out = masks.from_last_target(data, data.is_event(settings.target_events))
+    return held_out, held_out, "last " + (" or ".join(settings.target_events) or "event")
 
 
 def _tie_notes(data: Dataset, held_out: Array) -> list[str]:
@@ -179,6 +182,5 @@ def _tie_notes(data: Dataset, held_out: Array) -> list[str]:
         return []
     return [
         f"For {ties:,} of {users:,} test users ({ties / users:.0%}), the answer has the same time "
-        "as "
-        "the event before it, so the file's order breaks the tie."
+        "as the event before it, so the file's order breaks the tie."
     ]

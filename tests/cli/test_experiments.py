@@ -152,8 +152,47 @@ def test_the_table_marks_the_best_and_the_significant_on_each_data_set():
         (["--metrics", "ndcg@x"], "no metric"),
         (["--range", "ease.dropout=0..1"], "need --tune"),
         (["--data", "synthetic", "--test", "log.csv"], "one data set"),
+        (["--plugins", "popular=svd"], "names a baseline"),
         (["--out-users", "log.csv"], "is an input"),
     ],
 )
 def test_mistakes_are_named(flags, words):
     assert words in cli(*COMPARE, "--plugins", "ease", *flags, fails=True).stderr
+
+
+def test_test_events_are_refused_as_validation_data_and_in_a_saved_model():
+    cli("split", "--data", "log.csv", "--split", "random", "--out", "parts")
+    given = ["--data", "parts/train.csv", "--test", "parts/test.csv"]
+    for command in ("tune", "pipeline"):
+        flags = [*given, "--plugins", "svd", "--validation", "parts/test.csv"]
+        assert "are test events too" in cli(command, *flags, fails=True).stderr
+    cli("fit", "--data", "log.csv", "--plugins", "svd", "--out", "model", "--no-track")
+    assert "model was trained on" in cli("evaluate", "model", *given, fails=True).stderr
+
+
+def test_evaluate_keeps_a_models_threshold_and_names_short_lists():
+    cli("split", "--data", "log.csv", "--out", "parts")
+    cli(
+        "fit",
+        "--data",
+        "parts/train.csv",
+        "--plugins",
+        "svd",
+        "--relevant",
+        "5",
+        "--out",
+        "model",
+        "--no-track",
+    )
+    cli("recommend", "model", "-k", "3", "--out", "lists.csv")
+    result = cli_json("evaluate", "model", "lists.csv", "--test", "parts/test.csv")
+    assert result["protocol"]["relevant"] == 5
+    assert any("lists at most 3 items" in note for note in result["notes"])
+    flags = ["evaluate", "lists.csv", "--test", "parts/test.csv", "--metrics", "novelty"]
+    assert "needs the training events" in cli(*flags, fails=True).stderr
+
+
+def test_runs_of_two_comparisons_are_not_mixed():
+    flags = [*COMPARE, "--plugins", "svd", "--out-runs", "runs"]
+    cli(*flags)
+    assert "holds runs already" in cli(*flags, "--split", "random", fails=True).stderr

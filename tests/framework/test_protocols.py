@@ -140,3 +140,11 @@ def test_exposure_and_long_tail_metrics_by_hand():
         "cold_recall@2": 0,
     }
     assert {name: figures.metrics["popular"][name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("method", ["last", "time"])
+def test_a_view_after_the_last_order_is_neither_the_answer_nor_learned(method):
+    rows = "u,A,1,10,purchase u,B,2,20,purchase u,C,2,20,purchase u,D,,30,view"
+    cutoff = 15 if method == "time" else None
+    [part] = recfw.split(events(rows, ORDERS + ",event"), method, goal="next", cutoff=cutoff)
+    assert pairs(part.test) == {("u", "B"), ("u", "C")} and pairs(part.train) == {("u", "A")}

@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -223,3 +224,22 @@ def test_trials_reach_mlflow_as_they_finish_with_config_and_duration(log, monkey
     assert len(rows) == len(list(Path("mlruns").rglob("config.toml"))) == 4
     for status, duration, first in rows:
         assert (status, first) == ("FINISHED", "1_validation.ndcg_at_10") and duration > 0
+
+
+@dataclass
+class Noisy:
+    """Each value of its option is as good as any other."""
+
+    draw: int = recfw.option(0, "Picks the noise", tune=(0, 10**6))
+
+    def fit(self, data, context):
+        pass
+
+    def score(self, queries):
+        return np.random.default_rng(self.draw).random(queries.shape)
+
+
+def test_the_defaults_mostly_stay_where_trials_differ_only_by_luck():
+    found = [recfw.tune(Pipeline([Noisy()], seed=seed), synthetic(), 6) for seed in range(12)]
+    lucky = sum(one.trials["ndcg@10"].arg_max() > 0 for one in found)
+    assert lucky >= 8 and sum(bool(one.best) for one in found) <= lucky / 2

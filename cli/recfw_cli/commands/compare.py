@@ -75,6 +75,8 @@ def compare(**given: Any) -> None:
     pipelines = pipelines_of(job)
     for path in filter(None, (given["out"], given["out_tests"], given["out_users"])):
         output.check_output(path)
+    if given["out_runs"]:
+        trec.check_folder(given["out_runs"])
     jobs = {name: Job(given | {"data": source}) for name, source in sources.items()}
     data_sets = {name: own.data() for name, own in jobs.items()}  # a bad one fails before any work
     results, children = dict[str, Comparison](), list[Run]()

@@ -44,6 +44,7 @@ def tune(**given: Any) -> None:
             "With several folds, as in kfold, one's test events are another's training events; "
             "use `recfw compare --tune N`, which tunes inside each."
         )
+    recfw.check_validation(pipeline.validation, [part])
     journal = job.store.file.with_suffix(".trials.db")
     journal.parent.mkdir(parents=True, exist_ok=True)
     run, children = job.run(f"tune {pipeline.name}", data, {}, {}), list[recfw.Run]()
@@ -107,3 +108,6 @@ def _show(result: recfw.Tuning, data: recfw.Dataset, as_json: bool) -> None:
     terminal.say(
         f"The defaults, trial 1, have {result.metric} {result.trials[result.metric][0]:.4f}."
     )
+
+    if not result.best and len(result.trials) > 1:
+        terminal.say("They stay, since no trial beats them by more than the noise over users.")

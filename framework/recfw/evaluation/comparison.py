@@ -116,8 +116,10 @@ def compare(
     names = [*experiment.pipelines, *experiment.baselines]
     if against is not None and against not in names:
         raise RecfwError(f"No pipeline is named {against!r}; {suggest(against, names)}")
-    if seeds < 1 or (ranges and not tune):
-        raise RecfwError("A comparison needs at least one seed, and ranges need --tune.")
+    if seeds < 1:
+        raise RecfwError("A comparison needs at least one seed.")
+    if ranges and not tune:
+        raise RecfwError("Ranges need --tune, with a number of trials.")
     tuned = (
         tune_in_folds(experiment.pipelines, experiment.folds, tune, ranges or {}, progress)
         if tune
@@ -136,6 +138,8 @@ def compare(
     )
     by_activity, by_segment = _breakdowns(samples[main], experiment, segments)
     notes = [*runs[0].notes, *replace(runs[0], metrics=means).baseline_wins()]
+    if tune and (fixed := [name for name in experiment.pipelines if name not in tuned]):
+        notes.append(f"Not tuned, as no option with a range is left free: {', '.join(fixed)}.")
     if seeds == 1:
         notes.append("With one seed, the tests leave out the luck of training; see --seeds.")
     return Comparison(

@@ -11,6 +11,7 @@ from typing import Any, Self
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
+from recfw.evaluation.holdout import check_validation
 from recfw.evaluation.metrics import Metric, default_metrics, metrics_of, objective_of
 from recfw.evaluation.outputs import RankerOutputs
 from recfw.evaluation.results import Evaluation, FoldResult, PipelineResult, combine, measure_groups
@@ -25,6 +26,8 @@ from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 from recfw.runtime.devices import run_on
 from recfw.runtime.memory import peak_memory
+
+BASELINES = ("popular", "bias")
 
 
 @check_keywords()
@@ -98,6 +101,8 @@ class Experiment:
             raise RecfwError(
                 "Pipelines that differ in `repeats` have different truths; match them."
             )
+        if split and not isinstance(split, str):
+            target_events = target_events or split[0].target_events
         asked = Validation(None, None, main_cutoff(cutoffs), relevant, as_names(target_events))
         settings = _filled_in(asked, first.validation)
         given = [_mirroring(pipeline, settings) for pipeline in given]
@@ -105,7 +110,13 @@ class Experiment:
             pipeline.check(data)
         objective, named = objective_of(settings, first.goal), _by_name(given)
         entries = [
-            *(default_metrics() if metrics is None else metrics),
+            *(
+                default_metrics()
+                if metrics is None
+                else [metrics]
+                if isinstance(metrics, str)
+                else metrics
+            ),
             *([(objective.evaluator, objective.k)] if settings.objective else []),
         ]
         protocol = {
@@ -116,6 +127,12 @@ class Experiment:
             "target_events": list(settings.target_events),
         }
         folds = _folds(data, split, test, first, settings)
+        for pipeline in given:
+            check_validation(pipeline.validation, folds)
+            if pipeline.name in BASELINES and not pipeline.spec.startswith(pipeline.name):
+                raise RecfwError(
+                    f"{pipeline.name} names a baseline; give {pipeline.spec} another name."
+                )
         return cls(
             named,
             baselines_for(data, named, first.repeats),
@@ -188,12 +205,12 @@ def checked_test_set(part: Split, settings: Validation, repeats: bool) -> TestSe
 
 def baselines_for(data: Dataset, taken: Iterable[str], repeats: bool) -> dict[str, Pipeline]:
     """`popular`, and on ratings `bias`, unless those names are taken."""
-    names = ("popular", "bias") if data.has_ratings else ("popular",)
+    names = BASELINES if data.has_ratings else BASELINES[:1]
     return {name: Pipeline(name, repeats=repeats) for name in names if name not in taken}
 
 
 def cutoffs_of(k: int | Sequence[int]) -> list[int]:
-    cutoffs = list(k) if isinstance(k, Sequence) else [k]
+    cutoffs = list(k) if isinstance(k, Sequence) and not isinstance(k, str) else [k]
     for cutoff in cutoffs or [0]:
         check_list_length(cutoff)
     return sorted(set(map(int, cutoffs)))

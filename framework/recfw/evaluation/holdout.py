@@ -16,11 +16,19 @@ from recfw.errors import RecfwError
 from recfw.evaluation.blend_weights import blend_outputs, greedy_weights
 from recfw.evaluation.metrics import Measurement, Metric, measure, objective_of
 from recfw.evaluation.outputs import Outputs, RankerOutputs
-from recfw.evaluation.splits import ENOUGH_USERS, given_split, goal_split, run_splitter
+from recfw.evaluation.splits import (
+    ENOUGH_USERS,
+    count_leaked,
+    goal_split,
+    run_splitter,
+    with_test_split,
+    without_overlap,
+)
 from recfw.evaluation.testset import TestSet, TestUsers
+from recfw.ingest.loading import load_like
 from recfw.keywords import check_keywords
 from recfw.plugins.registry import name_of, registry
-from recfw.roles.context import Context
+from recfw.roles.context import Context, Validation
 from recfw.roles.splitter import Split, SplitSettings
 from recfw.roles.stages import Part, Ranker
 from recfw.runtime.devices import run_on
@@ -171,12 +179,33 @@ class Holdout:
         )
 
 
+@check_keywords()
+def check_validation(validation: Validation, splits: Sequence[Split]) -> None:
+    """Raise a `RecfwError` if a given validation set cannot be read, or holds test events.
+
+    Args:
+        validation: A `Pipeline`'s `validation`.
+        splits: The splits that it will be tested on.
+    """
+    if validation.split is None or _is_splitter(validation.split):
+        return
+    events = load_like(validation.split, splits[0].train)
+    for part in splits:
+        if leaked := count_leaked(part.test, events):
+            raise RecfwError(
+                f"{leaked:,} of the {len(events):,} validation events are test events too; "
+                "keep the two apart, or let --validation name a method."
+            )
+
+
 def _candidate_splits(data: Dataset, context: Context, share: float) -> Iterator[Split]:
     """The split that was asked for, and then those that hold out more users."""
     asked = context.validation.split
     if asked is not None and not _is_splitter(asked):
-        part = given_split(replace(data, test_split=None), asked)
-        yield replace(part, description="the given validation set")
+        events, _ = without_overlap(data, load_like(asked, data), "validation")
+        yield with_test_split(
+            Split(replace(data, test_split=None), events, "the given validation set")
+        )
         return
     method = asked or data.test_split or goal_split(data, context.goal)
     name = method if isinstance(method, str) else name_of(method)

@@ -1,6 +1,6 @@
 """Measures saved models, and lists or estimates that another tool made, on a test set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,12 +25,13 @@ from recfw.evaluation.result_tables import (
     with_items,
 )
 from recfw.evaluation.results import Evaluation, FoldResult, combine, measure_groups
-from recfw.evaluation.splits import given_split
+from recfw.evaluation.splits import count_leaked, given_split
 from recfw.evaluation.testset import TestSet
 from recfw.ingest.filters import as_names, require_targets
 from recfw.ingest.loading import load
 from recfw.keywords import check_keywords
 from recfw.model.model import Model
+from recfw.plugins.registry import name_of
 from recfw.roles.context import Validation
 from recfw.roles.loader import READING_OPTIONS
 from recfw.roles.splitter import Split
@@ -66,11 +67,17 @@ def evaluate_saved(
             users count, and only accuracy is measured.
         history: For test users who are not in the training set, the events that they show.
         repeats: Whether items that a user has seen can be hits. By default, as for the first model.
-        k, relevant, target_events, metrics: As for `evaluate`.
+        k, relevant, target_events, metrics: As for `evaluate`. What counts as a hit is by default
+            what the first model was fitted for.
         **reading: The reading options of `load`, for `test` and `history`.
     """
+    if not isinstance(sources, Mapping) or not sources:
+        raise RecfwError('Give the sources by name, as in {"ours": model, "theirs": "lists.csv"}.')
     models = [source for source in sources.values() if isinstance(source, Model)]
     repeats = bool(models and models[0].metadata["repeats"]) if repeats is None else repeats
+    if models and (fitted_for := models[0].metadata.get("validation")):
+        relevant = fitted_for["relevant"] if relevant is None else relevant
+        target_events = target_events or fitted_for["target_events"]
     if train is None and not models:
         held_out = load(test, **reading)
         part = Split(held_out.take(np.zeros(len(held_out), bool)), held_out, "the given test set")
@@ -85,10 +92,21 @@ def evaluate_saved(
         (default_metrics() if len(known) else ACCURACY) if metrics is None else metrics, cutoffs
     )
 
+    for metric in chosen:
+        if not len(known) and name_of(metric.evaluator) not in ACCURACY:
+            raise RecfwError(f"{metric.label} needs the training events; give them as --data.")
+
     # A model of other data has other indices, so it too is measured by its results' ids.
     native = {
         name for name, s in sources.items() if isinstance(s, Model) and s.data.hash == known.hash
     }
+    for name, source in sources.items():
+        is_foreign = isinstance(source, Model) and name not in native
+        if is_foreign and (leaked := count_leaked(source.data, part.test)):
+            raise RecfwError(
+                f"{name} was trained on {leaked:,} of the {len(part.test):,} test events; "
+                "test it on events that it has not seen."
+            )
     tables = {
         name: model_results(source, part, max(metric.k for metric in chosen))
         if isinstance(source, Model)
@@ -112,7 +130,7 @@ def evaluate_saved(
             results[name] = measure_groups(
                 outputs, TestSet(wider, settings, repeats), chosen, False
             )
-            notes += _coverage_notes(name, tables[name], test_set)
+            notes += _coverage_notes(name, tables[name], test_set, max(m.k for m in chosen))
     baselines = baselines_for(known, sources, repeats) if len(known) else {}
     for name, baseline in baselines.items():
         results[name] = fit_and_measure(test_set, chosen, False, baseline, no_progress)
@@ -131,14 +149,16 @@ def evaluate_saved(
     )
 
 
-def _coverage_notes(name: str, tables: ResultTables, test_set: TestSet) -> list[str]:
+def _coverage_notes(name: str, tables: ResultTables, test_set: TestSet, k: int) -> Iterator[str]:
+    if tables.lists is None:
+        return
     users = test_set.groups["warm"].with_truth.ids
-    if tables.lists is None or not (
-        missing := int((~users.is_in(tables.lists["user"].implode())).sum())
-    ):
-        return []
-    if missing == len(users):
+    missing = int((~users.is_in(tables.lists["user"].implode())).sum())
+    if missing and missing == len(users):
         raise RecfwError(
             f"{name} has a list for none of the test users ({first_few(users)}); check the ids."
         )
-    return [f"{name} has no list for {missing:,} of the {len(users):,} users, who count as misses."]
+    if missing:
+        yield f"{name} has no list for {missing:,} of the {len(users):,} users, which are misses."
+    if (longest := max(tables.lists["user"].unique_counts(), default=k)) < k:
+        yield f"{name} lists at most {longest} items a user, so its figures at {k} are too low."

@@ -61,14 +61,15 @@ def check_ranges(pipelines: Iterable[Pipeline], ranges: Mapping[str, Any]) -> No
         key for pipeline in pipelines for key in pipeline.options.keys() - pipeline.given.keys()
     }
     for key in ranges.keys() - free:
-        raise RecfwError(
-            f"{key} has a range, but is set already or is no option; {suggest(key, free)}"
-        )
+        advice = suggest(key, free) if free else "all of the options are set."
+        raise RecfwError(f"{key} has a range, but is set already or is no option; {advice}")
 
 
 def _dimension(stage: Stage, name: str, values: Any) -> Dimension:
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
+    if not isinstance(values, list | tuple):
+        raise RecfwError(f"Give the range of {stage.name}.{name} as (low, high), or as a list.")
     kind = type(stage.plugin)
     converted = [convert_options(stage.name, kind, {name: value})[name] for value in values]
     if isinstance(values, list):

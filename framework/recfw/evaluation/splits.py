@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, first_few, warn
 from recfw.ingest.filters import Time, as_names, narrow, parse_time, require_targets
@@ -90,6 +91,7 @@ def split(
                 part.train, min_user_events=min_user_events, min_item_events=min_item_events
             ),
             description=part.description + repeated,
+            target_events=targets,
         )
         for part in splits
     ]
@@ -105,7 +107,7 @@ def given_split(train: Dataset, test: Any, *, history: Any = None, **reading: An
         history: For test users who are not in the training set, the events that they show.
         **reading: The reading options of `load`. By default, those of the training set.
     """
-    held_out, notes = _without_overlap(train, load_like(test, train, **reading))
+    held_out, notes = without_overlap(train, load_like(test, train, **reading), "test")
     shown = None if history is None else load_like(history, train, **reading)
     return with_test_split(Split(train, held_out, history=shown, notes=notes))
 
@@ -180,29 +182,42 @@ def _warm_users(part: Split) -> int:
     return len(np.intersect1d(part.train.active_users, part.test.active_users, assume_unique=True))
 
 
-def _without_overlap(train: Dataset, test: Dataset) -> tuple[Dataset, list[str]]:
-    """Without times, an event of a known pair may be a real repeat, so it is only counted."""
-    keys = [name for name in IDENTITY_COLUMNS if name in train.events and name in test.events]
-    user, item = train.users.index(test.users.ids), train.items.index(test.items.ids)
+def _overlap(known: Dataset, test: Dataset) -> tuple[Array, bool]:
+    """The test's rows that are in `known` too, and whether times or orders make that certain.
+
+    Without them, an event of a known pair may be a real repeat.
+    """
+    keys = [name for name in IDENTITY_COLUMNS if name in known.events and name in test.events]
+    user, item = known.users.index(test.users.ids), known.items.index(test.items.ids)
     rows = test.events.with_columns(user=user[test.user], item=item[test.item]).with_row_index()
-    copies = (
-        rows.join(train.events.select(keys), keys, "semi", nulls_equal=True)["index"]
-        .sort()
-        .to_numpy()
-    )
+    copies = rows.join(known.events.select(keys), keys, "semi", nulls_equal=True)["index"]
+    return copies.sort().to_numpy(), "timestamp" in keys or "order" in keys
+
+
+def count_leaked(known: Dataset, test: Dataset) -> int:
+    """The events that are on both sides. Where that is not certain, a minority are repeats."""
+    copies, is_certain = _overlap(known, test)
+    return len(copies) if is_certain or len(copies) > len(test) / 2 else 0
+
+
+def without_overlap(train: Dataset, held_out: Dataset, kind: str) -> tuple[Dataset, list[str]]:
+    """Less the events that are surely in the training set, and a note. `kind` names the set."""
+    copies, is_certain = _overlap(train, held_out)
     if not len(copies):
-        return test, []
-    named = first_few(f"{u} with {i}" for u, i in test.frame()[copies[:4], ["user", "item"]].rows())
-    is_certain = "timestamp" in keys or "order" in keys
-    if is_certain and len(copies) == len(test):
+        return held_out, []
+    named = first_few(
+        f"{u} with {i}" for u, i in held_out.frame()[copies[:4], ["user", "item"]].rows()
+    )
+    if is_certain and len(copies) == len(held_out):
         raise RecfwError(
-            f"All {len(test):,} test events are in the training data too ({named}); train on the "
-            "rest alone."
+            f"All {len(held_out):,} {kind} events are in the training data too ({named}); train on "
+            "the rest alone."
         )
     fate = "and are left out" if is_certain else "and count only with --repeats, as repeats"
     note = (
-        f"{len(copies):,} of the {len(test):,} test events are in the training data too "
+        f"{len(copies):,} of the {len(held_out):,} {kind} events are in the training data too "
         f"({named}), {fate}."
     )
     warn(note)
-    return test.take(~np.isin(np.arange(len(test)), copies)) if is_certain else test, [note]
+    is_kept = ~np.isin(np.arange(len(held_out)), copies)
+    return held_out.take(is_kept) if is_certain else held_out, [note]

@@ -17,6 +17,7 @@ from recfw.errors import RecfwError
 from recfw.evaluation.evaluate import cutoffs_of, main_cutoff
 from recfw.evaluation.holdout import Holdout
 from recfw.evaluation.journal import open_study
+from recfw.evaluation.metrics import Measurement
 from recfw.evaluation.search_space import Dimension, check_ranges, search_space
 from recfw.ingest.loading import load
 from recfw.keywords import check_keywords
@@ -26,6 +27,8 @@ from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
 ATTEMPTS = 10  # to find a setting that is new
+# The best of many trials always seems to gain. It must pass a one-sided test at 5% to be chosen.
+MIN_STANDARD_ERRORS = 1.645
 FIRST_ROUND, ROUND = 6, 4  # the defaults and five random trials; then guided ones
 
 
@@ -34,10 +37,10 @@ class Tuning:
     """The result of `tune`.
 
     Attributes:
-        best: The best trial's options, for `Pipeline.with_options`. None are set if the defaults
-            won.
+        best: The best trial's options, for `Pipeline.with_options`. None are set unless it beats
+            the defaults by more than the noise over users.
         metric: The name of the metric that was optimized.
-        value: The best trial's value of it, on validation data.
+        value: Its value with those options, on validation data.
         trials: Each trial's number, value and options. The first has the defaults.
         lower_is_better: Whether the metric is an error.
         validation: The method and the size of the validation data.
@@ -133,25 +136,31 @@ def tune_on(
     defaults = {key: pipeline.options[key] for key in space}
     holdout = replace(holdout, context=replace(holdout.context, cache={}, progress=no_progress))
     study, trials = open_study(pipeline, holdout, space, journal), trials if space else 1
-    resumed = min(len(_finished(study)), trials)
+    resumed, measured = min(len(_finished(study)), trials), dict[int, Measurement]()
     while len(done := _finished(study)) < trials:
         progress(f"trial {len(done) + 1} of {trials}")
         if not (batch := _next_round(space, done, trials, holdout.context.seed)):
             break
         settings = [_options(space, parameters) for parameters in batch]
         results = map_jobs(partial(_run_trial, pipeline, holdout), settings)
-        for number, (parameters, (score, seconds)) in enumerate(
+        for number, (parameters, (result, seconds)) in enumerate(
             zip(batch, results, strict=True), len(done) + 1
         ):
-            _record(study, space, parameters, score)
+            _record(study, space, parameters, result.score)
+            measured[number - 1] = result
             if on_trial:
                 options = defaults | _options(space, parameters)
-                on_trial(
-                    FinishedTrial(
-                        number, options, holdout.metric, holdout.objective.sign * score, seconds
-                    )
-                )
-    return _summary(done[:trials], space, defaults, holdout, resumed)
+                on_trial(FinishedTrial(number, options, holdout.metric, result.value, seconds))
+    done = done[:trials]
+    if best := max(range(len(done)), key=lambda position: done[position].value):
+        winner, default = (
+            measured.get(position)  # the journal keeps no values of single users
+            or _run_trial(pipeline, holdout, _options(space, done[position].params), no_progress)[0]
+            for position in (best, 0)
+        )
+        gain, error = winner.gain_over(default)
+        best = best if gain > MIN_STANDARD_ERRORS * error else 0
+    return _summary(done, done[best], space, defaults, holdout, resumed)
 
 
 def tune_in_folds(
@@ -192,17 +201,17 @@ def _holdout_for(pipeline: Pipeline, data: Dataset) -> Holdout:
 
 def _run_trial(
     pipeline: Pipeline, holdout: Holdout, options: dict[str, Any], _: Progress
-) -> tuple[float, float]:
-    """The objective, turned so that higher is better, and the seconds."""
+) -> tuple[Measurement, float]:
+    """The objective, and the seconds."""
     started = perf_counter()
     ranker = holdout.fit(pipeline.with_options(options).plan)
     if holdout.objective.on_ratings and not predicts(ranker):
         raise RecfwError(f"{pipeline.name} estimates no ratings; choose another goal.")
-    if not math.isfinite(score := holdout.measure(ranker).score):
+    if not math.isfinite((result := holdout.measure(ranker)).value):
         raise RecfwError(
             f"{holdout.metric} is undefined on the validation data; choose another objective."
         )
-    return score, perf_counter() - started
+    return result, perf_counter() - started
 
 
 def _finished(study: Any) -> list[Any]:
@@ -269,12 +278,13 @@ def _suggest(
 
 def _summary(
     done: list[Any],
+    best: Any,
     space: Mapping[str, Dimension],
     defaults: dict[str, Any],
     holdout: Holdout,
     resumed: int,
 ) -> Tuning:
-    sign, best = holdout.objective.sign, max(done, key=lambda trial: trial.value)
+    sign = holdout.objective.sign
     rows = [
         {
             "trial": number,

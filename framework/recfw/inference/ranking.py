@@ -67,7 +67,7 @@ def rank(ranker: Ranker, queries: Queries, k: int, items: Array, repeats: bool) 
 
 def check_list_length(k: int) -> None:
     if not isinstance(k, Integral) or k < 1:
-        raise RecfwError(f"k is {k}; ask for a whole number, at least one.")
+        raise RecfwError(f"k is {k!r}; ask for a whole number, at least one.")
 
 
 def _rank_batch(

@@ -19,6 +19,7 @@ class Split:
         description: How it was made, for the printed protocol.
         history: For users who are held out whole, the events that their queries show.
         notes: Sentences on anything that a reader of the results should know.
+        target_events: The event types that it was made to test, if not all.
     """
 
     train: Dataset
@@ -26,6 +27,7 @@ class Split:
     description: str = "the given training and test sets"
     history: Dataset | None = None
     notes: Sequence[str] = ()
+    target_events: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
