@@ -29,8 +29,8 @@ from recfw.scoring.lookup import row_stats
 from recfw.scoring.scores import dense_scores
 from recfw.scoring.selection import TopK, as_sparse, top_k, union_of
 
-# Each ranker proposes this many items for a list of up to this length. On public data, the first
-# 20 are then those of a blend over the whole catalog for more than 99% of entries.
+# Each ranker proposes this many items for a list of up to this length. It is far more than most
+# lists show, so that their top nearly always matches a blend over the whole catalog.
 CANDIDATES = 100
 
 
