@@ -62,9 +62,7 @@ class Job:
         ):
             return "splitter"
         roles = ("loader", "evaluator")
-        return next(
-            (role for role in roles if name in [p.name for p in registry().all(role)]), None
-        )
+        return next((role for role in roles if name in registry().names(role)), None)
 
     def options_for(self, name: str) -> dict[str, Any]:
         """The `--set` values of an analysis: its own, and under `options` those of its plugins."""
@@ -139,8 +137,8 @@ class Job:
         files = self.config(model.metadata["options"])
         if choices := model.metadata["choices"]:
             settings = self.settings("loader") | self.settings("splitter") | choices["set"]
-            flags = self.flags | {"plugins": choices["plugins"], "settings": settings}
-            files["chosen.toml"] = config_text(click.get_current_context().command, flags)
+            direct = self.config({}, plugins=choices["plugins"], settings=settings)
+            files["chosen.toml"] = direct["config.toml"]
         model.save(self.flags["out"], files)
 
     def run(

@@ -102,17 +102,11 @@ def compare(**given: Any) -> None:
         title: _stacked({name: result.tables.get(title) for name, result in results.items()})
         for title in result.tables
     }
-    if len(sources) == 1:
-        job = jobs[name]
-    job.track(
-        "compare",
-        data if len(sources) == 1 else None,
-        options,
-        {},
-        result.runs[0].protocol if len(sources) == 1 else {},
-        artifacts=output.artifacts(tables),
-        children=children,
-    )
+    more: dict[str, Any] = {"artifacts": output.artifacts(tables), "children": children}
+    if len(sources) > 1:
+        job.track("compare", None, options, {}, **more)
+    else:
+        jobs[name].track("compare", data, options, {}, result.runs[0].protocol, **more)
 
 
 def _by_name(sources: tuple[str, ...]) -> dict[str, str]:

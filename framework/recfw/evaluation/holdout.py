@@ -147,8 +147,7 @@ class Holdout:
         Args:
             data: What this was cut from.
         """
-        method = self.train.test_split
-        is_temporal = (method if isinstance(method, str) else name_of(method)) in TEMPORAL_SPLITS
+        is_temporal = _method_name(self.train.test_split) in TEMPORAL_SPLITS
         return Holdout.of(
             self.train if is_temporal else data, replace(self.context, seed=self.context.seed + 1)
         )
@@ -208,7 +207,7 @@ def _candidate_splits(data: Dataset, context: Context, share: float) -> Iterator
         )
         return
     method = asked or data.test_split or goal_split(data, context.goal)
-    name = method if isinstance(method, str) else name_of(method)
+    name = _method_name(method)
     related = {"time": [("user-time", share)], "users": [("users", LARGER_SHARE)]}.get(name, [])
     for candidate, held_share in [
         (method, share),
@@ -225,9 +224,13 @@ def _candidate_splits(data: Dataset, context: Context, share: float) -> Iterator
                 data.require(["timestamp"], f"Validation by {name}")
 
 
+def _method_name(method: Any) -> str:
+    return method if isinstance(method, str) else name_of(method)
+
+
 def _is_splitter(value: Any) -> bool:
     if isinstance(value, str):
-        return value in [plugin.name for plugin in registry().all("splitter")]
+        return value in registry().names("splitter")
     return callable(getattr(value, "split", None))
 
 

@@ -119,7 +119,7 @@ def parse_metric(text: str) -> tuple[str, int | None]:
     name, at, cutoff = (part.strip() for part in text.lower().partition("@"))
     if at and not cutoff.isdecimal():
         raise RecfwError(f"{text!r} is no metric; write it as recall or recall@20.")
-    known = [plugin.name for plugin in registry().all("evaluator")]
+    known = registry().names("evaluator")
     return name if name in known else name.replace("_", "-"), int(cutoff) if at else None
 
 

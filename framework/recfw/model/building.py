@@ -30,9 +30,9 @@ def build_model(name: str, plan: Plan, ranker: Ranker, context: Context) -> Mode
 
 def _portable(validation: Validation) -> dict[str, Any]:
     """The settings that an update can use again: names, and no instances or validation files."""
-    is_splitter = isinstance(validation.split, str) and validation.split in [
-        p.name for p in registry().all("splitter")
-    ]
+    is_splitter = isinstance(validation.split, str) and validation.split in registry().names(
+        "splitter"
+    )
     return {
         "split": validation.split if is_splitter else None,
         "objective": validation.objective if isinstance(validation.objective, str) else None,

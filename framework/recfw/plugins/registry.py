@@ -156,6 +156,14 @@ class Registry:
             (p for p in same_name if p.target.startswith(package) and p.load() is kind), None
         )
 
+    def names(self, role: str) -> list[str]:
+        """The names that are registered in a role. Nothing is imported.
+
+        Args:
+            role: Such as "splitter".
+        """
+        return [plugin.name for plugin in self.all(role)]
+
     def finish(self, run: Run, parent: Run | None = None) -> None:
         """Tell the trackers. One that fails gives a warning and stops no other.
 
