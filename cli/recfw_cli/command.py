@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from recfw import PluginError, RecfwError, RecfwWarning, cluster, registry
+from recfw import AmbiguousReading, PluginError, RecfwError, RecfwWarning, cluster, registry
 from recfw_cli import terminal
 
 OUTPUTS = ("out", "out_tests", "out_users", "out_runs", "rejects", "save_config")
@@ -59,9 +59,9 @@ class Command(click.Command):
                     or _from_a_plugin(error)
                 ):
                     raise
-                raise click.ClickException(
-                    terminal.printable(str(error) or "Out of memory.")
-                ) from error
+                text = str(error) or "Out of memory."
+                lines = text.split("\n") if isinstance(error, AmbiguousReading) else [text]
+                raise click.ClickException("\n".join(map(terminal.printable, lines))) from error
 
 
 def _from_a_plugin(error: BaseException) -> bool:

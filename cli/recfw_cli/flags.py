@@ -67,7 +67,11 @@ READING = (
     "sheet",
     "query",
     "weights",
+    "shape",
+    "unrated",
+    "keep",
 )
+LISTING = ("fees", "hide", "exclude_self")
 reading = together(
     assignments(
         "--column", "columns", "ROLE=NAME", "Name a column, as in user=Email; none ignores it."
@@ -83,7 +87,7 @@ reading = together(
     click.option(
         "--date-format",
         metavar="FORMAT",
-        help="day-first, month-first, s, ms, us, ns, or as %d/%m/%Y.",
+        help="day-first, month-first, s, ms, us, ns, days, or as %d/%m/%Y.",
     ),
     click.option(
         "--timezone", metavar="ZONE", help="The zone of times that state none. [default: UTC]"
@@ -91,10 +95,19 @@ reading = together(
     click.option(
         "--year", type=click.IntRange(1900, 2261), help="The year of dates that have none."
     ),
-    click.option("--sheet", metavar="NAME", help="One sheet of a workbook."),
+    click.option("--sheet", metavar="NAME", help="The sheet or file that holds the events."),
     click.option("--query", metavar="SQL", help="A query or table name, for a DuckDB file."),
     assignments(
         "--weight", "weights", "EVENT=NUMBER", "How much an event type counts.", click.FLOAT
+    ),
+    click.option(
+        "--shape",
+        metavar="NAME",
+        help="rows, user-then-items, baskets, users-by-items or items-by-users.",
+    ),
+    click.option("--unrated", metavar="RATING", help="The rating that stands for none."),
+    click.option(
+        "--keep", metavar="REASON", multiple=True, help="Keep the rows dropped for this reason."
     ),
 )
 
@@ -106,6 +119,24 @@ tables = together(
 source = together(
     tables,
     reading,
+    click.option(
+        "--fee",
+        "fees",
+        metavar="ITEM",
+        multiple=True,
+        help="Name each item that is a fee, or none.",
+    ),
+    click.option(
+        "--hide",
+        metavar="TYPE",
+        multiple=True,
+        help="An event type that hides its item, or all. [default: purchase, if there is one]",
+    ),
+    click.option(
+        "--exclude-self/--no-exclude-self",
+        default=None,
+        help="Users and items share ids: list nobody to themselves.",
+    ),
     click.option("--since", metavar="DATE", help="Keep events from this date on."),
     click.option("--until", metavar="DATE", help="Keep events through this date."),
     click.option("--event", "events", metavar="TYPE", multiple=True, help="Keep this event type."),
@@ -245,4 +276,4 @@ log_model = click.option(
 
 def chosen(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named flags that were given."""
-    return {name: flags[name] for name in names if flags.get(name)}
+    return {name: flags[name] for name in names if flags.get(name) not in (None, "", (), {})}

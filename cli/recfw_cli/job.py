@@ -13,7 +13,7 @@ from recfw import Dataset, Model, Pipeline, RecfwError, Run, registry
 from recfw.toolkit import parse_metric
 from recfw_cli import output
 from recfw_cli.config import config_text
-from recfw_cli.flags import FILTERS, READING, chosen
+from recfw_cli.flags import FILTERS, LISTING, READING, chosen
 from recfw_storage.importing import load_once, recipe_of
 from recfw_storage.store import Store
 
@@ -36,7 +36,7 @@ class Job:
     def __init__(self, flags: dict[str, Any]) -> None:
         self.flags = flags
         self.store = Store(flags.get("store"))
-        self.reading = chosen(flags, READING)
+        self.reading = chosen(flags, READING + LISTING)
         self.filters = chosen(flags, FILTERS)
         self.tables = chosen(flags, ("items", "users"))
         self.seconds: dict[str, float] = {}

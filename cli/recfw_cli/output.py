@@ -67,7 +67,7 @@ def deliver(table: Table, path: Path | None, as_json: bool, name: str) -> None:
 
 def events_table(dataset: Dataset) -> pl.DataFrame:
     """The events in the canonical columns, so that they read back the same."""
-    events = dataset.frame()
+    events = dataset.frame() if dataset.has_items else dataset.frame().drop("item")
     if "event" in events and not dataset.settings.get("weights"):
         usual = pl.col("event").replace_strict(event_weights(events["event"], {}), default=1.0)
         if events.select((usual == pl.col("weight")).all()).item():

@@ -21,7 +21,7 @@ def data_lines(data: Dataset) -> list[str]:
     kind = (
         "ratings from {:g} to {:g}".format(*data.scale) if data.has_ratings else "implicit events"
     )
-    period = ""
+    items, period = f"{summary['items']:,} items" if data.has_items else "no items", ""
     if "timestamp" in data.events:
         first, last = data.events["timestamp"].gather([0, -1])
         period = f", {first:%Y-%m-%d} to {last:%Y-%m-%d}"
@@ -29,7 +29,7 @@ def data_lines(data: Dataset) -> list[str]:
         f"{summary['read']:,} rows read = {summary['kept']:,} kept + {summary['merged']:,} merged "
         "+ "
         f"{sum(summary['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else ""),
-        f"{summary['users']:,} users, {summary['items']:,} items, {kind}{period}",
+        f"{summary['users']:,} users, {items}, {kind}{period}",
     ]
 
 

@@ -9,7 +9,7 @@ from .data.ledger import Ledger
 from .data.profile import profile
 from .data.queries import Pairs, Queries
 from .data.vocabulary import Vocabulary
-from .errors import PluginError, RecfwError, RecfwWarning
+from .errors import AmbiguousReading, PluginError, RecfwError, RecfwWarning
 from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import evaluate
 from .evaluation.holdout import Holdout, check_validation
@@ -45,6 +45,7 @@ __all__ = [
     "ITEM_FACTS",
     "ROLE_HOOKS",
     "USER_FACTS",
+    "AmbiguousReading",
     "Analysis",
     "Array",
     "Capabilities",

@@ -1,14 +1,31 @@
 """The exceptions and the warning that users read, and the wording of their messages."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
+
+# Python's own recording of warnings is not safe with threads, which a server has.
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class RecfwError(Exception):
     """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+class AmbiguousReading(RecfwError):
+    """A source can be read in several ways. Each line of the message after the first offers one.
+
+    Attributes:
+        readings: The keywords to add to `load` for each of those lines.
+    """
+
+    def __init__(self, message: str, readings: Sequence[Mapping[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.readings = list(readings)
 
 
 class PluginError(RecfwError):
@@ -21,7 +38,22 @@ class RecfwWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `RecfwWarning`."""
-    warnings.warn(message, RecfwWarning, stacklevel=3)
+    if (collected := _collected.get()) is not None:
+        collected.append(message)
+    else:
+        warnings.warn(message, RecfwWarning, stacklevel=3)
+
+
+@contextmanager
+def collecting_warnings(*, silent: bool = False) -> Iterator[list[str]]:
+    """Gathers the messages of `warn`, and issues them at the end unless it is `silent`."""
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+        for message in [] if silent else dict.fromkeys(messages):
+            warn(message)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from recfw.composition.composing import build_plan
 from recfw.composition.parsing import split_label
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, suggest
-from recfw.ingest.filters import as_names, require_targets
+from recfw.ingest.filters import as_names, require_items, require_targets
 from recfw.ingest.loading import load
 from recfw.keywords import check_keywords
 from recfw.model.building import build_model
@@ -110,6 +110,7 @@ class Pipeline:
         Args:
             data: The data to be fitted on.
         """
+        require_items(data)
         if self.goal == "rating":
             data.require(["rating"], "The goal 'rating'")
         require_targets(data, self.validation.target_events)

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import pair_matrix
-from recfw.data.dataset import Dataset
+from recfw.data.dataset import SIDE_TABLES, Dataset
 from recfw.ingest.appending import append
+from recfw.ingest.listing import LISTING_RULES
 from recfw.keywords import check_keywords
 from recfw.model.building import build_model
 from recfw.model.histories import MemoryHistories
@@ -80,5 +81,8 @@ def _change(old: Dataset, new: Dataset) -> Change | None:
 
 def _same(old: Dataset, new: Dataset) -> bool:
     tables = old.users.table.equals(new.users.table) and old.items.table.equals(new.items.table)
-    sizes = len(old) == len(new) and len(old.returns) == len(new.returns)
+    sizes = len(old) == len(new) and all(
+        len(getattr(old, name)) == len(getattr(new, name)) for name in SIDE_TABLES
+    )
+    tables &= all(old.settings.get(name) == new.settings.get(name) for name in LISTING_RULES)
     return sizes and tables and old.events.sort(pl.all()).equals(new.events.sort(pl.all()))

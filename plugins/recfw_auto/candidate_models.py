@@ -75,7 +75,7 @@ def _ranking_models(data: Dataset, context: Context, budget: float) -> list[Cand
         CandidateModel("transitions", base + events / 2e6) if in_order else None,
         CandidateModel("ease", base + min(items, 15_000) ** 3 / 1.2e11) if items < 25_000 else None,
         CandidateModel("rp3beta", base + item_pairs / 2e9 + items / 3e4),
-        CandidateModel("buy-again", base) if context.repeats else None,
+        CandidateModel("buy-again", base) if context.lists_history else None,
         CandidateModel("trending", base) if not in_order else None,
         CandidateModel("user-knn", base + user_pairs / 2e9 + min(users, 8000) * users / 4e8),
         CandidateModel("item-knn", base + item_pairs / 2e9 + items / 3e4),

@@ -35,18 +35,17 @@ def propose(
     queries: Queries,
     count: int,
     repeats: bool,
+    lists_history: bool,
     items: Array | None = None,
 ) -> Iterator[tuple[Array, Candidates]]:
     """Yield the positions of a batch of queries, and the `count` best candidates of each, from
     among `items` if those are given."""
     for rows, scorers in score_batches(rankers, queries, max_rows=max(MAX_PAIRS // count, 1)):
         batch = scorers[0].queries
-        allowed = ItemFilter(
-            stats["order"] if items is None else items, None if repeats else batch.occurrences
-        )
+        allowed = ItemFilter(stats["order"] if items is None else items, batch.excluded(repeats))
         query, item, columns = _ranker_features(scorers, count, allowed)
         columns |= history_features(stats, batch, query, item)
-        columns |= repeat_features(stats, batch, query, item) if repeats else {}
+        columns |= repeat_features(stats, batch, query, item) if lists_history else {}
         features = np.empty((len(columns) + len(stats["names"]), len(item)), np.float32)
         for row, values in zip(
             features, chain(columns.values(), stats["table"][item].T), strict=True

@@ -19,6 +19,7 @@ from recfw.toolkit import (
 # For trends and repeats, as shares of the data's period: on a year, from four days to four months.
 HALF_LIVES = (1 / 100, 1 / 25, 1 / 8, 1 / 3)
 CONTENT_RANK = 32  # components of the item attributes; only their cosine with a history is used
+REPEAT_FEATURE = "user_item_events"  # trees that have it were trained with `repeat_features`
 Columns = dict[str, Array]
 
 
@@ -30,7 +31,7 @@ class ItemStats(TypedDict):
         names: The features' names.
         content: A unit vector of each item's attributes.
         half_lives: `HALF_LIVES` in days; none without timestamps.
-        order: The items, most popular first.
+        order: The items that can be listed, most popular first.
     """
 
     table: Array
@@ -66,7 +67,7 @@ def item_stats(data: Dataset, seed: int) -> ItemStats:
         names=list(columns),
         content=content,
         half_lives=half_lives,
-        order=data.popular_first,
+        order=data.listable,
     )
 
 
@@ -103,7 +104,7 @@ def repeat_features(stats: ItemStats, queries: Queries, query: Array, item: Arra
         return np.nan_to_num(scores_at(_by_item(queries, weights), query, item))
 
     columns = {
-        "user_item_events": total(queries.weight),
+        REPEAT_FEATURE: total(queries.weight),
         "user_item_spend": total(queries.spend),
         "user_item_purchases": total(queries.bought),
     }

@@ -23,7 +23,7 @@ from recfw import (
 from recfw.toolkit import TopK, as_sparse, assemble_rows, pair_matrix, scores_at, top_k
 from recfw_auto.boosting import Examples, load_trees, train_trees
 from recfw_auto.candidates import Candidates, propose
-from recfw_auto.features import item_stats
+from recfw_auto.features import REPEAT_FEATURE, item_stats
 
 VALIDATION_SHARE = 0.25  # of users, on whom the trees stop early and are measured
 # An update keeps the trees until the events have grown by this factor since they were trained.
@@ -151,14 +151,14 @@ class Rerank:
     def _candidates_of(self, fold: Fold, seed: int) -> Batches:
         queries = fold.holdout.queries.take(np.arange(min(self.users, len(fold.holdout.queries))))
         stats = item_stats(fold.holdout.train, seed)
-        return list(propose(fold.rankers, stats, queries, self.candidates, self.repeats_))
+        repeats = self.repeats_, fold.holdout.context.lists_history
+        return list(propose(fold.rankers, stats, queries, self.candidates, *repeats))
 
     def _propose(
         self, queries: Queries, items: Array | None = None
     ) -> Iterator[tuple[Array, Candidates]]:
-        return propose(
-            self.rankers_, self.item_stats_, queries, self.candidates, self.repeats_, items
-        )
+        repeats = self.repeats_, REPEAT_FEATURE in self.feature_names_
+        return propose(self.rankers_, self.item_stats_, queries, self.candidates, *repeats, items)
 
     def _score_among(self, queries: Queries, items: Array | None) -> Sparse:
         batches = self._propose(queries, items)

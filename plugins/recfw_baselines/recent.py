@@ -49,7 +49,7 @@ class BuyAgain:
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
-        if not context.repeats:
+        if not context.lists_history:
             context.notes.append("buy-again lists only items already seen, so it needs --repeats.")
 
     def score(self, queries: Queries) -> Sparse:

@@ -35,7 +35,7 @@ class Rp3Beta(HistoryWeighting):
             lambda rows: Product(to_users[rows], to_items),
             data.n_items,
             self.neighbors,
-            context.repeats,
+            context.lists_history,
         )
 
     def score(self, queries: Queries) -> Scores:

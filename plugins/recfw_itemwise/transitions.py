@@ -58,7 +58,7 @@ class Transitions(HistoryWeighting):
         self.weights_ = Sparse(
             scaled_rows(kept, 1 / (totals + np.median(totals[data.active_items]) / 2 + 1e-9))
         )
-        if context.repeats:
+        if context.lists_history:
             self.weights_ = self.weights_ + self.bonus * eye_array(data.n_items, dtype=np.float32)
 
     def score(self, queries: Queries) -> Scores:

@@ -3,7 +3,7 @@
 from recfw import Spec, hookimpl
 
 LOADERS = {
-    "files": ("files:Files", "CSV, TSV, xlsx, Parquet and JSON Lines; gzip, zip and folders"),
+    "files": ("files:Files", "CSV, TSV, xlsx, xls, Parquet and JSON; gzip, zip and folders"),
     "frame": ("frames:Frame", "Polars and pandas frames"),
     "duckdb": ("databases:DuckDbFile", "A query on a DuckDB file"),
     "public": ("public:Public", "MovieLens and Online Retail, downloaded as public:NAME"),
@@ -11,18 +11,14 @@ LOADERS = {
 }
 PRESETS = {
     "shopify": ("exports:SHOPIFY", "Shopify's order export"),
-    "ga4": ("exports:GA4", "Google Analytics 4 events, as exported to BigQuery"),
     "goodreads-export": ("exports:GOODREADS_EXPORT", "One person's Goodreads library"),
-    "letterboxd": ("exports:LETTERBOXD", "One person's Letterboxd ratings"),
-    "amazon": ("exports:AMAZON", "Amazon reviews of 2014 and 2018"),
+    "letterboxd": ("exports:LETTERBOXD", "One person's Letterboxd ratings or diary"),
+    "letterboxd-watched": ("exports:LETTERBOXD_WATCHED", "One person's watched films"),
     "amazon-2023": ("exports:AMAZON_2023", "Amazon reviews of 2023"),
-    "amazon-ratings": ("exports:AMAZON_RATINGS", "Amazon ratings without a header, user first"),
-    "amazon-ratings-2018": ("exports:AMAZON_RATINGS_2018", "The same, item first"),
     "goodreads": ("datasets:GOODREADS", "The Goodreads ratings on Kaggle"),
     "online-retail": ("datasets:ONLINE_RETAIL", "UCI Online Retail I and II"),
     "movielens": ("datasets:MOVIELENS", "MovieLens of any size, with its movies and users"),
     "book-crossing": ("datasets:BOOK_CROSSING", "Book-Crossing"),
-    "retailrocket": ("datasets:RETAILROCKET", "RetailRocket's events"),
     "tmall-15": ("datasets:TMALL_15", "The Tmall log of IJCAI-15"),
     "tmall-16": ("datasets:TMALL_16", "The Tmall log of IJCAI-16"),
     "tmall-2014": ("datasets:TMALL_2014", "The Tmall brand log of 2014"),

@@ -1,98 +1,132 @@
-"""Maps a sheet's columns to the canonical ones."""
+"""Gives each column of a sheet its role, from its name, its contents and its relation to others."""
 
-from collections.abc import Iterable, Sequence
+import re
 
-import polars as pl
-
-from recfw import COLUMNS, Reading, RecfwError
-from recfw.errors import first_few, suggest
-from recfw_loaders.names import NAMES
+from recfw import Reading, RecfwError
+from recfw.errors import first_few, warn
+from recfw_loaders.assignment import Assignment
+from recfw_loaders.contents import Column, determines
+from recfw_loaders.id_columns import find_ids, settle_missing_ids
+from recfw_loaders.money_columns import find_money
+from recfw_loaders.names import USABLE
+from recfw_loaders.numbered import name_by_contents
 from recfw_loaders.preset import Preset
-from recfw_loaders.sheet import Sheet, normalize_name
+from recfw_loaders.roles import ROLES
+from recfw_loaders.sheet import Sheet
+from recfw_loaders.signal_columns import find_event_and_rating, find_weight_and_flags
+from recfw_loaders.time_columns import find_time
 
-# For each canonical column, the sheet's columns that fill it, or a preset's formula.
-ColumnMap = dict[str, list[str] | pl.Expr]
-
-
-def map_columns(sheet: Sheet, preset: Preset, reading: Reading, wanted: Iterable[str]) -> ColumnMap:
-    """The user's `--column` options come first, then the preset, then the usual names."""
-    for column in reading.columns.keys() - {*NAMES, "items", "users"}:
-        raise RecfwError(f"recfw has no column {column!r}; {suggest(column, NAMES)}")
-    wanted = list(wanted)
-    chosen: ColumnMap = {}
-    for column in wanted:
-        if (given := _given(sheet, column, reading)) is not None:
-            chosen[column] = given
-        elif column in preset.columns:
-            chosen[column] = _preset_sources(sheet, preset.columns[column])
-    for column in wanted:
-        if column not in chosen:
-            taken = {name for names in chosen.values() if isinstance(names, list) for name in names}
-            chosen[column] = _by_name(sheet, column, taken)
-    is_sales = any(_is_found(chosen.get(name, [])) for name in ("quantity", "price"))
-    if is_sales and not _is_found(chosen.get("event", [])) and "weight" not in reading.columns:
-        chosen["weight"] = []  # in an order export, that is what the parcel weighs
-    if "user" in wanted and not _is_found(chosen["user"]) and "user" not in reading.columns:
-        chosen["user"] = chosen.get("session", _by_name(sheet, "session", set()))
-    return {column: chosen[column] for column in wanted if _is_found(chosen[column])}
+# The roles that matter in tables which are no event logs.
+WANTED = {
+    "pairs": ("user", "item", "timestamp", "time_of_day", "timezone", "month", "year"),
+    "results": ("user", "item", "quantity", "rating", "price"),
+}
+LIKE_A_USER = 38  # the score of a holder, an author or a recipient
+ORDER_ROLES = ("user", "visitor", "timestamp", "time_of_day", "status", "country")
 
 
-def require(sheet: Sheet, column_map: ColumnMap, columns: Sequence[str]) -> None:
-    """Raise an error that names the first of these columns that is not mapped."""
-    if not (missing := [column for column in columns if column not in column_map]):
-        return
+def assign_roles(sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
+    """Raises a `Question` where the evidence leaves a role open."""
     if sheet.cells.width == 0:
         raise RecfwError(f"{sheet.name} is empty; check the export.")
+    found = Assignment.start(sheet, preset, reading)
     if not sheet.named:
-        flags = " ".join(f"--column {name}={number}" for number, name in enumerate(columns, 1))
-        start = first_few(sheet.cells.row(0), 6)
-        hint = " (and its --separator)" if sheet.cells.width == 1 else ""
-        raise RecfwError(
-            f"{sheet.name} has no header with known names (it starts {start}); "
-            f"name its columns{hint}, or number them as in {flags}."
+        name_by_contents(found)
+    find_ids(found)
+    if reading.table_kind != "results":
+        find_time(found)
+    if reading.table_kind == "events":
+        find_event_and_rating(found)
+        find_money(found)
+        find_weight_and_flags(found)
+    settle_missing_ids(found)
+    wanted = WANTED.get(reading.table_kind, ROLES)
+    found.sources = {role: found.sources[role] for role in wanted if found.has(role)}
+    found.per_order = [role for role in ORDER_ROLES if _is_on_first_lines(found, role)]
+    return found
+
+
+def describe(found: Assignment) -> str:
+    """The note that says which column was read as what."""
+    roles = [
+        f"{role} = {' or '.join(sources)}"
+        for role, sources in found.sources.items()
+        if isinstance(sources, list)
+    ]
+    unused = first_few((column.name for column in found.free), 8)
+    return f"Columns: {', '.join(roles)}." + (f" Unused: {unused}." if unused else "")
+
+
+def warn_of_unused(found: Assignment) -> None:
+    """Names the unused columns that might have changed the result."""
+    kinds: dict[str, list[str]] = {}
+    for column in found.free:
+        if column.name not in found.explained and (kind := _looks_like(found, column)):
+            kinds.setdefault(kind, []).append(column.name)
+    if kinds:
+        listed = "; ".join(f"{kind} ({first_few(names, 4)})" for kind, names in kinds.items())
+        warn(
+            f"{found.sheet.name} has unused columns that look like {listed}. "
+            "To use one, name it with --column ROLE=NAME."
         )
-    raise RecfwError(
-        f"{sheet.name} has no {missing[0]} column among {first_few(sheet.cells.columns, 12)}; "
-        f"name it with --column {missing[0]}=NAME."
-    )
-
-
-def _is_found(sources: list[str] | pl.Expr) -> bool:
-    return isinstance(sources, pl.Expr) or bool(sources)
-
-
-def _given(sheet: Sheet, column: str, reading: Reading) -> list[str] | None:
-    name = reading.columns.get(column)
-    if name is None:
-        return None
-    if name in sheet.cells.columns:
-        return [name]
-    if name.strip().lower() in ("", "none"):
-        return []
-    if normalize_name(name) in sheet.keys:
-        return sheet.keys[normalize_name(name)][:1]
-    if reading.inherits:
-        return None
-    if name.isdecimal() and 0 < int(name) <= sheet.cells.width:
-        return [sheet.cells.columns[int(name) - 1]]
-    raise RecfwError(f"{sheet.name} has no column {name!r}; {suggest(name, sheet.cells.columns)}")
-
-
-def _preset_sources(sheet: Sheet, sources: str | Sequence[str] | pl.Expr) -> list[str] | pl.Expr:
-    if isinstance(sources, pl.Expr):
-        return sources if set(sources.meta.root_names()) <= sheet.keys.keys() else []
-    keys = map(normalize_name, [sources] if isinstance(sources, str) else sources)
-    return [sheet.keys[key][0] for key in keys if key in sheet.keys]
-
-
-def _by_name(sheet: Sheet, column: str, taken: set[str]) -> list[str]:
-    for tier in NAMES[column]:
-        found = [name for key in tier for name in sheet.keys.get(key, ()) if name not in taken]
-        if len(found) > 1 and column in COLUMNS:
-            raise RecfwError(
-                f"In {sheet.name}, {' or '.join(map(repr, found))} could be the {column}; "
-                f"choose with --column {column}=NAME."
+    for column in found.free:
+        if (
+            column.score("currency")
+            and column.n_distinct > 1
+            and {"price", "amount"} & found.sources.keys()
+        ):
+            currencies = first_few(column.text.drop_nulls().unique().sort())
+            warn(
+                f"{found.sheet.name} has several currencies ({currencies}), which are added up as "
+                "one."
             )
-        if found:
-            return found[:1]
-    return []
+
+
+def _looks_like(found: Assignment, column: Column) -> str | None:
+    refused = {role for role, name in found.reading.columns.items() if name.lower() == "none"}
+    if not column.few:
+        return None
+    user = found.get("user")
+    if (
+        column.score("user") >= LIKE_A_USER
+        and found.get("user")
+        and "user" not in refused
+        and column.could_be_id
+    ):
+        # A user's name or address adds nothing, and something that several users share may.
+        is_alias = user is not None and determines(user, column) and determines(column, user)
+        return None if is_alias and column.n_distinct > 1 else "a user"
+    if "timestamp" not in refused and "never" not in column.phrase:
+        is_named = (
+            column.score("timestamp")
+            or not found.sheet.named
+            or not column.phrase.endswith(("id", "number"))
+        )
+        if column.time_kind in ("date", "epoch") and is_named:
+            return "a time"
+        if column.score("timestamp") > USABLE + 5 and not found.has("timestamp"):
+            return "a time"
+    if (
+        column.score("status")
+        and "status" not in refused
+        and not re.search("state$", column.phrase)
+    ):
+        return "a status"
+    is_money = any(map(column.score, ("money", "amount", "price", "discount")))
+    if (
+        is_money
+        and column.numbers is not None
+        and (column.numbers != 0).any()
+        and not refused & {"price", "amount"}
+    ):
+        return "money"
+    return None
+
+
+def _is_on_first_lines(found: Assignment, role: str) -> bool:
+    """Whether an export leaves a column blank after the first line of each order."""
+    order, column = found.get("order"), found.get(role)
+    if order is None or column is None or column is order or not column.text.has_nulls():
+        return False
+    later = order.text.is_not_null() & ~order.text.is_first_distinct()
+    return later.any() and not column.text.filter(later).count()

@@ -12,7 +12,7 @@ import polars as pl
 from recfw import Log, Reading, RecfwError
 from recfw.errors import first_few
 from recfw_loaders.assembly import assemble
-from recfw_loaders.sheet import named_sheet
+from recfw_loaders.nested import named_sheet
 
 # The query may read this file and nothing else, and may write nothing.
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "enable_external_access": False}
@@ -48,4 +48,4 @@ class DuckDbFile:
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0]
             raise RecfwError(f"The query on {path} failed: {cause}") from error
-        return assemble([(named_sheet(path.name, frame), None)], reading)
+        return assemble([(named_sheet(path.name, frame, reading), None)], reading)

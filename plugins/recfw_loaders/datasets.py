@@ -64,12 +64,6 @@ BOOK_CROSSING = Preset(
     },
 )
 
-RETAILROCKET = Preset(
-    signature=("visitorid", "itemid", "event"),
-    columns={"order": "transactionid"},
-    files={"events.csv": File("events"), "category_tree.csv": File("unused")},
-)
-
 TMALL_15 = Preset(
     signature=("user_id", "item_id", "time_stamp", "action_type"),
     columns={"timestamp": pl.col("timestamp").cast(pl.String).str.strip_chars().str.zfill(4)},

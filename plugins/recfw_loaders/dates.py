@@ -6,6 +6,7 @@ from math import inf
 import polars as pl
 
 from recfw import Reading, RecfwError
+from recfw_loaders.questions import Question
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # Which of the three fields are the year, the month and the day.
@@ -28,6 +29,15 @@ _ANY = (
     r" *(?<zone>z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
 )
 _PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})?([0-9]{2})?)?(z?)$"
+_MONTH = f"(?:{'|'.join(MONTHS)})[a-z]*"
+LOOKS_LIKE_DATE = (
+    r"(?:[a-z]{3,9},? +)?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d"
+    rf"|\d\d?\.\d\d\.\d\d|\d\d?(?:st|nd|rd|th)?[-/. ]+{_MONTH}[-/., ]+\d{{2,4}}"
+    rf"|{_MONTH}\.? +\d\d?(?:st|nd|rd|th)?,? +\d{{4}}|(?:\d+年)?\d+月\d+日"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?)(?:[t ,].*)?"
+)
+_EAST_ASIAN = r"^(?:(\d{4})[年년] ?)?(\d\d?)[月월] ?(\d\d?)[日일] ?"
+EAST_ASIAN_ENCODINGS = ("gb18030", "cp932", "big5", "cp949")
 
 Parsed = tuple[pl.Series, pl.Series | None, str, str | None]
 
@@ -58,6 +68,8 @@ def parse_dates(column: pl.Series, reading: Reading, source_name: str) -> Parsed
 def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
     column = column.cast(pl.String).str.strip_chars()
     how = f"dates as {pattern}"
+    if re.fullmatch("(%[dmyY])+", pattern):  # a spreadsheet drops the leading zero
+        column = column.str.zfill(len(pattern) + 2 * ("%Y" in pattern))
     if year and not re.search(r"%[YyFsDc+]", pattern):
         column, pattern, how = f"{year} " + column, f"%Y {pattern}", f"{how} in {year}"
     try:
@@ -69,6 +81,16 @@ def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed
     zoned = getattr(times.dtype, "time_zone", None)
     local = times.dt.replace_time_zone(None)
     return local, local - local if zoned else None, how, None
+
+
+def other_encodings(cell: str) -> list[str]:
+    """The encodings under which a cell that was taken for Western text is an East Asian date."""
+    stored = cell.encode("cp1252", "replace")
+    return [
+        encoding
+        for encoding in EAST_ASIAN_ENCODINGS
+        if re.match(_EAST_ASIAN, stored.decode(encoding, "replace"))
+    ]
 
 
 # A four-digit year in front, or a month in words, leaves only one order.
@@ -83,6 +105,9 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
         .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
     )
+    # Written with the signs for month and day, the month always comes first.
+    text = text.str.replace(_EAST_ASIAN, "${1}-${2}-${3} ").str.strip_chars_end()
+    text = text.str.replace(r"^-(\d+-\d+)", f"{year}-${{1}}" if year else "${1}")
     text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     text = text.str.replace(" ::", "").str.replace("::", ":00:").str.replace(r":(z?)$", "$1")
     fields = text.str.extract_groups(_ANY).struct.unnest().with_columns(text=values)
@@ -127,9 +152,10 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, source_name: str) 
     differing = [readings[order] != readings[matching[0]] for order in matching[1:]]
     unclear = [open_["text"].filter(mask)[0] for mask in differing if mask.any()]
     if unclear and not (open_["mark"] == ".").all():  # dates with dots are day-first everywhere
-        raise RecfwError(
+        raise Question(
             f"In {source_name}, dates such as {unclear[0]!r} can be read in more than one order; "
-            f"choose with --date-format {' or '.join(matching)}."
+            f"choose with --date-format {' or '.join(matching)}.",
+            [{"date_format": order} for order in matching],
         )
     return matching[0]
 

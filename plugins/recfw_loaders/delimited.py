@@ -5,6 +5,7 @@ import io
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -13,36 +14,112 @@ import duckdb
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from recfw_loaders.names import KNOWN_NAMES
-from recfw_loaders.sheet import HEAD_ROWS, Sheet, check_width, normalize_name
+from recfw_loaders.dates import EAST_ASIAN_ENCODINGS
+from recfw_loaders.limits import (
+    MAX_COLUMNS,
+    MAX_LINE_BYTES,
+    MAX_TITLE_ROWS,
+    check_cells,
+    check_width,
+)
+from recfw_loaders.names import is_known_name
+from recfw_loaders.sheet import HEAD_ROWS, SAMPLE_BLOCKS, Head, Sheet, numbered_lines
 
 SEPARATORS = (",", ";", "\t", "|", "::")
 SAMPLE_BYTES = 2**18
+TRIAL_BYTES = 2**22
 BATCH_ROWS = 100_000
 UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several characters, such as "::"
 
 
-def read_delimited(name: str, text: bytes, reading: Reading) -> Sheet:
-    sample = text[: text.find(b"\n", SAMPLE_BYTES) + 1 or None].decode()
-    if not sample.strip():
-        return Sheet(name, pl.DataFrame(), pl.Series(dtype=pl.UInt32), named=False)
-    separator = (reading.separator or _separator(name, sample)).replace("\\t", "\t")
-    if len(separator.encode()) > 1:
-        text = text.replace(separator.encode(), UNIT_SEPARATOR.encode())
-        sample, separator = sample.replace(separator, UNIT_SEPARATOR), UNIT_SEPARATOR
-    widths = tuple(
-        len(row) for _, row in islice(_rows(name, sample, separator, whole=False), HEAD_ROWS)
-    )
-    check_width(name, max(widths))
-    # One spare column shows which later rows have too many cells.
-    schema = dict.fromkeys(map(str, range(1, max(widths) + 2)), pl.String)
-    read = _read_standard if _is_standard(text, separator) else _read_lenient
-    cells, lines = read(name, text, separator, schema)
-    del text
-    # Each later step would copy the whole frame to line up its chunks. This frees as it copies.
-    cells = pl.DataFrame([_rechunked(cells.drop_in_place(column)) for column in schema])
-    return Sheet(name, cells, lines, named=False, separator=separator, widths=widths)
+@dataclass
+class TextTable:
+    """Delimited text. It is parsed once, and afterwards only a sample of a long text is kept."""
+
+    name: str
+    text: bytes
+    separator: str
+    head: Head
+    is_small: bool
+
+    def as_sheet(self) -> Sheet:
+        name, text, separator = self.name, self._take(), self.separator
+        if not self.head:
+            return Sheet(name, pl.DataFrame(), numbered_lines(0), named=False)
+        widths = tuple(map(len, self.head))
+        check_width(name, max(widths))
+        check_cells(name, max(widths) * text.count(b"\n"), len(text))
+        # One spare column shows which later rows have too many cells.
+        schema = dict.fromkeys(map(str, range(1, max(widths) + 2)), pl.String)
+        read = _read_standard if _is_standard(text, separator) else _read_lenient
+        cells, lines = read(name, text, separator, schema)
+        del text
+        # Each later step would copy the whole frame to line up its chunks. This frees as it copies.
+        cells = pl.DataFrame([_rechunked(cells.drop_in_place(column)) for column in schema])
+        return Sheet(name, cells, lines, named=False, separator=separator, widths=widths)
+
+    def as_lists(self) -> pl.DataFrame:
+        text = self._take()
+        if b'"' in text:
+            rows = _rows(self.name, text.decode(), self.separator, whole=True)
+            schema = {"line": pl.UInt32(), "cells": pl.List(pl.String)}
+            return pl.DataFrame(list(rows), schema, orient="row")
+        lines = pl.Series([text]).cast(pl.String).str.split("\n").explode()
+        return pl.DataFrame(
+            {"cells": lines.str.split(self.separator), "line": numbered_lines(len(lines))}
+        )
+
+    def for_trial(self, reading: Reading) -> "TextTable":
+        text = _sample(self.text)
+        if (
+            reading.encoding in EAST_ASIAN_ENCODINGS
+            and (stored := text.decode().encode("cp1252", "ignore")).decode("cp1252").encode()
+            == text
+        ):
+            text = stored.decode(reading.encoding, "replace").encode()  # it was taken for Western
+        return replace(self, text=text)
+
+    def _take(self) -> bytes:
+        text, self.text = self.text, _sample(self.text)
+        return text
+
+
+def read_delimited(name: str, text: bytes, reading: Reading) -> TextTable:
+    is_small = len(text) <= TRIAL_BYTES
+    if not (sample := _start(text)).strip():
+        return TextTable(name, b"", ",", [], is_small)
+    separator = reading.separator or _separator(name, sample, reading.table_kind != "ids")
+    separator = separator.replace("\\t", "\t")
+    if separator == " ":
+        text, separator = _without_padding(text)
+    elif len(separator.encode()) > 1:
+        text, separator = text.replace(separator.encode(), UNIT_SEPARATOR.encode()), UNIT_SEPARATOR
+    rows = islice(_rows(name, _start(text), separator, whole=False), HEAD_ROWS)
+    return TextTable(name, text, separator, [[c.strip() for c in row] for _, row in rows], is_small)
+
+
+def _start(text: bytes) -> str:
+    return text[: text.find(b"\n", SAMPLE_BYTES) + 1 or None].decode()
+
+
+def _sample(text: bytes) -> bytes:
+    """Whole lines from all over the text, apart from those that open or close a long cell."""
+    if len(text) <= TRIAL_BYTES:
+        return text
+    length, lines = TRIAL_BYTES // SAMPLE_BLOCKS, []
+    for start in range(0, len(text) - length + 1, (len(text) - length) // (SAMPLE_BLOCKS - 1)):
+        lines += text[start : start + length].split(b"\n")[bool(start) : -1]
+    return b"\n".join(line for line in lines if line.count(b'"') % 2 == 0)
+
+
+def _without_padding(text: bytes) -> tuple[bytes, str]:
+    """The text with one separator for each run of spaces outside quotes, and that separator."""
+    whole = pl.Series([text]).cast(pl.String)
+    if b'"' in text:
+        whole = whole.str.replace_all(r'[ \t]*("[^"\n]*"|[^ \t\n]+)[ \t]*', "${1}\t")
+    else:
+        whole = whole.str.replace_all(r"[ \t]+", "\t")
+    return whole.str.replace_all(r"(?m)^\t|\t$", "").cast(pl.Binary)[0], "\t"
 
 
 def _rechunked(column: pl.Series) -> pl.Series:
@@ -50,14 +127,23 @@ def _rechunked(column: pl.Series) -> pl.Series:
     return column.rechunk() if column.count() else column.new_from_index(0, len(column))
 
 
-def _separator(name: str, sample: str) -> str:
+def _separator(name: str, sample: str, may_be_spaces: bool) -> str:
     lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
+    if re.fullmatch(r'"[^"]*"', lines[0].strip()) and any(
+        _is_header(lines[0].strip(' "'), s) for s in SEPARATORS
+    ):
+        raise RecfwError(
+            f"{name} has its whole header in one quoted cell, as when a spreadsheet opens a file "
+            "with the wrong separator and saves it; export it again, or remove those quotes."
+        )
     # A header settles it, even where the cells hold more commas than there are semicolons.
-    for line, separator in product(lines, SEPARATORS):
-        if len(KNOWN_NAMES & set(map(normalize_name, line.split(separator, MAX_COLUMNS)))) > 1:
+    for line, separator in product(lines[: MAX_TITLE_ROWS + 1], SEPARATORS):
+        if _is_header(line, separator):
             return separator
     if all("::" in line for line in lines):
         return "::"
+    if may_be_spaces and _is_spaced(lines):
+        return " "
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         (path := Path(folder, "sample.csv")).write_bytes(sample.encode())
         try:
@@ -68,6 +154,29 @@ def _separator(name: str, sample: str) -> str:
             ).fetchall()[0][0]
         except duckdb.Error as error:
             raise RecfwError(f"{name} does not look like a table; name its --separator.") from error
+
+
+def _is_header(line: str, separator: str) -> bool:
+    cells = line.split(separator, MAX_COLUMNS)
+    return len(cells) > 1 and len({cell for cell in cells if is_known_name(cell.strip(' "'))}) > 1
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether spaces separate the cells, rather than the words in them."""
+
+    def share(pattern: str) -> float:
+        return sum(bool(re.search(pattern, line.strip())) for line in lines) / len(lines)
+
+    if share(r"\S +\S") < 0.5:
+        return False
+    if share(r"[,;|\t]") < 0.1:
+        return True
+    # Codes and numbers alone: perhaps with decimal commas, or a tab after the user.
+    return (
+        share(r"^(?:[\w.-]*\d(?:,\d+)?(?:[ \t]+|$))+$") > 0.9
+        and share(r"\d-\d+-\d+ ") == 0
+        and share(r"^\S*,") == 0
+    )
 
 
 def _is_standard(text: bytes, separator: str) -> bool:
@@ -115,7 +224,9 @@ def _rows(name: str, text: str, separator: str, whole: bool) -> Iterator[tuple[i
     """Each row with its first line. A sample, unlike the `whole` text, may end inside a quote."""
     csv.field_size_limit(MAX_LINE_BYTES)
     # Exports with tabs or "::" seldom quote, so there a stray quote is part of the text.
-    unquoted = whole and separator in ("\t", UNIT_SEPARATOR)
+    unquoted = (
+        whole and separator in ("\t", UNIT_SEPARATOR) and not _is_standard(text.encode(), separator)
+    )
     dialect: dict[str, Any] = {
         "delimiter": separator,
         "skipinitialspace": True,

@@ -1,5 +1,7 @@
 """The layouts that shops, analytics tools and review sites export."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from recfw_loaders.preset import Preset
@@ -17,40 +19,16 @@ SHOPIFY = Preset(
     signature=("Name", "Email", "Lineitem name"),
     columns={
         "user": "Email",
-        "item": ("Lineitem sku", "Lineitem name"),
-        "title": "Lineitem name",
+        "visitor": ("Phone", "Billing Phone"),
         "order": "Name",
-        "timestamp": "Created at",
-        "quantity": "Lineitem quantity",
+        "order_amount": "Subtotal",
+        "order_discount": "Discount Amount",
+        "discount_amount": "Lineitem discount",
         "price": "Lineitem price",
+        "status": ("Cancelled at", "Financial Status"),
     },
-    per_order=("Email", "Created at", "Financial Status", "Cancelled at"),
-    drop={
-        "cancelled": _text("cancelledat") != "",
-        "refunded": _text("financialstatus").str.to_lowercase().is_in(["refunded", "voided"]),
-    },
+    per_order=("Email", "Phone", "Billing Phone", "Created at", "Financial Status", "Cancelled at"),
     caseless=("user",),
-)
-
-GA4 = Preset(
-    signature=("event_timestamp", "event_name", "user_pseudo_id"),
-    columns={
-        "user": ("user_id", "user_pseudo_id"),
-        "item": ("items.item_id", "item_id"),
-        "title": ("items.item_name", "item_name"),
-        "category": ("items.item_category", "item_category"),
-        "brand": ("items.item_brand", "item_brand"),
-        "timestamp": "event_timestamp",
-        "event": "event_name",
-        "order": ("ecommerce.transaction_id", "transaction_id"),
-        "quantity": ("items.quantity", "quantity"),
-        "price": ("items.price", "price"),
-    },
-    drop={
-        "shown in a list, not chosen": _text("eventname").is_in(
-            ["view_item_list", "view_promotion"]
-        )
-    },
 )
 
 GOODREADS_EXPORT = Preset(
@@ -62,35 +40,27 @@ GOODREADS_EXPORT = Preset(
         "rating": _unless_zero("myrating"),
         "timestamp": ("Date Read", "Date Added"),
     },
+    drop={"not seen yet": _text("exclusiveshelf") == "to-read"},
     caseless=("item",),
 )
 
+# Remakes share a name, and a diary's `Date` is only when the entry was made.
+_FILM = pl.concat_str(
+    _text("name"), pl.format("({})", _text("year")), separator=" ", ignore_nulls=True
+)
 LETTERBOXD = Preset(
     signature=("Name", "Year", "Rating"),
     columns={
         "user": pl.lit("me"),
-        "item": "Name",
-        "title": pl.format("{} ({})", _text("name"), _text("year")),
+        "item": _FILM,
+        "title": _FILM,
         "rating": _unless_zero("rating"),
+        "timestamp": ("Watched Date", "Date"),
     },
 )
-
-AMAZON = Preset(
-    signature=("reviewerID", "asin", "overall"),
-    columns={
-        "user": "reviewerID",
-        "item": "asin",
-        "rating": "overall",
-        "timestamp": "unixReviewTime",
-    },
-)
+LETTERBOXD_WATCHED = replace(LETTERBOXD, signature=("Name", "Letterboxd URI"))
 
 AMAZON_2023 = Preset(
     signature=("user_id", "parent_asin"),
     columns={"item": "parent_asin", "title": ()},  # its title is the review's
 )
-
-_REVIEWER, _ASIN = r"A[0-9A-Z]{8,27}", r"B[0-9A-Z]{9}|\d{9}[\dX]"
-_STARS_AND_TIME = {"rating": r"[0-5](\.\d)?", "timestamp": r"\d{9,13}"}
-AMAZON_RATINGS = Preset(cells={"user": _REVIEWER, "item": _ASIN, **_STARS_AND_TIME})
-AMAZON_RATINGS_2018 = Preset(cells={"item": _ASIN, "user": _REVIEWER, **_STARS_AND_TIME})

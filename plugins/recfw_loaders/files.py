@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from os import PathLike
 from os.path import exists
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
 from recfw import Log, Reading, RecfwError
 from recfw_loaders.assembly import assemble
-from recfw_loaders.formats import read_sheets
+from recfw_loaders.formats import read_tables
 from recfw_loaders.members import Member, files_under, members, on_disk
 from recfw_loaders.preset import File, presets
 
@@ -32,12 +32,14 @@ class Files:
         found = list(members(_files(Path(source), side_tables)))
         if not found:
             raise RecfwError(f"{source} holds no CSV, xlsx, Parquet or JSON file; check the path.")
-        sheets = [
-            (sheet, file)
+        # Where `--sheet` names a file, the others may still be its orders, items and users.
+        is_file = any(reading.sheet in (m.name, PurePosixPath(m.name).name) for m in found)
+        tables = [
+            (table, file)
             for member, file in _preset_files(found, reading)
-            for sheet in read_sheets(member, reading)
+            for table in read_tables(member, reading, None if is_file else reading.sheet)
         ]
-        return assemble(sheets, reading)
+        return assemble(tables, reading)
 
 
 def _files(path: Path, side_tables: bool) -> dict[str, Path]:

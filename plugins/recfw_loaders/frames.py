@@ -7,7 +7,7 @@ import polars as pl
 
 from recfw import Log, Reading
 from recfw_loaders.assembly import assemble
-from recfw_loaders.sheet import named_sheet
+from recfw_loaders.nested import named_sheet
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Frame:
 
     def load(self, source: Any, reading: Reading) -> Log:
         frame = _from_pandas(source) if _is_pandas(source) else source.lazy().collect()
-        return assemble([(named_sheet("the frame", frame), None)], reading)
+        return assemble([(named_sheet("the frame", frame, reading), None)], reading)
 
 
 def _is_pandas(source: Any) -> bool:

@@ -1,15 +1,24 @@
 """Finds the header of a grid of cells, below any title, and names the columns after it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.names import KNOWN_NAMES
-from recfw_loaders.preset import Preset, presets
-from recfw_loaders.sheet import HEAD_ROWS, Sheet, normalize_name
+from recfw_loaders.lexicon import normalize_name
+from recfw_loaders.limits import MAX_TITLE_ROWS
+from recfw_loaders.names import is_known_name
+from recfw_loaders.preset import presets
+from recfw_loaders.sheet import Head, Sheet
+
+MAX_NAMES = 80  # the cells of a row that are looked up
+VALUE = (
+    r"(?i)[\W\d]*\d[\W\d]*|\d{4}-\d\d-\d\dt.*|true|false|"  # a number, a date, a flag or nothing
+)
 
 
 def with_header(
@@ -21,43 +30,74 @@ def with_header(
     """
     candidates = presets(reading)
     if not sheet.named:
-        head = [
-            [(cell or "").strip() for cell in row] for row in sheet.cells.head(HEAD_ROWS).rows()
-        ]
-        at = _header_row(head, reading, candidates)
-        if at is not None and not known_header:
-            sheet = _named(sheet, head[at], at + 1, sheet.widths[at] if sheet.widths else None)
-        else:
-            rows = [_trimmed(row) for row in head if any(row)]
-            matching = [name for name, p in candidates.items() if rows and p.matches_cells(rows)]
-            if known_header or matching:
-                names = known_header or list(candidates[matching[0]].cells)
-                return _named(sheet, names, 0, len(names)), None if known_header else matching[0]
-            return replace(_named(sheet, [], 0, None), named=False), None
-    keys = set(sheet.keys)
-    matching = [name for name, p in candidates.items() if reading.preset or p.matches_header(keys)]
+        head = sheet.head
+        if known_header:
+            return _named(sheet, known_header, 0, len(known_header)), None
+        if (at := header_row(sheet.name, head, reading)) is None:
+            if name := preset_by_cells(head, reading):
+                names = list(candidates[name].cells)
+                return _named(sheet, names, 0, len(names)), name
+            return replace(_named(sheet, [], 0, max(sheet.widths, default=None)), named=False), None
+        sheet = _named(sheet, head[at], at + 1, sheet.widths[at] if sheet.widths else None)
+    matching = [
+        name
+        for name, p in candidates.items()
+        if reading.preset or p.matches_header(sheet.cells.columns)
+    ]
     return sheet, next(iter(matching), None)
 
 
-def _header_row(head: list[list[str]], reading: Reading, presets: dict[str, Preset]) -> int | None:
-    """The first row with the most known column names. Ids can be such names too, so one name
-    counts only in a row that is the first of its width and not much narrower than the rest."""
-    known = (
-        KNOWN_NAMES
-        | {"id", "name"}
-        | {normalize_name(name) for p in presets.values() for name in p.signature}
+def preset_by_cells(head: Head, reading: Reading) -> str | None:
+    """The preset that knows these rows without a header."""
+    rows = [trimmed(row) for row in head if any(row)]
+    return next(
+        (name for name, p in presets(reading).items() if rows and p.matches_cells(rows)), None
     )
-    known |= {normalize_name(name) for name in reading.columns.values() if not name.isdigit()}
-    known.discard("")
+
+
+def header_row(name: str, head: Head, reading: Reading) -> int | None:
+    """The first row with the most known column names. Ids can be such names too, so one name
+    counts only in the first row that is not much narrower than the rest. So do words above numbers.
+    """
+    named = {cell for preset in presets(reading).values() for cell in preset.signature}
+    named |= {cell for cell in reading.columns.values() if not cell.isdigit()}
+    keys = set(map(normalize_name, named)) - {"", "none"}
     filled = [sum(map(bool, row)) for row in head]
-    counts = [len(known & set(map(normalize_name, row))) for row in head]
-    if not any(counts):
+    if not any(filled):
         return None
+    counts = []
+    for row, width in zip(head, filled, strict=True):
+        cells = {cell for cell in row[:MAX_NAMES] if not re.fullmatch(VALUE, cell)}
+        counts.append(sum(is_known_name(cell) or normalize_name(cell) in keys for cell in cells))
+        if counts[-1] > 1 and width == max(filled):
+            break
     best = counts.index(max(counts))
     if counts[best] > 1:
+        if best > MAX_TITLE_ROWS:
+            raise RecfwError(
+                f"{name} has {best} rows above its header, and the limit is {MAX_TITLE_ROWS}; "
+                "remove some."
+            )
         return best
-    first_full = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
-    return first_full if counts[first_full] else None
+    first = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
+    below = [row for row in head[first + 1 :] if any(row)]
+    return first if counts[first] or _differs(head[first], below) else None
+
+
+def _differs(row: list[str], below: Head) -> bool:
+    """Whether a row has distinct words above some column of numbers, or is the top of a matrix."""
+    cells = trimmed(row)
+    if not below or len(set(cells)) < len(cells) or len(cells) < 2:
+        return False
+    if not cells[0] and len(cells) > 2 and all(other[0] for other in below):
+        return True
+    if any(re.fullmatch(VALUE, cell) for cell in cells if cell):
+        return False
+    for column in zip_longest(*below, fillvalue=""):
+        values = [cell for cell in column if cell]
+        if values and sum(bool(re.fullmatch(VALUE, cell)) for cell in values) > 0.9 * len(values):
+            return max(len(trimmed(other)) for other in below) <= len(cells)
+    return False
 
 
 def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -> Sheet:
@@ -104,5 +144,6 @@ def _distinct(header: Sequence[str]) -> list[str]:
     return names
 
 
-def _trimmed(row: list[str]) -> list[str]:
-    return row[: max(at for at, cell in enumerate(row) if cell) + 1]
+def trimmed(row: list[str]) -> list[str]:
+    """Without the empty cells at its end."""
+    return row[: max((at for at, cell in enumerate(row) if cell), default=-1) + 1]

@@ -1,93 +1,125 @@
 """Turns sheets of events into one log in the canonical columns and types."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from recfw import COLUMNS, Log, Reading, RecfwError
 from recfw.errors import first_few, warn
-from recfw_loaders.columns import ColumnMap, map_columns, require
-from recfw_loaders.names import NAMES, TIME_OF_DAY_NAMES
+from recfw.toolkit import mark_rejected
+from recfw_loaders.assignment import Assignment
+from recfw_loaders.columns import assign_roles, describe, warn_of_unused
+from recfw_loaders.dates import other_encodings
+from recfw_loaders.identities import with_stand_ins
+from recfw_loaders.money import with_net_prices
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.selecting import mark_rejected, select_columns
-from recfw_loaders.sheet import Sheet, normalize_name
+from recfw_loaders.questions import Question
+from recfw_loaders.roles import MONEY
+from recfw_loaders.selecting import select_columns
+from recfw_loaders.sheet import Sheet
 from recfw_loaders.times import parse_times
 
-PAIR_COLUMNS = ("user", "item", "timestamp")
+NUMERIC = [*(column for column, kind in COLUMNS.items() if kind == pl.Float64), *MONEY]
 
 
 def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading) -> Log:
     """Join the sheets, and then parse numbers and times, so that one format holds for all."""
     preset = presets()[preset_name] if preset_name else Preset()
-    rows, column_map = _joined(sheets, preset, reading)
-    source_name = first_few(sheet.name for sheet in sheets)
-    notes, inferred = [f"Layout: {preset_name}."] if preset_name else [], {}
+    rows, found = _joined(sheets, preset, reading)
+    source_name = first_few(dict.fromkeys(sheet.name for sheet in sheets))
+    notes = [f"Layout: {preset_name}."] if preset_name else []
     notes += (
         [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
     )
-    notes.append(_describe(sheets[0], column_map))
+    notes += [describe(found), *found.notes]
+    inferred: dict[str, Any] = {"columns": found.inferred} if found.inferred else {}
 
     rows = _with_numbers(rows, reading.decimal, sheets[0].separator, source_name)
     if "timestamp" in rows and _is_empty(rows["timestamp"]):
         rows = rows.drop("timestamp")
     if "timestamp" in rows:
-        times = parse_times(rows["timestamp"], _with_defaults(reading, preset), source_name)
+        zones = rows.get_column("timezone", default=None)
+        settings = _with_defaults(reading, preset, found.time_unit)
+        times = parse_times(rows["timestamp"], settings, source_name, zones)
         rows = _with_parsed(rows, times.values.alias("timestamp"))
-        inferred = {"date_format": times.order} if times.order else {}
+        inferred |= {"date_format": times.order} if times.order else {}
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
+    rows = _without_withdrawn(with_net_prices(with_stand_ins(rows.drop("timezone", strict=False))))
     if preset.paid_only and "price" in rows:
         rows = mark_rejected(rows, rows["price"] == 0, "zero price")
+    if reading.table_kind == "events":
+        warn_of_unused(found)
     return Log(rows, notes=notes, caseless=preset.caseless, inferred=inferred)
+
+
+def _joined(
+    sheets: Sequence[Sheet], preset: Preset, reading: Reading
+) -> tuple[pl.DataFrame, Assignment]:
+    """Parts with the same header are read alike, by the evidence of the longest."""
+    layouts: dict[tuple[str, ...], Assignment] = {}
+    for sheet in sorted(sheets, key=lambda sheet: -len(sheet.cells)):
+        if (header := tuple(sheet.cells.columns)) not in layouts:
+            layouts[header] = assign_roles(sheet, preset, reading)
+    first, *others = layouts.values()
+    for other in others:
+        if differing := (first.sources.keys() ^ other.sources.keys()) & {
+            "item",
+            "rating",
+            "timestamp",
+            "event",
+        }:
+            raise Question(
+                f"Only one of {first.sheet.name} and {other.sheet.name} has a {min(differing)} "
+                "column, so they are not parts of one log; give the file or --sheet that you mean.",
+                [{"sheet": found.sheet.title} for found in layouts.values()],
+            )
+    files, parts = pl.Enum(sorted({sheet.name for sheet in sheets})), []
+    for sheet in sheets:
+        rows = select_columns(sheet, layouts[tuple(sheet.cells.columns)], preset)
+        file = pl.Series("file", [sheet.name], files).new_from_index(0, len(rows))
+        parts.append(rows.with_columns(file))
+    return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], first
 
 
 def _with_numbers(
     rows: pl.DataFrame, mark: str | None, separator: str, source_name: str
 ) -> pl.DataFrame:
-    numeric = [column for column, kind in COLUMNS.items() if kind == pl.Float64 and column in rows]
+    numeric = [column for column in NUMERIC if column in rows]
     if mark != "," and separator != ";":
         with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
             rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
     mark = mark or decimal_mark(rows.select(numeric), separator, source_name)
     for column in numeric:
         rows = _with_parsed(rows, parse_numbers(rows[column], mark))
+    if "shared_by" in rows:
+        totals = [column for column in ("quantity", "amount", "discount_amount") if column in rows]
+        rows = rows.with_columns(pl.col(totals) / pl.col("shared_by").fill_null(1)).drop(
+            "shared_by"
+        )
     return rows
 
 
-def _joined(
-    sheets: Sequence[Sheet], preset: Preset, reading: Reading
-) -> tuple[pl.DataFrame, ColumnMap]:
-    wanted = PAIR_COLUMNS if reading.table_kind == "pairs" else NAMES
-    column_maps = [map_columns(sheet, preset, reading, wanted) for sheet in sheets]
-    files, parts = pl.Enum(sorted({sheet.name for sheet in sheets})), []
-    for sheet, column_map in zip(sheets, column_maps, strict=True):
-        require(sheet, column_map, ("user", "item"))
-        if differing := (column_map.keys() ^ column_maps[0].keys()) & {
-            "rating",
-            "timestamp",
-            "event",
-        }:
-            raise RecfwError(
-                f"Only one of {sheets[0].name} and {sheet.name} has a {min(differing)} column, so "
-                "they are not parts of one log; give the file or --sheet that you mean."
-            )
-        if len(sheets) > 1 and re.search(r"(?i)[:/]?\b(returns|refunds)(\.\w+)*$", sheet.name):
-            raise RecfwError(
-                f"{sheet.name} seems to hold returns, which would count as purchases; give the "
-                "orders alone (see --sheet), or put returns among them with negative quantities."
-            )
-        rows = select_columns(sheet, column_map, preset)
-        file = pl.Series("file", [sheet.name], files).new_from_index(0, len(rows))
-        parts.append(rows.with_columns(file))
-    return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], column_maps[0]
+def _without_withdrawn(rows: pl.DataFrame) -> pl.DataFrame:
+    """A refund on a line of its own is a return, unless the sale that it undoes is dropped too."""
+    if "status" not in rows:
+        return rows
+    is_withdrawn = pl.col("status").is_not_null()
+    if "quantity" in rows:
+        is_sale = pl.col("quantity").fill_null(1) >= 0
+        undone = (is_withdrawn & is_sale).any().over("order") if "order" in rows else False
+        is_withdrawn &= is_sale | undone | (pl.col("status") == "not paid")
+    return mark_rejected(rows, rows.select(is_withdrawn).to_series(), rows["status"]).drop("status")
 
 
-def _with_defaults(reading: Reading, preset: Preset) -> Reading:
+def _with_defaults(reading: Reading, preset: Preset, unit: str | None) -> Reading:
     """A preset's date format is only a first guess, since a spreadsheet may have respelled it."""
+    if unit and not reading.date_format:
+        reading = replace(reading, date_format=unit)
     if preset.date_format and (reading.inherits or not reading.date_format):
         reading = replace(reading, date_format=preset.date_format, inherits=True)
     return replace(reading, year=reading.year or preset.year)
@@ -107,9 +139,13 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
     if len(bad := rows.filter(failed & ~blank)):
         if len(bad) > max(parsed.count(), 2) or not parsed.count():
             flag = "--date-format" if column == "timestamp" else f"--column {column}=none"
-            raise RecfwError(
-                f"The {column} cannot be read ({_lines(bad, column)}); repair it, or see {flag}."
-            )
+            cause = f"The {column} cannot be read ({_lines(bad, column)})"
+            if column == "timestamp" and (encodings := other_encodings(str(bad[column][0]))):
+                raise Question(
+                    f"{cause}, perhaps since the file has another --encoding.",
+                    [{"encoding": encoding} for encoding in encodings],
+                )
+            raise RecfwError(f"{cause}; repair it, or see {flag}.")
         warn(f"Dropped {len(bad):,} rows with an unreadable {column}: {_lines(bad, column)}.")
         rows = mark_rejected(rows, failed & ~blank, f"bad {column}")
     # Where most rows are unrated, or each has an event type, a blank rating is no surprise.
@@ -124,15 +160,3 @@ def _lines(rows: pl.DataFrame, column: str) -> str:
     return first_few(
         (f"{file[-40:]} line {line} ({cell or 'blank'})" for file, line, cell in first), 5
     )
-
-
-def _describe(sheet: Sheet, column_map: ColumnMap) -> str:
-    named = {column: sources for column, sources in column_map.items() if isinstance(sources, list)}
-    used = {name for sources in named.values() for name in sources}
-    unused = [
-        name
-        for name in sheet.cells.columns
-        if name not in used and normalize_name(name) not in (*TIME_OF_DAY_NAMES, "position")
-    ]
-    chosen = ", ".join(f"{column} = {' or '.join(sources)}" for column, sources in named.items())
-    return f"Columns: {chosen}." + (f" Unused: {first_few(unused, 8)}." if unused else "")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -21,8 +22,10 @@ NOT_LINE_BASED = {
     ".pq",
     ".xlsx",
     ".xlsm",
+    ".xls",
     ".json",
 }  # formats that have no lines to limit
+SHARD = r"[^.]*\d{3}"  # as BigQuery and Spark name the parts of an export
 NOT_DATA = ("readme", "license", "licence", "changelog")
 
 
@@ -45,7 +48,9 @@ class Member:
     @property
     def is_data(self) -> bool:
         hidden = any(part.startswith((".", "_", "~$")) for part in PurePosixPath(self.name).parts)
-        known = self.suffix in TEXT | JSON_LINES | NOT_LINE_BASED | {".zip"}
+        known = self.suffix in TEXT | JSON_LINES | NOT_LINE_BASED | {".zip"} or bool(
+            re.fullmatch(SHARD, self.base)
+        )
         return known and not hidden and not self.base.startswith(NOT_DATA)
 
     def read(self) -> bytes:
@@ -57,8 +62,12 @@ class Member:
                 content.write(chunk)
                 if packed:
                     _check_expansion(self.name, stored.tell(), content.tell())
-                line = 0 if b"\n" in chunk or b"\r" in chunk else line + len(chunk)
-                if line >= MAX_LINE_BYTES and self.suffix not in NOT_LINE_BASED:
+                # Only a line that runs on from earlier chunks can be too long.
+                start = re.search(rb"[\r\n]|\Z", chunk).start()  # type: ignore[union-attr]
+                longest = line + start
+                end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+                line = longest if end < 0 else len(chunk) - end - 1
+                if longest > MAX_LINE_BYTES and self.suffix not in NOT_LINE_BASED:
                     raise RecfwError(
                         f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
                         "limit; check that it is a table."

@@ -1,62 +1,198 @@
-"""The usual names of each column, without case or spacing.
+"""What a column's name says about its role. The contents then confirm or overrule it."""
 
-Each column has tiers, the surest first. Two columns in the same tier are two possible readings.
-"""
+import re
+from collections.abc import Mapping
+from functools import lru_cache
 
-_TIERS = {
-    "user": (
-        "user userid uid customerid custid clientid visitorid reviewerid memberid accountid buyerid"
-        " shopperid customerno customernumber customercode",
-        "email customeremail useremail emailaddress buyeremail billingemail",
-        "customer client visitor reviewer member buyer shopper username customername",
-    ),
-    "item": (
-        "item itemid iid productid sku stockcode asin isbn movieid bookid articleid trackid songid"
-        " gameid itemcode productcode itemsku productsku variantsku articlenumber",
-        "product movie book article track song game artistid",
-        "productname itemname title producttitle artist itemno itemnumber",
-    ),
-    "rating": ("rating ratings stars starrating userrating reviewrating", "score overall"),
-    "timestamp": (
-        "timestamp",
-        "datetime ts eventtime eventtimestamp createdat orderdate orderdatetime orderedat"
-        " invoicedate purchasedate purchasedat transactiondate"
-        " ratedat saledate",
-        "date eventdate reviewdate created",
-        "time when day ordertime purchasetime transactiontime",
-    ),
-    "event": (
-        "event eventtype eventname action actiontype behavior behaviour behaviortype"
-        " interactiontype",
-    ),
-    "order": (
-        "order orderid orderno ordernumber invoice invoiceno invoiceid invoicenumber",
-        "transactionid basketid receiptid",
-    ),
-    "session": ("session sessionid visitid usersession",),
-    "quantity": ("quantity qty units",),
-    "price": ("unitprice itemprice priceeach", "price productprice"),
-    "weight": ("weight", "count plays playcount"),
-    "title": (
-        "title",
-        "productname itemname producttitle movietitle booktitle",
-        "product",
-        "description",
-    ),
-    "category": (
-        "category productcategory categoryname itemcategory",
-        "categorycode",
-        "categoryid catid",
-    ),
-    "brand": ("brand", "brandid"),
-    "seller": ("seller vendor", "sellerid merchantid"),
-    "country": ("country",),
+from recfw_loaders.lexicon import RARE, normalize_name, standard_phrase, standard_word, words_of
+
+USABLE = 50  # a name with a lower score is only ever offered, or warned about
+CLEAR = 60  # a name from this score up needs no support from the contents
+_ID = "(id|number)"
+_OWN = "(order|basket|event|review|rating|sales|play|session|item|line)"
+_TIME = r"\b(timestamp|date|time|day|week|at|on|when)\b"
+_MONEY = "(sales|amount|total|subtotal|value|dollar|price)"
+_NOT_A_SALE = r"extra|later|refund|cancel|discount|never|user|compare|lifetime|\bm(in|ax)\b"
+
+# For each role, patterns for a name in standard words. The first that fits gives the score.
+RULES: dict[str, dict[str, int]] = {
+    "user": {
+        "^(unique user|user unique) id$": 90,
+        f"^(user )+{_ID}$": 80,
+        f"^(user )?visitor {_ID}$": 75,
+        f"(never|later|seller|staff|admin|extra|payment|by) .*user {_ID}$": 30,
+        f"user {_ID}$": 72,
+        "^(user |holder |order )?email( address| id)?$": 70,
+        "^(user|visitor)$": 65,
+        "^user (full )?name$": 58,
+        "^(user )?device id$": 55,
+        "^(user )?phone( number)?$": 50,
+        f"(holder|user)( {_ID}| name)?$|email$|^full name$": 40,
+    },
+    "visitor": {f"visitor {_ID}$": 80, "^(user )?device id$": 70},
+    "item": {
+        f"^(order|basket|line|order line) item( {_ID})?$": 20,
+        f"^(item |variant )?(item {_ID}|sku( {_ID})?)$": 80,
+        f"(^|item ){_ID} item$|sku( {_ID}| 1[03])?$": 76,
+        f"variant {_ID}$": 74,
+        f"item {_ID}( gross)?$": 72,
+        "^item( basket)?$": 65,
+        "(^|line |thing )item (name|title)$": 58,
+        "^title$": 56,
+        f"^artist {_ID}$|item (name|title|description)$": 55,
+        "^artist( name)?$": 53,
+        f"(thing|variant|category|brand)( {_ID}| name| title)?$|^(name|description)$|item$": 40,
+    },
+    "title": {
+        "^title$": 80,
+        "(^|line )item (name|title)$": 75,
+        "^item$": 65,
+        "item (name|title|description)$": 62,
+        "^description$": 55,
+    },
+    "order": {
+        f"^(sales )?order( {_ID})?$": 80,
+        f"order {_ID}$": 70,
+        f"^(basket|sales) {_ID}$": 65,
+        f"^order name$|^basket$|basket {_ID}$": 55,
+    },
+    "session": {f"^(user )?session( {_ID})?$": 80, "session id$": 70},
+    "timestamp": {
+        "never|zone|duration|elapsed|spent|sales time|day of|dow": 0,
+        f"(later|refund|cancel|user|payment).*{_TIME}|{_TIME}.*(later|refund|cancel)": 50,
+        "^timestamp$": 90,
+        f"^({_OWN} )+(created )?{_TIME}$|^(data|{_TIME}) (of )?{_OWN}$": 80,
+        f"^(order )?created( {_TIME})?$|^{_TIME} created$": 79,
+        "^(date|data)( id)?$": 70,
+        "^(time|when|day|week)( number| id)?$": 60,
+        _TIME: 55,
+    },
+    "event": {
+        "^event( type| name)?$": 80,
+        "^(basket |line |order |sales )?type$|event (type|name)$": 45,
+    },
+    "rating": {
+        "average|count|number|total": 0,
+        "^(user |review |rating )?rating( value| score)?$": 80,
+        "^(review )?score$": 70,
+        "rating$|^rate$": 55,
+    },
+    "label": {
+        "^(is )?(label|review|liked|like|basket|bought|converted|target|event|recommended|y)"
+        "( flag)?$": 70,
+    },
+    "weight": {"^weight$": 80, "^(count|play( count)?)$": 70, "^event count$": 50},
+    "quantity": {
+        r"later|refund|cancel|\b(per|on|hand|available|reorder)\b": 0,
+        "^((item|order|line|sales|basket|net|total) )*quantity( order| sales| basket)?$": 80,
+        "^(total |net )?unit( sales| order)?$|^sales unit$": 70,
+        "quantity": 55,
+        "^(item|unit) count$|^total item$": 52,
+        " count$": 40,
+    },
+    "price": {
+        f"{_NOT_A_SALE}|total|extended|line price": 0,
+        "^(net|sales)( unit| item)? price( dollar)?$": 86,
+        "^(line )?(unit|item)( basket)? price( dollar)?$|^price (per )?(unit|item)$": 85,
+        "^price$": 75,
+        "gross.* price$": 52,
+        "^price (dollar|basket)$|(average|basket|unit|item) price$|^unit (amount|value|sales)$": 60,
+        "(^| )price( |$)": 51,
+        "^(unit|item) cost$|^cost per unit$|^rate$": 40,
+    },
+    "amount": {
+        f"{_NOT_A_SALE}|unit|average|percent": 0,
+        f"^(line |item )?net( {_MONEY})+$|^({_MONEY} )+net$": 85,
+        f"^(line|item|line item|extended) (net )?({_MONEY} )?(sales|amount|total|subtotal)$"
+        "|^(line|extended) price$": 80,
+        f"^(order|grand|basket) total( {_MONEY})?$|^order( {_MONEY})+$|^total order {_MONEY}$": 62,
+        f"^(total )?gross( {_MONEY})*( sales| amount| total| value)$": 66,
+        "^(event )?value$": 50,
+        "^price( dollar)?$|^dollar$|^sales price$": 0,
+        "^total$": 69,
+        f"^((basket|total) )*{_MONEY}( {_MONEY}| basket)*$": 72,
+        "^total cost$|^payment (amount|value)$": 55,
+        "(amount|sales)$|^amount (?!.*(id|number)$)": 45,
+    },
+    "discount": {
+        r"discount.* (id|name|type|status|description)$|extra|refund": 0,
+        r"\bdiscount\b": 70,
+    },
+    "status": {
+        "^((order|basket|payment|financial|line|item|sales|fulfillment|later|extra|refund) )*"
+        "(status|state)$": 70,
+        f"^(is |order )?(cancel|refund)( flag| {_TIME})?$": 65,
+        "status$": 40,
+    },
+    "category": {
+        "^(item )?category( name)?$": 80,
+        "^(item )?category id$": 60,
+    },
+    "brand": {"^(item )?brand( name)?$": 80, "^brand id$": 60},
+    "seller": {"^seller( name)?$": 80, "^seller id$": 60},
+    "country": {"^(user )?country$": 80},
+    "timezone": {"^time zone$": 70},
+    "position": {"^position$": 70},
+    # The rest are never used, and only warned about.
+    "money": {rf"(^| )({_MONEY}|extra|cost)( dollar)?$|^discount": 40},
+    "currency": {"^currency( id)?$": 40},
 }
-NAMES = {column: [tier.split() for tier in tiers] for column, tiers in _TIERS.items()}
-TIME_OF_DAY_NAMES = (
-    "time",
-    "ordertime",
-    "purchasetime",
-    "transactiontime",
-)  # may go with a column of days
-KNOWN_NAMES = {name for tiers in NAMES.values() for tier in tiers for name in tier}
+_ATTRIBUTES = (
+    r"\b(city|state|region|country|zip|postal|address|gender|sex|age|store|branch|channel|method"
+    r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note)s?\b"
+)
+_CONTAINERS = {"item", "order", "basket", "event", "line", "data", "properties", "ecommerce"}
+
+
+@lru_cache(maxsize=4096)
+def name_scores(name: str) -> Mapping[str, int]:
+    """The score of each role that a name suggests."""
+    scores = _scores(words_of(name))
+    # A nested field mostly speaks for itself, as in `line_items.sku`, unless it is about something
+    # else, as in `device.category`.
+    *parents, leaf = re.split(r"[./]", name.rstrip("."))
+    if parents and words_of(leaf):
+        parent = standard_phrase(words_of(parents[-1])).rpartition(" ")[2]
+        for role, score in _scores(words_of(leaf)).items():
+            is_own = parent in _CONTAINERS or parent == "review" or role == parent == "user"
+            # The lines' own price beats an order's, and otherwise the outer field wins.
+            own_score = score + (1 if parent == "item" else -1) if is_own else score - 31
+            scores[role] = max(scores.get(role, 0), own_score)
+    plain = normalize_name(name)
+    if plain in ("user", "item"):
+        scores[plain] = 71
+    return scores
+
+
+def phrase_of(name: str) -> str:
+    """A name in standard words."""
+    return standard_phrase(words_of(name))
+
+
+def is_known_name(name: str) -> bool:
+    """Whether a cell is surely a column's name, being made of known words alone."""
+    if len(name) > 60 or not (words := words_of(name)):
+        return False
+    known = all(standard_word(word) is not None for word in words)
+    return known and (
+        max(name_scores(name).values(), default=0) >= USABLE or words in (("id",), ("name",))
+    )
+
+
+def is_attribute_name(name: str) -> bool:
+    """Whether a column describes a place, a person or the like, and so is no user or item."""
+    return bool(re.search(_ATTRIBUTES, " ".join(words_of(name))))
+
+
+def _scores(words: tuple[str, ...]) -> dict[str, int]:
+    phrase, penalty = standard_phrase(words), 2 * any(word in RARE for word in words)
+    found = {
+        role: next((score for pattern, score in rules.items() if re.search(pattern, phrase)), 0)
+        for role, rules in RULES.items()
+    }
+    # The penalty settles ties, and never takes a name below a threshold.
+    return {
+        role: score if score in (USABLE, USABLE + 1, CLEAR) else score - penalty
+        for role, score in found.items()
+        if score
+    }

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from recfw import RecfwError
+from recfw_loaders.questions import Question
 
 BLANKS = ["", "-", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "<na>"]
-_DECORATION = r"[\p{Sc}\s'’]|^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)|(?:[A-Z]{3}|kr\.?|zł)$"  # noqa: RUF001
+TRUE = ["1", "1.0", "true", "t", "yes", "y"]
+FALSE = ["0", "0.0", "-1", "false", "f", "no", "n", "?"]
+_OUT_OF = r"^([\d.,]+) ?(?:/ ?(?:5|10|100)|out of \d+(?: stars)?|stars?)$"
+_DECORATION = r"[\p{Sc}%\s'’]|^(?:[A-Z]{3}|[A-Z]{1,2}\$|kr\.?)|(?:[A-Z]{3}|kr\.?|zł)$"  # noqa: RUF001
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(?:%s\d{2,3})*%s\d{3}(?:%s\d*)?$"
 
 
@@ -15,6 +18,12 @@ def is_blank(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return column.str.strip_chars().str.to_lowercase().is_in(BLANKS).fill_null(True)
     return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+
+
+def is_true(column: pl.Series) -> pl.Series:
+    """Whether each cell says yes, in a word or as a positive number."""
+    text = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+    return (text.is_in(TRUE) | (text.cast(pl.Float64, strict=False) > 0)).fill_null(False)
 
 
 def decimal_mark(columns: Iterable[pl.Series], separator: str, source_name: str) -> str:
@@ -36,9 +45,10 @@ def decimal_mark(columns: Iterable[pl.Series], separator: str, source_name: str)
     # A bare 1.234 in a plain file is how programs write fractions; money is written by people.
     by_hand = separator == ";" or any(column.str.contains(r"\p{Sc}").any() for column in texts)
     if len(unclear) and (by_hand or unclear.str.contains(",").any()):
-        raise RecfwError(
-            f"In {source_name}, {unclear.min()!r} could be a fraction or thousands; "
-            "name the decimal mark with --decimal . or --decimal ,"
+        raise Question(
+            f"In {source_name}, {unclear.min()!r} could be a fraction or thousands, so name the "
+            "--decimal mark.",
+            [{"decimal": mark} for mark in ".,"],
         )
     return "."
 
@@ -66,6 +76,7 @@ def _bare(values: pl.Series) -> pl.Series:
     bare = (
         values.str.normalize("NFKC")
         .str.strip_chars()
+        .str.replace(_OUT_OF, "${1}")
         .str.replace_all(_DECORATION, "")
         .str.replace("\u2212", "-")
     )
@@ -79,3 +90,13 @@ def _read(values: pl.Series, mark: str) -> pl.Series:
     readable = grouped | ~values.str.contains(group, literal=True)
     digits = values.str.replace_all(group, "", literal=True).str.replace(mark, ".", literal=True)
     return digits.cast(pl.Float64, strict=False).set(~readable, None)
+
+
+def share_true(mask: pl.Series) -> float:
+    """The share of the filled entries that are true, or 0 if there are none."""
+    return int(mask.sum()) / max(mask.count(), 1)
+
+
+def quantile(numbers: pl.Series, share: float = 0.5) -> float:
+    """By default the median, and 0 if there are no numbers."""
+    return float(numbers.quantile(share, "lower") or 0)  # type: ignore[arg-type]

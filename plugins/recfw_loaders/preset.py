@@ -9,8 +9,9 @@ import polars as pl
 
 from recfw import Reading, RecfwError, registry
 from recfw.errors import suggest
-from recfw_loaders.names import NAMES
-from recfw_loaders.sheet import normalize_name
+from recfw_loaders.lexicon import normalize_name
+from recfw_loaders.names import name_scores
+from recfw_loaders.roles import ROLES
 
 HOLDS = ("events", "items", "users", "unused")
 
@@ -34,7 +35,7 @@ class Preset:
     alone, in lower case.
 
     signature: a few column names that identify the layout.
-    columns: the source of each canonical column that its usual names would miss or mistake.
+    columns: the source of each role that the evidence would miss or mistake.
         Of several sources, each row takes the first that is filled; `()` means there is none.
     cells: for a file without a header, the name and the pattern of each column.
     values: codes or phrases, in lower case, and what they stand for.
@@ -58,13 +59,15 @@ class Preset:
     year: int | None = None
     files: Mapping[str, File] = field(default_factory=dict)
 
-    def matches_header(self, keys: set[str]) -> bool:
-        if not self.signature or not keys >= set(map(normalize_name, self.signature)):
+    def matches_header(self, names: Sequence[str]) -> bool:
+        keys = {normalize_name(name): name for name in names}
+        if not self.signature or not keys.keys() >= set(map(normalize_name, self.signature)):
             return False
         # A table with a user column that this layout does not have is some other table.
         own = self.columns.get("user")
         sources = [own] if isinstance(own, str) else [] if isinstance(own, pl.Expr) else own
-        return sources is None or keys & set(NAMES["user"][0]) <= set(map(normalize_name, sources))
+        users = {key for key, name in keys.items() if name_scores(name).get("user", 0) > 70}
+        return sources is None or users <= set(map(normalize_name, sources))
 
     def matches_cells(self, rows: Sequence[Sequence[str]]) -> bool:
         patterns = self.cells.values()
@@ -80,8 +83,8 @@ class Preset:
             found.append("Write the signature as a tuple of column names.")
         if not (self.signature or self.cells or self.files):
             found.append("Give a signature, cells or files, or no source can be recognized.")
-        for column in {*self.columns, *self.values, *self.caseless} - set(NAMES):
-            found.append(f"{column!r} is no canonical column; {suggest(column, NAMES)}")
+        for column in {*self.columns, *self.values, *self.caseless} - set(ROLES):
+            found.append(f"{column!r} is no role of a column; {suggest(column, ROLES)}")
         for name, pattern in self.cells.items():
             try:
                 re.compile(pattern)
@@ -107,6 +110,7 @@ def presets(reading: Reading | None = None) -> dict[str, Preset]:
         return installed
     if reading.preset not in (*installed, "none"):
         raise RecfwError(
-            f"There is no preset {reading.preset!r}; {suggest(reading.preset, installed)}"
+            f"There is no preset {reading.preset!r}, and most layouts need none; leave it out, or "
+            f"{suggest(reading.preset, installed)}"
         )
     return {name: preset for name, preset in installed.items() if name == reading.preset}

@@ -1,12 +1,13 @@
 """Public data sets, downloaded when asked for as `public:NAME`."""
 
+import warnings
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from recfw import Log, Reading, RecfwError, option
-from recfw.errors import suggest, warn
+from recfw import Log, Reading, RecfwError, RecfwWarning, option
+from recfw.errors import suggest
 from recfw_loaders.files import Files
 
 PREFIX = "public:"
@@ -30,6 +31,16 @@ SETS = {
     "online-retail-ii": (_UCI + "502/online+retail+ii.zip", _RETAIL_TERMS),
 }
 
+# SHA-256. MovieLens's are those that TensorFlow Datasets records; UCI publishes none, and its files
+# have these in ten public copies. ml-latest-small changes with each release.
+CHECKSUMS = {
+    "ml-100k": "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
+    "ml-1m": "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20",
+    "ml-25m": "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa",
+    "online-retail": "f5385cbb54bbebf7196389109c6b0621faab0c304e3702548165e71c84aede8b",
+    "online-retail-ii": "572e36277c2390fbfde10664750731e0a86f55e33470d91919085f0408e67bfb",
+}
+
 
 @dataclass
 class Public:
@@ -37,6 +48,7 @@ class Public:
 
     cache: str | None = option(None, "Where downloads are kept; by default the user's cache")
     mirror: str | None = option(None, "Fetch MIRROR/NAME.zip instead of the publisher's file")
+    verify: bool = option(True, "Refuse a download that is not the published file, byte for byte")
 
     def accepts(self, source: Any) -> bool:
         return isinstance(source, str) and source.startswith(PREFIX)
@@ -58,11 +70,18 @@ class Public:
             return path
         url, terms = SETS[name]
         url = f"{self.mirror.rstrip('/')}/{path.name}" if self.mirror else url
-        warn(f"Downloading {url} to {path}. {terms}")
+        # Not through `warn`, whose warnings stay with the data.
+        warnings.warn(f"Downloading {url} to {path}. {terms}", RecfwWarning, stacklevel=2)
         pooch.get_logger().setLevel("WARNING")
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
+        checksum = CHECKSUMS.get(name) if self.verify else None
         try:  # pooch writes under a temporary name, so a broken download leaves nothing
-            pooch.retrieve(url, None, path.name, path.parent, downloader=downloader)
+            pooch.retrieve(url, checksum, path.name, path.parent, downloader=downloader)
+        except ValueError as error:
+            raise RecfwError(
+                f"{url} did not give the published file, since its checksum differs; check for a "
+                "proxy or login page, or for a copy that you trust add --set public.verify=false."
+            ) from error
         except OSError as error:
             raise RecfwError(
                 f"{url} cannot be downloaded ({type(error).__name__}); check the connection, or "

@@ -1,33 +1,40 @@
-"""Selects a sheet's mapped columns, not yet parsed, and applies its preset's rules."""
+"""Selects the columns that have a role, not yet parsed, and marks the rows that are no events."""
 
 import polars as pl
 
 from recfw import RecfwError
 from recfw.errors import first_few, warn
-from recfw_loaders.columns import ColumnMap
-from recfw_loaders.names import TIME_OF_DAY_NAMES
-from recfw_loaders.numbers import parse_numbers
+from recfw.toolkit import mark_rejected
+from recfw_loaders.assignment import Assignment, Sources
+from recfw_loaders.item_lists import with_one_item_a_row
+from recfw_loaders.lexicon import normalize_name
+from recfw_loaders.numbers import is_true, parse_numbers
 from recfw_loaders.preset import Preset
-from recfw_loaders.sheet import Sheet, normalize_name
+from recfw_loaders.sheet import Sheet
+from recfw_loaders.statuses import withdrawal_reasons
+from recfw_loaders.times import SPREADSHEET_ZERO_DAY
 
 TEXT_LIKE = (pl.Categorical, pl.Enum, pl.Null, pl.Decimal, pl.Time)
-SPREADSHEET_ZERO_DAY = r"^1899-12-3. "  # how a cell that holds only a clock time is read
 
 
-def select_columns(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.DataFrame:
-    """The canonical columns and `line`, with a `reason` on the rows to drop."""
-    normalized = _with_normalized_names(sheet, column_map, preset)
-    columns = {
-        column: _values(sheet, normalized, sources) for column, sources in column_map.items()
-    }
+def select_columns(sheet: Sheet, found: Assignment, preset: Preset) -> pl.DataFrame:
+    """A column for each role, and `line`, with a `reason` on the rows to drop."""
+    normalized = _with_normalized_names(sheet, found, preset)
+    columns = {role: _values(sheet, normalized, role, s) for role, s in found.sources.items()}
     rows = pl.DataFrame(columns).with_columns(line=sheet.lines)
+    if found.per_order:
+        first = _blank_to_null(pl.col(found.per_order)).first(ignore_nulls=True).over("order")
+        has_order = pl.col("order").is_not_null()
+        rows = rows.with_columns(
+            pl.when(has_order).then(first).otherwise(pl.col(found.per_order).cast(pl.String))
+        )
     if sheet.overlong is not None and len(lines := sheet.lines.filter(sheet.overlong)):
         warn(
             f"Dropped {len(lines):,} rows with too many cells: "
             f"{sheet.name} line {first_few(lines)}."
         )
         rows = mark_rejected(rows, sheet.overlong, "too many cells")
-    rows = _without_repeated_headers(rows, column_map)
+    rows = _without_repeated_headers(rows, found)
     for reason, rule in preset.drop.items():
         if set(rule.meta.root_names()) <= set(normalized.columns):
             rows = mark_rejected(rows, normalized.select(rule).to_series(), reason)
@@ -35,39 +42,29 @@ def select_columns(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.Da
         if column in rows:
             code = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
             rows = rows.with_columns(code.str.strip_suffix(".0").replace(replacements))
-    for key in TIME_OF_DAY_NAMES:
-        if "timestamp" in rows and key in normalized:
-            rows = _merge_date_and_time(rows, normalized[key])
-    if "position" in normalized and "session" in rows and "timestamp" not in rows:
+    if "label" in rows:
+        rows = mark_rejected(rows, ~rows["label"], "marked as negative").drop("label")
+    if "position" in rows and "session" in rows:
         start = pl.col("line").min().over("session")
-        position = parse_numbers(normalized["position"], ".")
+        position = parse_numbers(rows["position"], ".")
         rows = rows.sort(start, pl.lit(position), maintain_order=True)
-    return rows
+    rows = _with_whole_times(rows.drop("position", strict=False))
+    return with_one_item_a_row(rows, found.get("item"))
 
 
-def mark_rejected(rows: pl.DataFrame, mask: pl.Series, reason: str) -> pl.DataFrame:
-    """Gives a reason to the masked rows that have none yet."""
-    if not mask.any():
-        return rows
-    new = pl.when(mask).then(pl.lit(reason))
-    return rows.with_columns(reason=pl.coalesce("reason", new) if "reason" in rows else new)
-
-
-def _with_normalized_names(sheet: Sheet, column_map: ColumnMap, preset: Preset) -> pl.DataFrame:
+def _with_normalized_names(sheet: Sheet, found: Assignment, preset: Preset) -> pl.DataFrame:
     """The cells under their comparable names, which presets' expressions use."""
     normalized = pl.DataFrame(
         {key: _plain(sheet.cells[names[0]]) for key, names in sheet.keys.items()}
     )
-    if isinstance(order := column_map.get("order"), list):
-        keys = [key for key in map(normalize_name, preset.per_order) if key in normalized]
-        first_filled = (
-            _blank_to_null(pl.col(keys)).first(ignore_nulls=True).over(normalize_name(order[0]))
-        )
-        normalized = normalized.with_columns(first_filled) if keys else normalized
+    keys = [key for key in map(normalize_name, preset.per_order) if key in normalized]
+    if keys and (order := found.get("order")):
+        first_filled = _blank_to_null(pl.col(keys)).first(ignore_nulls=True)
+        normalized = normalized.with_columns(first_filled.over(normalize_name(order.name)))
     return normalized
 
 
-def _values(sheet: Sheet, normalized: pl.DataFrame, sources: list[str] | pl.Expr) -> pl.Series:
+def _values(sheet: Sheet, normalized: pl.DataFrame, role: str, sources: Sources) -> pl.Series:
     if isinstance(sources, pl.Expr):
         return normalized.with_columns(value_=sources)["value_"]
     columns = []
@@ -78,7 +75,11 @@ def _values(sheet: Sheet, normalized: pl.DataFrame, sources: list[str] | pl.Expr
             raise RecfwError(
                 f"In {sheet.name}, {name!r} holds neither text nor numbers; convert it."
             )
-        columns.append(column)
+        columns.append(column.alias(name))
+    if role == "label":
+        return pl.select(pl.any_horizontal(*map(is_true, columns))).to_series()
+    if role == "status":
+        columns = list(map(withdrawal_reasons, columns))
     if len(columns) == 1:
         return columns[0]
     return pl.select(pl.coalesce(_blank_to_null(pl.lit(column)) for column in columns)).to_series()
@@ -92,27 +93,29 @@ def _blank_to_null(cell: pl.Expr) -> pl.Expr:
     return cell.cast(pl.String).str.strip_chars().replace(["", "(not set)", "null", "NULL"], None)
 
 
-def _without_repeated_headers(rows: pl.DataFrame, column_map: ColumnMap) -> pl.DataFrame:
+def _without_repeated_headers(rows: pl.DataFrame, found: Assignment) -> pl.DataFrame:
     """Reject the header rows that are repeated inside concatenated files."""
-    user, item = column_map["user"], column_map["item"]
-    if isinstance(user, pl.Expr) or isinstance(item, pl.Expr) or user[0].isdigit():
+    roles = ["user", "item" if "item" in rows else "timestamp"]
+    names = {
+        role: c.name for role in roles if (c := found.get(role)) and rows[role].dtype == pl.String
+    }
+    if len(names) < 2 or names["user"].isdigit():
         return rows
-    if not rows.schema["user"] == rows.schema["item"] == pl.String:
-        return rows
-    return mark_rejected(
-        rows, (rows["user"] == user[0]) & (rows["item"] == item[0]), "repeated header"
-    )
+    is_header = rows.select(pl.all_horizontal(pl.col(role) == name for role, name in names.items()))
+    return mark_rejected(rows, is_header.to_series(), "repeated header")
 
 
-def _merge_date_and_time(rows: pl.DataFrame, time: pl.Series) -> pl.DataFrame:
-    """Joins a column of days and a column of clock times."""
-
-    def is_clock(column: pl.Series) -> bool:
-        first = column.drop_nulls().head(1).cast(pl.String).str.replace(SPREADSHEET_ZERO_DAY, "")
-        return first.str.contains(r"^\s*\d\d?:\d\d").any()
-
-    if time.dtype != pl.String or not is_clock(time) or is_clock(rows["timestamp"]):
-        return rows
-    day = pl.col("timestamp").cast(pl.String).str.replace(r"[ T]\d\d?:\d\d.*$", "")
-    clock = pl.lit(time.str.replace(SPREADSHEET_ZERO_DAY, ""))
-    return rows.with_columns(timestamp=pl.concat_str(day, clock, separator=" ", ignore_nulls=True))
+def _with_whole_times(rows: pl.DataFrame) -> pl.DataFrame:
+    """Joins the columns that each hold a part of the time."""
+    if "timestamp" in rows and "month" in rows and "year" in rows:
+        year, month, day = (
+            pl.col(part).cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+            for part in ("year", "month", "timestamp")
+        )
+        rows = rows.with_columns(timestamp=pl.concat_str(year, month, day, separator="-"))
+    if "timestamp" in rows and "time_of_day" in rows:
+        day = pl.col("timestamp").cast(pl.String).str.replace(r"[ T]\d\d?:\d\d.*$", "")
+        clock = pl.col("time_of_day").cast(pl.String).str.replace(SPREADSHEET_ZERO_DAY, "")
+        joined = pl.concat_str(day, clock, separator=" ", ignore_nulls=True)
+        rows = rows.with_columns(timestamp=pl.when(day.is_not_null()).then(joined))
+    return rows.drop("month", "year", "time_of_day", strict=False)

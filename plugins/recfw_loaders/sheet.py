@@ -1,27 +1,55 @@
-"""A raw table from a file, a workbook's sheet or a frame, before its columns are mapped."""
+"""A raw table from a file, a workbook's sheet or a frame, before its columns have roles."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from unicodedata import normalize
+from typing import Protocol, Self
 
+import numpy as np
 import polars as pl
 
-from recfw import RecfwError
-from recfw_loaders.limits import MAX_COLUMNS
+from recfw import Reading
+from recfw_loaders.lexicon import normalize_name
 
-HEAD_ROWS = 100  # a header is looked for among this many
-NESTED = ("items", "lineitems", "products")
-RECBOLE_TYPE = r":(token|float)(_seq)?$"
+HEAD_ROWS = 300  # the header and the shape are told from this many
+TRIAL_ROWS = 100_000  # an offered reading is tried on this many
+SAMPLE_BLOCKS = 10
+Head = list[list[str]]
+
+
+class Table(Protocol):
+    """Rows of cells, which are parsed only once their first rows have shown their shape."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def head(self) -> Head:
+        """The first rows as trimmed text, with any header."""
+
+    @property
+    def is_small(self) -> bool:
+        """Whether `for_trial` has all of it."""
+
+    def as_sheet(self) -> "Sheet":
+        """As columns."""
+
+    def as_lists(self) -> pl.DataFrame:
+        """As a list of `cells` for each row, with its `line`. The header is a row too."""
+
+    def for_trial(self, reading: Reading) -> "Table":
+        """A sample, on which other reading options can be tried."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
     """Cells, with the line on which each row starts.
 
-    Until a header is found, `named` is false and the columns are numbered from 1. For delimited
-    text, `widths` has the number of cells in each of the first rows, and `overlong` marks the rows
-    with more cells than the header.
+    Attributes:
+        named: False until a header is found. The columns are then numbered from 1.
+        widths: For delimited text, the number of cells in each of the first rows.
+        overlong: For delimited text, true for the rows with more cells than the header.
+        omitted: The nested fields that were not read, since their keys are data.
+        order_columns: The columns that came from a table of orders.
     """
 
     name: str
@@ -31,6 +59,8 @@ class Sheet:
     separator: str = ""
     widths: tuple[int, ...] = ()
     overlong: pl.Series | None = None
+    omitted: tuple[str, ...] = ()
+    order_columns: tuple[str, ...] = ()
 
     @cached_property
     def keys(self) -> dict[str, list[str]]:
@@ -40,33 +70,44 @@ class Sheet:
             keys.setdefault(normalize_name(column), []).append(column)
         return keys
 
+    @property
+    def title(self) -> str:
+        """The name by which `--sheet` picks it."""
+        return self.name.rpartition(":")[2]
 
-def normalize_name(name: str) -> str:
-    """A column name without case, spacing, punctuation or RecBole's type."""
-    plain = normalize("NFKC", name).strip().lower().lstrip("#").replace("#", "no")
-    return re.sub(rf"{RECBOLE_TYPE}|[\W_]", "", plain)
+    @property
+    def head(self) -> Head:
+        rows = [
+            ["" if cell is None else str(cell).strip() for cell in row]
+            for row in self.cells.head(HEAD_ROWS).rows()
+        ]
+        return [self.cells.columns, *rows] if self.named else rows
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.cells) <= TRIAL_ROWS
+
+    def as_sheet(self) -> Self:
+        return self
+
+    def as_lists(self) -> pl.DataFrame:
+        lists = self.cells.select(cells=pl.concat_list(pl.all().cast(pl.String)), line=self.lines)
+        header = pl.DataFrame({"cells": [self.cells.columns], "line": [0]}, lists.schema)
+        return pl.concat([header, lists]) if self.named else lists
+
+    def for_trial(self, reading: Reading) -> Self:
+        return self.sample(TRIAL_ROWS)
+
+    def sample(self, count: int) -> Self:
+        """Runs of rows from all over the table, so that most orders stay whole."""
+        if len(self.cells) <= count:
+            return self
+        length = count // SAMPLE_BLOCKS
+        starts = np.linspace(0, len(self.cells) - length, SAMPLE_BLOCKS).astype(int)
+        cells = pl.concat([self.cells.slice(start, length) for start in starts], rechunk=True)
+        lines = pl.concat([self.lines.slice(start, length) for start in starts])
+        return replace(self, cells=cells, lines=lines, overlong=None)
 
 
-def check_width(name: str, n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise RecfwError(
-            f"{name} has {n_columns:,} columns and the limit is {MAX_COLUMNS:,}; "
-            "export one event per row."
-        )
-
-
-def named_sheet(name: str, frame: pl.DataFrame) -> Sheet:
-    """A frame with its nested columns spread out: a list of records gives one row for each."""
-    check_width(name, frame.width)
-    lines = pl.int_range(1, len(frame) + 1, dtype=pl.UInt32, eager=True)
-    if records := [
-        c for c, t in frame.schema.items() if normalize_name(c) in NESTED and _holds_records(t)
-    ]:
-        lines = lines.repeat_by(frame[records[0]].list.len().fill_null(1).clip(1)).explode()
-        frame = frame.explode(records[0], empty_as_null=True)
-    structs = [column for column, kind in frame.schema.items() if kind == pl.Struct]
-    return Sheet(name, frame.unnest(structs, separator="."), lines, named=True)
-
-
-def _holds_records(kind: pl.DataType) -> bool:
-    return isinstance(kind, pl.List) and kind.inner == pl.Struct
+def numbered_lines(count: int) -> pl.Series:
+    return pl.int_range(1, count + 1, dtype=pl.UInt32, eager=True)

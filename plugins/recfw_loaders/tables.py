@@ -8,38 +8,56 @@ from dataclasses import replace
 import polars as pl
 
 from recfw import Reading, RecfwError
+from recfw.errors import first_few
 from recfw.toolkit import attribute_name
-from recfw_loaders.columns import map_columns, require
-from recfw_loaders.names import NAMES
+from recfw_loaders.assignment import given_column
+from recfw_loaders.lexicon import RECBOLE_TYPE, normalize_name
+from recfw_loaders.names import USABLE, name_scores
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
-from recfw_loaders.preset import File, Preset
-from recfw_loaders.sheet import RECBOLE_TYPE, Sheet, normalize_name
+from recfw_loaders.preset import File
+from recfw_loaders.sheet import Sheet
 from recfw_loaders.times import parse_times
 
-TITLES = [*NAMES["title"][0], *NAMES["title"][1], "name", *NAMES["title"][2], *NAMES["title"][3]]
+BEATEN_BY_ID = 70  # the score of an address; names and titles have less
+NAME_SCORE = 70  # in a table of items, a bare `name` is a better title than a description
 
 
-def key_column(sheet: Sheet, key: str, reading: Reading) -> str | None:
-    """The column with a table's ids. A plain `id` beats a title, and loses to `item_id`."""
-    if own := reading.columns.get(f"{key}s"):
-        reading = replace(reading, columns={key: own})
-    try:
-        found = map_columns(sheet, Preset(), replace(reading, inherits=not own), [key]).get(key)
-    except RecfwError as error:
-        raise RecfwError(str(error).replace(f"--column {key}=", f"--column {key}s=")) from None
-    name = found[0] if isinstance(found, list) else None
-    is_certain = name and (
-        normalize_name(name) in NAMES[key][0]
-        or normalize_name(name) == normalize_name(reading.columns.get(key, ""))
-    )
-    return name if is_certain else sheet.keys.get("id", [name])[0]
+def key_column(
+    sheet: Sheet, key: str, reading: Reading, log_columns: Sequence[str] = ()
+) -> str | None:
+    """The column with a table's ids. A plain `id` beats a title, and loses to `item_id`. Of two
+    that are as likely, it is the one that the log has too."""
+    own = given_column(sheet, f"{key}s", replace(reading, inherits=False))
+    if given := own or given_column(sheet, key, replace(reading, inherits=True)):
+        return given[0]
+    shared = set(map(normalize_name, log_columns))
+    scores = {
+        name: score + 2 * (normalize_name(name) in shared)
+        for name in sheet.cells.columns
+        if (score := name_scores(name).get(key, 0)) >= USABLE
+    }
+    best = [name for name, score in scores.items() if score == max(scores.values())]
+    if "id" in sheet.keys and max(scores.values(), default=0) <= BEATEN_BY_ID:
+        return sheet.keys["id"][0]
+    if len(best) > 1:
+        raise RecfwError(
+            f"In {sheet.name}, {' or '.join(map(repr, best))} could be the {key}; "
+            f"choose with --column {key}s=NAME."
+        )
+    return next(iter(best), None)
 
 
 def read_table(
-    sheets: Sequence[Sheet], key: str, reading: Reading, file: File | None
+    sheets: Sequence[Sheet],
+    key: str,
+    reading: Reading,
+    file: File | None,
+    log_columns: Sequence[str] = (),
 ) -> pl.DataFrame:
     """The ids, then the attributes under plain names: numbers, times or text."""
-    table = pl.concat([_table(sheet, key, reading) for sheet in sheets], how="diagonal_relaxed")
+    table = pl.concat(
+        [_table(sheet, key, reading, log_columns) for sheet in sheets], how="diagonal_relaxed"
+    )
     if table[key].tail(1).cast(pl.String).str.contains(r"(?i)^(grand )?totals?:?$").any():
         table = table.head(-1)  # a spreadsheet's sums
     if file:
@@ -60,14 +78,17 @@ def read_ids(sheet: Sheet, reading: Reading) -> pl.DataFrame:
     return pl.concat([pl.Series("item", dtype=pl.String), *cells]).to_frame()
 
 
-def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
-    ids = key_column(sheet, key, reading)
-    if ids is None:
-        require(sheet, {}, [f"{key}s"])
-    given = normalize_name(reading.columns.get("title", ""))
-    titles = [
-        name for title in (given, *TITLES) for name in sheet.keys.get(title, ()) if name != ids
-    ]
+def _table(
+    sheet: Sheet, key: str, reading: Reading, log_columns: Sequence[str] = ()
+) -> pl.DataFrame:
+    if sheet.cells.width == 0:
+        raise RecfwError(f"{sheet.name} is empty; check the export.")
+    if (ids := key_column(sheet, key, reading, log_columns)) is None:
+        raise RecfwError(
+            f"{sheet.name} has no column of {key} ids among {first_few(sheet.cells.columns, 12)}; "
+            f"name it with --column {key}s=NAME."
+        )
+    titles = [name for name in _titles(sheet, reading) if name != ids]
     special = {ids: key} | ({titles[0]: "title"} if titles and key == "item" else {})
     cells = sheet.cells if sheet.overlong is None else sheet.cells.filter(~sheet.overlong)
     if len(cells) < len(sheet.cells):
@@ -92,6 +113,17 @@ def _table(sheet: Sheet, key: str, reading: Reading) -> pl.DataFrame:
         .cast({"title": pl.String} if "title" in columns else {})
         .with_columns(trimmed)
     )
+
+
+def _titles(sheet: Sheet, reading: Reading) -> list[str]:
+    """The columns that could hold an item's title, the likeliest first."""
+    scores = {
+        name: NAME_SCORE if normalize_name(name) == "name" else name_scores(name).get("title", 0)
+        for name, kind in sheet.cells.schema.items()
+        if not kind.is_nested()
+    }
+    named = sorted((name for name in scores if scores[name] >= USABLE), key=lambda n: -scores[n])
+    return (given_column(sheet, "title", replace(reading, inherits=True)) or []) + named
 
 
 def _flat(column: pl.Series) -> pl.Series | None:

@@ -8,13 +8,20 @@ import polars as pl
 from recfw import Reading, RecfwError
 from recfw_loaders.dates import Parsed, parse_by_format, parse_dates
 from recfw_loaders.numbers import is_blank, parse_numbers
+from recfw_loaders.questions import Question
+from recfw_loaders.zones import zone_named
 
-MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "days": 864e8, "weeks": 7 * 864e8}
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+SPREADSHEET_ZERO_DAY = r"^1899-12-3. "  # how a cell that holds only a clock time is read
+CLOCK = r"(?:1899-12-3. )?\d\d?:\d\d"
+RECENT_SECONDS = 6e8, 4e9  # from 1989 to 2096
+MIXED_SHARE = 0.01  # fewer values in another unit are dropped as unreadable
 UNIT_BELOW = {"s": 1e11, "ms": 1e14, "us": 1e17, "ns": float("inf")}
 SPREADSHEET_DAYS = 25_569, 73_050  # 1970 and 2100, counted from the end of 1899
 LATEST = datetime(2262, 1, 1)
 EARLIEST = datetime(1900, 1, 1)
+Zone = str | pl.Series | None  # one for all times, or one for each
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,11 @@ class Times:
     order: str | None = None
 
 
-def parse_times(column: pl.Series, reading: Reading, source_name: str) -> Times:
-    zone = reading.timezone
+def parse_times(
+    column: pl.Series, reading: Reading, source_name: str, zones: pl.Series | None = None
+) -> Times:
+    """`zones` has the zone of each time that states none, in place of the reading's."""
+    zone = reading.timezone if zones is None else _zone_names(zones, reading.timezone, source_name)
     if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
         own_zone = getattr(column.dtype, "time_zone", None)
         stamps = (
@@ -36,6 +46,8 @@ def parse_times(column: pl.Series, reading: Reading, source_name: str) -> Times:
         times = Times(_in_utc(stamps.cast(pl.Datetime("us")), None if own_zone else zone), "dates")
     elif (formatted := _by_format(column, reading)) is not None:
         times = _zoned(formatted, zone)
+    elif (yearless := _month_and_day(column, reading)) is not None:
+        times = _zoned(parse_dates(yearless, reading, source_name), zone)
     elif (numbers := _counts(column, reading)) is not None:
         times = _from_counts(numbers, reading, source_name)
     else:
@@ -54,10 +66,22 @@ def _by_format(column: pl.Series, reading: Reading) -> Parsed | None:
     return None if reading.inherits and parsed[0].count() < column.count() else parsed
 
 
-def _zoned(parsed: Parsed, zone: str | None) -> Times:
+def _zoned(parsed: Parsed, zone: Zone) -> Times:
     local, offset, how, order = parsed
     stamps = _in_utc(local, zone)
     return Times(stamps if offset is None else (local - offset).fill_null(stamps), how, order)
+
+
+def _month_and_day(column: pl.Series, reading: Reading) -> pl.Series | None:
+    """Four digits such as 0620 as "06-20", if a leading zero or their number rules out a count."""
+    sample = column.gather_every(max(len(column) // 500, 1)).drop_nulls().cast(pl.String)
+    if reading.date_format in MICROSECONDS or not sample.str.contains(r"^\d{3,4}$").all():
+        return None
+    month, day = r"(0?[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+    is_date = any(sample.str.contains(f"^{a}{b}$").all() for a, b in ((month, day), (day, month)))
+    if not is_date or not (sample.str.starts_with("0").any() or sample.n_unique() >= 30):
+        return None
+    return column.cast(pl.String).str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "${1}-${2}")
 
 
 def _counts(column: pl.Series, reading: Reading) -> pl.Series | None:
@@ -86,14 +110,19 @@ def _from_counts(numbers: pl.Series, reading: Reading, source_name: str) -> Time
         stamps = (seconds * 1_000_000).cast(pl.Datetime("us"))
         return Times(_in_utc(stamps, reading.timezone), "spreadsheet day numbers")
     if unit not in MICROSECONDS and numbers.is_between(10_101, 31_129_999).all() and typical:
-        raise RecfwError(
-            f"In {source_name}, {numbers.drop_nulls()[0]} could be a date or a count; give "
-            "--date-format "
-            "as a pattern such as %d%m%Y, or as s for seconds."
+        patterns = ("%d%m%Y", "%m%d%Y") if typical > 999_999 else ("%y%m%d", "%d%m%y", "%m%d%y")
+        text = numbers.drop_nulls().head(1000).cast(pl.Int64).cast(pl.String)
+        fitting = [p for p in patterns if not parse_by_format(text, p, None)[0].has_nulls()]
+        raise Question(
+            f"In {source_name}, {text[0]} could be a date or a count; give --date-format as a "
+            "pattern such as %d%m%Y, or as s for seconds.",
+            [{"date_format": pattern} for pattern in (*fitting, "s")],
         )
     if unit not in MICROSECONDS or (reading.inherits and typical > UNIT_BELOW["s"] / 1000):
         unit = next(name for name, bound in UNIT_BELOW.items() if typical < bound)
     factor = MICROSECONDS[unit]
+    if unit in UNIT_NAMES:
+        _refuse_mixed_units(numbers, source_name)
     if factor < MICROSECONDS["s"]:  # a stray value in a coarser unit would land in 1970
         numbers = numbers.set((numbers.abs() < typical / 300).fill_null(False), None)
     if numbers.dtype.is_float():
@@ -103,11 +132,38 @@ def _from_counts(numbers: pl.Series, reading: Reading, source_name: str) -> Time
         if not numbers.is_between(-bound, bound).all():
             numbers = numbers.clip(-bound, bound)
         micro = numbers * int(factor) if factor >= 1 else numbers // 1000
-    return Times(micro.cast(pl.Datetime("us")), f"{UNIT_NAMES[unit]} since 1970")
+    return Times(micro.cast(pl.Datetime("us")), f"{UNIT_NAMES.get(unit, unit)} since 1970")
 
 
-def _in_utc(local: pl.Series, zone: str | None) -> pl.Series:
+def _refuse_mixed_units(numbers: pl.Series, source_name: str) -> None:
+    sample = numbers.gather_every(max(len(numbers) // 10_000, 1)).drop_nulls()
+    found = {
+        name: sample.filter((sample * (MICROSECONDS[name] / 1e6)).is_between(*RECENT_SECONDS))
+        for name in UNIT_NAMES
+    }
+    units = [name for name, values in found.items() if len(values) > MIXED_SHARE * len(sample)]
+    if len(units) > 1:
+        named = " and ".join(f"{UNIT_NAMES[name]} ({found[name][0]})" for name in units)
+        raise RecfwError(f"In {source_name}, the times mix {named}; convert them to one unit.")
+
+
+def _zone_names(written: pl.Series, default: str | None, source_name: str) -> pl.Series:
+    written = written.cast(pl.String)
+    zones = {name: zone_named(name) or default for name in written.drop_nulls().unique()}
+    for name in (name for name, zone in zones.items() if zone is None):
+        raise RecfwError(
+            f"In {source_name}, the time zone {name!r} is unknown; give it with --timezone, "
+            "written as Europe/Paris."
+        )
+    return written.replace_strict(zones, default=default or "UTC", return_dtype=pl.String)
+
+
+def _in_utc(local: pl.Series, zone: Zone) -> pl.Series:
     if zone is None:
+        return local
+    if isinstance(zone, pl.Series):
+        for name in zone.unique():
+            local = _in_utc(local, name).zip_with(zone == name, local)
         return local
 
     def placed(times: pl.Series) -> pl.Series:

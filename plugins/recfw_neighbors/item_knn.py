@@ -67,7 +67,10 @@ class ItemKnn:
         compare = self.similarity_.against(item_users)
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
         self.weights_ = top_k_neighbors(
-            lambda rows: compare(item_users[rows]), data.n_items, self.neighbors, context.repeats
+            lambda rows: compare(item_users[rows]),
+            data.n_items,
+            self.neighbors,
+            context.lists_history,
         )
         self.biases_ = context.whole.biases if data.has_ratings else None
         self.deviations_ = self.biases_.residuals(data.ratings).T.tocsr() if self.biases_ else None

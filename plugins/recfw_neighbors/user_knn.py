@@ -85,7 +85,7 @@ class UserKnn:
         self.reducer_, self.similarity_ = context.reducer, similarity_of(data, context)
         self.biases_ = context.whole.biases if self.baseline == "biases" else None
         self.users_ = data.active_users
-        self.repeats_ = context.repeats
+        self.repeats_ = context.lists_history
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
         self.interactions_ = log_counts(data, self.half_life_)[self.users_]
         self.deviations_ = self._deviations(data)[self.users_].T.tocsr()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
 import recfw
@@ -38,7 +39,7 @@ class Recipe:
     needs: ClassVar = ("timestamp",)
 
     def run(self, data: Dataset, context: Context) -> Findings:
-        cutoff = data.events["timestamp"][-1] - timedelta(self.days)
+        cutoff = data.end - np.timedelta64(timedelta(self.days))
         future = recfw.split(data, cutoff=cutoff)
         protocols = {
             "its protocol": (

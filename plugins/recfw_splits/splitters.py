@@ -132,8 +132,10 @@ def _split(
     data: Dataset, train: Array, test: Array, description: str, cutoff: datetime | None = None
 ) -> Split:
     # Only a cutoff can tell which returns were known when training ended.
-    returns = data.returns.filter(pl.col("timestamp") < cutoff) if cutoff else data.returns.clear()
-    return Split(replace(data.take(train), returns=returns), data.take(test), description)
+    known = data.filter_side_tables(pl.col("timestamp") < cutoff if cutoff else pl.lit(False))
+    # Dislikes are no answers to a test, and no list may show them.
+    known = known if cutoff else replace(known, hidden=data.hidden)
+    return Split(known.take(train), data.take(test), description)
 
 
 def _temporal(

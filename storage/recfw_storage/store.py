@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from recfw import Dataset, Reading, RecfwError, option
-from recfw.errors import suggest
+from recfw.errors import suggest, warn
 from recfw_storage.database import Database, select, transaction
 from recfw_storage.tables import free_schema, quoted, read_tables, write_tables
 
@@ -40,7 +40,7 @@ class Store:
     def load(self, source: Any, reading: Reading | None = None) -> Dataset:
         self._require_file(source)
         with transaction(self.file) as database:
-            return read_tables(database, _entry(database, source))
+            return _with_warnings(read_tables(database, _entry(database, source)))
 
     def entries(self) -> pl.DataFrame:
         """One row per data set, or an empty frame where there is no store yet."""
@@ -92,7 +92,7 @@ class Store:
             for entry in (
                 _entries(database).filter(recipe=recipe, **properties).iter_rows(named=True)
             ):
-                return entry["name"], read_tables(database, entry)
+                return entry["name"], _with_warnings(read_tables(database, entry))
         return None
 
     def keep_copy(self, source: Path, recipe: str, data: Dataset) -> str:
@@ -113,6 +113,13 @@ class Store:
 
 def default_name(source: Path) -> str:
     return source.name.partition(".")[0].rpartition(":")[2] or "data"
+
+
+def _with_warnings(data: Dataset) -> Dataset:
+    """What was worth a warning when the file was read is still true of its copy."""
+    for message in data.ledger.warnings:
+        warn(message)
+    return data
 
 
 def _entries(database: Database) -> pl.DataFrame:

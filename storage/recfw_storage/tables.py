@@ -9,6 +9,7 @@ import polars as pl
 from recfw import Dataset, Ledger, Vocabulary
 from recfw_storage.database import Database, select
 
+OPTIONAL_TABLES = ("guest_orders", "hidden")  # written only where they have rows
 RESERVED = {"main", "temp", "system", "memory", "information_schema", "pg_catalog"}
 
 
@@ -28,6 +29,7 @@ def free_schema(database: Database, name: str) -> str:
 def write_tables(database: Database, schema: str, data: Dataset) -> str:
     """Returns, as JSON, the little that has no place in a table."""
     frames = {"coded_events": data.events, "returns": data.returns, "rejects": data.ledger.rejects}
+    frames |= {name: getattr(data, name) for name in OPTIONAL_TABLES if len(getattr(data, name))}
     for key, side in (("user", data.users), ("item", data.items)):
         codes = pl.int_range(len(side), dtype=pl.Int32)
         frames[f"{key}_codes"] = side.table.select(key, code=codes, listed=pl.Series(side.listed))
@@ -48,7 +50,13 @@ def write_tables(database: Database, schema: str, data: Dataset) -> str:
             FROM {schema}.events GROUP BY ALL;
     """)
     return json.dumps(
-        {"notes": data.ledger.notes, "settings": data.settings, "caseless": data.caseless}
+        {
+            "notes": data.ledger.notes,
+            "warnings": data.ledger.warnings,
+            "settings": data.settings,
+            "caseless": data.caseless,
+            "tables": [name for name in OPTIONAL_TABLES if name in frames],
+        }
     )
 
 
@@ -70,13 +78,15 @@ def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:
         return Vocabulary(table(f"{key}s"), listed, key in metadata["caseless"])
 
     ledger = Ledger(entry["read"], table("rejects"), tuple(metadata["notes"]))
+    optional: dict[str, Any] = {name: table(name) for name in metadata.get("tables", ())}
     return Dataset(
         table("coded_events"),
         side("user"),
         side("item"),
         table("returns"),
-        ledger,
+        ledger.with_warnings(*metadata.get("warnings", ())),
         metadata["settings"],
+        **optional,
     )
 
 

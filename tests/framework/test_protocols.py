@@ -51,7 +51,7 @@ def test_cold_users_get_the_fallback_and_users_count_once():
 def test_a_stray_rating_is_dropped_and_named():
     rows = synthetic().frame().select("user", "item", "rating")
     stray = rows.head(1).with_columns(item=pl.lit("new"), rating=pl.col("rating") * 0 + 99)
-    with pytest.warns(RecfwWarning, match="Dropped 1 ratings far outside .* 99"):
+    with pytest.warns(RecfwWarning, match="Dropped 1 rows with a rating far outside .* 99"):
         data = recfw.load(pl.concat([rows, stray]))
     assert data.scale == (1, 5) and len(data) == len(rows)
 

@@ -54,7 +54,7 @@ def test_ga4():
     )
     data = recfw.load(write("events.json", log))
     assert data.frame().select("user", "item", "timestamp", "weight").rows() == [
-        ("12.30", "A", INSTANT, 5),
+        ("u", "A", INSTANT, 5),
         ("u", "A", INSTANT, 1),
     ]
     assert sorted(data.ledger.rejects["line"]) == [1, 2]

@@ -8,6 +8,7 @@ import threading
 import warnings
 import zipfile
 from functools import partial
+from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from hypothesis import strategies as st
 
 import recfw
 from recfw import RecfwError, RecfwWarning
+from recfw_loaders.public import CHECKSUMS
 from samples import write
 
 ROWS = [
@@ -290,10 +292,11 @@ def mirror(tmp_path):
     server.server_close()
 
 
-def test_a_public_set_is_downloaded_once_with_its_terms(mirror):
+def test_a_public_set_is_downloaded_once_with_its_terms(mirror, monkeypatch):
     served = zipped(
         "served/ml-100k.zip", {"ml-100k/u.data": "1\t2\t3\t881250949\n1\t3\t4\t881250950"}
     )
+    monkeypatch.setitem(CHECKSUMS, "ml-100k", sha256(Path(served).read_bytes()).hexdigest())
     with pytest.warns(RecfwWarning, match="Downloading.*cite Harper and Konstan"):
         assert len(recfw.load("public:ml-100k", options=mirror)) == 2
     Path(served).unlink()
@@ -303,7 +306,13 @@ def test_a_public_set_is_downloaded_once_with_its_terms(mirror):
 @pytest.mark.filterwarnings("ignore::recfw.RecfwWarning")
 def test_a_failed_download_leaves_nothing_in_the_cache(mirror):
     write("served/ml-1m.zip", "<html>Please log in</html>")
-    for name, message in (("ml-1m", "not give a zip"), ("ml-25m", "cannot be downloaded")):
+    write("served/ml-latest-small.zip", "<html>Please log in</html>")
+    causes = {
+        "ml-1m": "checksum differs",
+        "ml-latest-small": "not give a zip",
+        "ml-25m": "cannot be downloaded",
+    }
+    for name, message in causes.items():
         with pytest.raises(RecfwError, match=message):
             recfw.load(f"public:{name}", options=mirror)
     assert list(Path("cache").iterdir()) == []

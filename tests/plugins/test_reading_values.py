@@ -25,10 +25,10 @@ def column(name, cells, **settings):
 
 
 def test_ids_are_text_from_the_first_byte():
-    data = read("9007199254740992,007\n9007199254740993,7\nNA,034545104X\n,7")
+    data = read("9007199254740992,007\n9007199254740993,7\n9007199254740993,034545104X\nNA,7\n,7")
     assert data.items.ids.to_list() == ["007", "034545104X", "7"]
-    assert data.users.ids.to_list() == ["9007199254740992", "9007199254740993", "NA"]
-    assert data.ledger.rejects.rows() == [("anonymous", "log.csv", 5, None, "7")]
+    assert data.users.ids.to_list() == ["9007199254740992", "9007199254740993"]
+    assert data.ledger.rejects.rows() == [("anonymous", "log.csv", n, None, "7") for n in (5, 6)]
 
 
 def test_spaces_around_a_cell_are_trimmed():
@@ -41,7 +41,7 @@ def test_spaces_around_a_cell_are_trimmed():
 
 def test_null_is_anonymous_among_codes_and_a_name_among_names():
     assert read("17,a\nNULL,a\n\\N,a").ledger.dropped == {"anonymous": 2}
-    assert read("ana,a\nnull,a").n_users == 2
+    assert read("ana,a\nnull,a\nNA,a").n_users == 3
 
 
 def test_the_float_suffix_goes_everywhere():
@@ -280,8 +280,3 @@ def test_a_history_without_usable_rows_gets_the_fallback():
             "new", history=write("h.csv", "user,item,date,qty\nnew,x,2024-01-02,-1")
         )
     assert lists["source"].to_list() == ["fallback"]
-
-
-def test_a_stray_date_far_ahead_is_pointed_out():
-    with pytest.warns(RecfwWarning, match="a few run to 2042-01-01"):
-        column("timestamp", [*(f"2024-01-{day % 28 + 1:02}" for day in range(200)), "2042-01-01"])

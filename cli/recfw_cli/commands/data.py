@@ -96,7 +96,12 @@ def show(name: str, **given: Any) -> None:
     if given["as_json"]:
         rows = {title: frame.to_dicts() for title, frame in tables.items()}
         terminal.print_json(
-            {"data": dataset.summary(), "notes": dataset.ledger.notes, "tables": rows}
+            {
+                "data": dataset.summary(),
+                "notes": dataset.ledger.notes,
+                "warnings": dataset.ledger.warnings,
+                "tables": rows,
+            }
         )
         return
     views.show_data(dataset)

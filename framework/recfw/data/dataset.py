@@ -2,23 +2,28 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, batches, offsets_of, spans, stable_order
+from recfw.data.arrays import Array, batches, offsets_of, rows_of, spans, stable_order
 from recfw.data.biases import Biases
-from recfw.data.event_types import names_of_kind
+from recfw.data.event_types import is_of_kinds, is_return
 from recfw.data.events import DAY, Events, spend_of
+from recfw.data.hidden import HiddenItems
 from recfw.data.ledger import Ledger
+from recfw.data.period import period_of
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 
 HASHED_ROWS = 2**16  # rows of text that are joined at a time, to bound the copy
+# The rows that are no events and still count. They have the original ids.
+SIDE_TABLES = ("returns", "guest_orders", "hidden")
+NO_ITEM = "(no item)"  # the one item of a data set whose orders name none
 T = TypeVar("T", Array, pl.DataFrame)
 
 
@@ -37,6 +42,10 @@ class Dataset(Events):
         settings: The reading options and filters that later files inherit.
         test_split: For the training part of a split, the splitter or its name, which validation
             then mirrors.
+        guest_orders: The purchases and returns without a customer, with the original item ids.
+            They count toward revenue and what is bought together.
+        hidden: The events that hide an item from a user without being learned, such as dislikes,
+            with the original ids.
     """
 
     events: pl.DataFrame
@@ -46,6 +55,8 @@ class Dataset(Events):
     ledger: Ledger
     settings: dict[str, Any]
     test_split: Any = None
+    guest_orders: pl.DataFrame = field(default_factory=pl.DataFrame)
+    hidden: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __len__(self) -> int:
         return len(self.events)
@@ -91,6 +102,21 @@ class Dataset(Events):
         """The order of ties and of the fallback: most users first, then by id."""
         return by_popularity(self.popularity)
 
+    @cached_property
+    def fees(self) -> Array:
+        """The items that are money but not products, such as postage."""
+        return fee_items(self.items, self.settings)
+
+    @cached_property
+    def listable(self) -> Array:
+        """`popular_first` without the fees."""
+        return self.popular_first[~np.isin(self.popular_first, self.fees)]
+
+    @property
+    def has_items(self) -> bool:
+        """False for orders that name no items, which suit segments and churn but not lists."""
+        return self.n_items != 1 or self.items.ids[0] != NO_ITEM
+
     @property
     def has_purchases(self) -> bool:
         """False for a log of views and clicks alone."""
@@ -120,24 +146,25 @@ class Dataset(Events):
 
     @property
     def end(self) -> np.datetime64:
-        """The time of the last event, or NaT."""
-        timed = "timestamp" in self.events and len(self)
-        return self.timestamp[-1] if timed else np.datetime64("NaT", "us")
+        """The data's "today": the time of the last event, or NaT. A few events long after all
+        the others do not move it."""
+        return self._period[1]
 
     @cached_property
     def age(self) -> Array:
-        return np.divide(self.end - self.timestamp, DAY)
+        return np.divide(self.end - self.timestamp, DAY).clip(0)
 
     @property
     def days(self) -> float:
-        """The length of the period, or 0 without timestamps."""
-        return float((self.end - self.timestamp[0]) / DAY) if "timestamp" in self.events else 0.0
+        """The length of the period that holds the bulk of the events, or 0 without timestamps."""
+        return float((self.end - self._period[0]) / DAY) if "timestamp" in self.events else 0.0
 
     @cached_property
     def hash(self) -> str:
         """A digest of everything that a model could learn from."""
         digest = hashlib.sha256()
-        for table in (self.events, self.users.table, self.items.table, self.returns):
+        others = [table for table in (self.guest_orders, self.hidden) if len(table)]
+        for table in (self.events, self.users.table, self.items.table, self.returns, *others):
             for column in table:
                 digest.update(column.name.encode())
                 if column.dtype.is_numeric() or column.dtype.is_temporal():
@@ -156,7 +183,7 @@ class Dataset(Events):
             "merged": self.ledger.merged,
             "dropped": self.ledger.dropped,
             "users": len(self.active_users),
-            "items": len(self.active_items),
+            "items": len(self.active_items) if self.has_items else 0,
         }
 
     def require(self, columns: Iterable[str], needed_by: str) -> None:
@@ -184,8 +211,7 @@ class Dataset(Events):
         if not kinds:
             return np.ones(len(self), bool)
         self.require(["event"], "A target event")
-        names = [name for kind in kinds for name in names_of_kind(self.events["event"], kind)]
-        return self.events["event"].is_in(names).fill_null(False).to_numpy()
+        return is_of_kinds(self.events["event"], kinds)
 
     def frame(self) -> pl.DataFrame:
         """The events with the original ids."""
@@ -195,6 +221,23 @@ class Dataset(Events):
     def refunds(self) -> pl.DataFrame:
         """The returns with the original ids, with their negative `spend`."""
         return self.returns.with_columns(spend=-np.abs(spend_of(self.returns)))
+
+    def guest_lines(self) -> pl.DataFrame:
+        """The guests' orders with their `spend`, which is negative for a return."""
+        if self.guest_orders.is_empty():
+            return self.frame().clear().with_columns(spend=pl.lit(0.0))
+        spend = spend_of(self.guest_orders)
+        is_refund = is_return(self.guest_orders).to_numpy()
+        return self.guest_orders.with_columns(spend=np.where(is_refund, -np.abs(spend), spend))
+
+    def filter_side_tables(self, condition: pl.Expr) -> Self:
+        """A copy with only some of the returns, guests' orders and hidden items.
+
+        Args:
+            condition: True for the rows to keep.
+        """
+        tables = {name: getattr(self, name) for name in SIDE_TABLES}
+        return replace(self, **{name: t.filter(condition) for name, t in tables.items() if len(t)})
 
     def take(self, keep: Array) -> Self:
         """A subset of the events. Indices keep their meaning.
@@ -233,9 +276,9 @@ class Dataset(Events):
         Args:
             moment: Events from this time on are left out.
         """
-        returns = self.returns.filter(self.returns["timestamp"].to_numpy() < moment)
         events = self.events.head(int(np.searchsorted(self.timestamp, moment)))
-        return replace(self, events=events, returns=returns, ledger=Ledger(len(events)))
+        earlier = self.filter_side_tables(pl.col("timestamp") < moment.astype("datetime64[us]"))
+        return replace(earlier, events=events, ledger=Ledger(len(events)))
 
     def queries(self, users: Array | None = None) -> Queries:
         """Users' histories, as a batch of queries.
@@ -248,12 +291,17 @@ class Dataset(Events):
         rows = np.where(users < 0, self.n_users, users)
         lengths = offsets[rows + 1] - offsets[rows]
         positions = order[spans(offsets[rows], lengths)]
+        attributes, as_of = self.users.rows(users), np.full(len(users), self.end)
+        if "timestamp" in self.events and len(self) and self.timestamp[-1] > self.end:
+            np.maximum.at(as_of, rows_of(offsets_of(lengths)), self.timestamp[positions])
         return Queries(
             events=self._without_user[positions],
             offsets=offsets_of(lengths),
             user=np.maximum(users, -1).astype(np.int32),
-            attributes=self.users.rows(users),
-            as_of=np.full(len(users), self.end),
+            attributes=attributes,
+            as_of=as_of,
+            hidden=self.hidden_items.get(attributes.to_series(0)),
+            hiding_types=self.settings.get("hiding_types", ()),
             catalog_size=self.n_items,
             training_mean=self.mean_rating,
         )
@@ -271,6 +319,16 @@ class Dataset(Events):
         return join(parts)
 
     @cached_property
+    def hidden_items(self) -> HiddenItems:
+        """What is hidden from each user id besides their history."""
+        return HiddenItems.of(self.hidden, self.items, self.settings.get("exclude_self", False))
+
+    @cached_property
+    def _period(self) -> tuple[np.datetime64, np.datetime64]:
+        timed = "timestamp" in self.events and len(self)
+        return period_of(self.timestamp) if timed else (np.datetime64("NaT", "us"),) * 2
+
+    @cached_property
     def _by_user(self) -> tuple[Array, Array]:
         """The events' positions sorted by user, and their offsets. An empty last row serves index
         -1."""
@@ -283,7 +341,7 @@ class Dataset(Events):
 
     def __getstate__(self) -> dict[str, Any]:
         """Cached views are quicker to rebuild on a worker than to send there."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
 
 def _present(indices: Array, count: int) -> Array:
@@ -295,3 +353,9 @@ def _present(indices: Array, count: int) -> Array:
 def by_popularity(popularity: Array) -> Array:
     """Item indices with the most users first, then by id."""
     return np.argsort(-popularity, kind="stable").astype(np.int32)
+
+
+def fee_items(catalog: Vocabulary, settings: dict[str, Any]) -> Array:
+    """The indices of the fees that a data set's settings name."""
+    found = catalog.index(settings.get("fee_items", ()))
+    return found[found >= 0]

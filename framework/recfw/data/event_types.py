@@ -1,28 +1,33 @@
 """Maps event names to the standard types, and gives each type its weight."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
+from recfw.data.arrays import Array
 from recfw.data.vocabulary import distinct
 from recfw.errors import RecfwError, suggest
 
 # Patterns for a name without spaces or punctuation; the first that matches decides.
 EVENT_PATTERNS = {
     "return": r"refund|cancel|^(order|item|product)?return(ed|s)?$",
-    "removal": r"remove|^un(favou?rite|like|save)|dislike",
+    "dislike": r"dislike|thumbs?down|downvote|notinterested|^(hide|hidden|block(ed)?|hated?)$",
+    "removal": r"remove|^un(favou?rite|like|save)",
+    "impression": r"impression|^(viewitemlist|viewpromotion|productlistviewed|shown|exposure)$"
+    r"|^no[nt]?click(ed)?$",
     "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
     "favorite": r"^(fav|favou?rited?|liked?|bookmark)$|wishlist",
-    "purchase": r"purchase|^(buy|bought|sale|transaction)$"
-    r"|^(placed)?order(ed|completed|placed)?(product)?$",
+    "purchase": r"purchase|^(buy|bought|sold|(sale|transaction|payment)s?|checkoutcompleted?)$"
+    r"|^(placed|completed)?order(s|ed|completed|placed)?(product)?$",
     "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",
 }
 # Our choice, not fitted: the closer to a purchase, the more an event counts.
-DEFAULT_WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0, "removal": 0.0}
+DEFAULT_WEIGHTS = {"view": 1.0, "favorite": 2.0, "cart": 3.0, "purchase": 5.0}
+DEFAULT_WEIGHTS |= dict.fromkeys(("removal", "dislike", "impression"), 0.0)
 
 
 @lru_cache(maxsize=1024)
@@ -40,8 +45,8 @@ def is_return(rows: pl.DataFrame) -> pl.Series:
     returned = np.zeros(len(rows), bool)
     if "quantity" in rows:
         returned |= rows["quantity"].to_numpy() < 0
-    if "event" in rows and (names := names_of_kind(rows["event"], "return")):
-        returned |= rows["event"].is_in(names).fill_null(False).to_numpy()
+    if "event" in rows:
+        returned |= is_of_kinds(rows["event"], ["return"])
     return pl.Series(returned)
 
 
@@ -66,3 +71,29 @@ def event_weights(events: pl.Series, given: Mapping[str, float]) -> dict[str, fl
             raise RecfwError(f"The weight of {wanted!r} is {weight}; it must be 0 or more.")
         weights |= dict.fromkeys(names_of_kind(events, wanted), float(weight))
     return weights
+
+
+def is_of_kinds(events: pl.Series, kinds: Iterable[str]) -> Array:
+    """Whether each event has one of these names or standard types."""
+    names = [name for kind in kinds for name in names_of_kind(events, kind)]
+    return events.is_in(names).fill_null(False).to_numpy() if names else np.zeros(len(events), bool)
+
+
+def hides(events: pl.DataFrame, hiding_types: Sequence[str]) -> Array:
+    """Whether each event keeps its item off its user's list. Without such types, all do."""
+    if not hiding_types or "event" not in events:
+        return np.ones(len(events), bool)
+    return is_of_kinds(events["event"], hiding_types) | events["event"].is_null().to_numpy()
+
+
+def is_sale(rows: pl.DataFrame) -> pl.Series:
+    """Whether each row is known to be a purchase: by its type, or else by having an order, a
+    quantity or a price."""
+    columns = [name for name in ("order", "quantity", "price") if name in rows]
+    sold = np.zeros(len(rows), bool)
+    for name in columns:
+        sold |= rows[name].is_not_null().to_numpy()
+    if "event" in rows:
+        untyped = rows["event"].is_null().to_numpy()
+        sold = is_of_kinds(rows["event"], ["purchase"]) | (sold & untyped)
+    return pl.Series(sold)

@@ -9,7 +9,8 @@ import polars as pl
 
 from recfw.data.arrays import Array, offsets_of, stable_order
 from recfw.data.biases import Biases
-from recfw.data.dataset import Dataset, by_popularity
+from recfw.data.dataset import Dataset, by_popularity, fee_items
+from recfw.data.hidden import HiddenItems
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 
@@ -23,7 +24,7 @@ class DatasetInfo:
         items: The item ids and attributes.
         popularity: The number of users of each item.
         event_schema: An empty frame with the columns of a history.
-        end: The time of the last event, or NaT.
+        end: The training set's "today", or NaT.
         mean_rating: The mean rating, or 0.
         scale: The lowest and the highest rating, or None without ratings.
         settings: The reading options that later files inherit.
@@ -60,11 +61,15 @@ class DatasetInfo:
         )
 
     @cached_property
-    def popular_first(self) -> Array:
-        """The order of ties and of the fallback: most users first, then by id."""
-        return by_popularity(self.popularity)
+    def listable(self) -> Array:
+        """The items apart from fees, in the order of ties and of the fallback: most users first,
+        then by id."""
+        order = by_popularity(self.popularity)
+        return order[~np.isin(order, fee_items(self.items, self.settings))]
 
-    def queries(self, users: pl.Series, events: pl.DataFrame) -> Queries:
+    def queries(
+        self, users: pl.Series, events: pl.DataFrame, hidden: pl.DataFrame | None = None
+    ) -> Queries:
         """Queries straight from ids and events.
 
         Args:
@@ -72,7 +77,12 @@ class DatasetInfo:
             events: Clean events, oldest first. `user` is a position in `users`, and `item` an
                 index into the catalog. Columns that the training set had may be missing; events
                 without times then count as happening at its end.
+            hidden: The events that only hide an item, with the original ids.
         """
+        exclude_self, hidden_items = self.settings.get("exclude_self", False), None
+        if hidden is not None or exclude_self:
+            hiding = pl.DataFrame() if hidden is None else hidden
+            hidden_items = HiddenItems.of(hiding, self.items, exclude_self).get(users)
         row, as_of = events["user"].to_numpy(), np.full(len(users), self.end)
         if len(users) > 1:
             events, row = events[stable_order(row)], np.sort(row)
@@ -94,6 +104,8 @@ class DatasetInfo:
             as_of=as_of,
             catalog_size=len(self.items),
             training_mean=self.mean_rating,
+            hidden=hidden_items,
+            hiding_types=self.settings.get("hiding_types", ()),
         )
 
     @cached_property

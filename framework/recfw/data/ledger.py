@@ -24,12 +24,14 @@ class Ledger:
         rejects: The reason, file, line, user and item of each row that was merged or dropped.
         notes: Sentences on how the source was understood.
         origins: The file and line of each kept event of a set that was just read, for filters.
+        warnings: The warnings that reading gave. A stored set gives them again when it is used.
     """
 
     read: int
     rejects: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECT_COLUMNS))
     notes: tuple[str, ...] = ()
     origins: pl.DataFrame | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def kept(self) -> int:
@@ -63,3 +65,11 @@ class Ledger:
             *notes: Sentences. One that it has already is not repeated.
         """
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+    def with_warnings(self, *warnings: str) -> Self:
+        """A copy with more warnings.
+
+        Args:
+            *warnings: Sentences. One that it has already is not repeated.
+        """
+        return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, *warnings))))

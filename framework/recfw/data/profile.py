@@ -25,11 +25,12 @@ def profile(data: Dataset) -> dict[str, pl.DataFrame]:
             tables[title] = counts.with_columns(share=pl.col("events") / len(data))
     if "timestamp" in data.events:
         tables["Over time"] = _over_time(data)
-    best = data.popular_first[:TOP_ITEMS]
-    names = [column for column in ("item", "title") if column in data.items.table]
-    tables["Most popular items"] = data.items.table[best, names].with_columns(
-        users=data.popularity[best]
-    )
+    if data.has_items:
+        best = data.listable[:TOP_ITEMS]
+        names = [column for column in ("item", "title") if column in data.items.table]
+        tables["Most popular items"] = data.items.table[best, names].with_columns(
+            users=data.popularity[best]
+        )
     attributes = [
         {
             "table": f"{side.ids.name}s",
@@ -52,17 +53,36 @@ def _totals(data: Dataset) -> pl.DataFrame:
         "pairs on the top fifth of items": f"{head.sum() / pairs:.1%}",
         "items without events": f"{data.n_items - len(data.active_items):,}",
     }
-    for column in {"order", "session"} & set(data.events.columns):
+    totals = totals if data.has_items else {}
+    for column in (name for name in ("order", "session") if name in data.events):
         totals[f"{column}s"] = f"{data.events[column].drop_nulls().n_unique():,}"
     if "price" in data.events:
-        totals["revenue"] = f"{data.spend.sum():,.2f}"
-        totals["returned"] = f"{-data.refunds()['spend'].sum():,.2f}"
+        totals |= {name: f"{amount:,.2f}" for name, amount in _money(data).items()}
     return pl.DataFrame({"figure": list(totals), "value": list(totals.values())})
+
+
+def _money(data: Dataset) -> dict[str, float]:
+    """Revenue before returns, the parts of it that no list or customer shows, and the returns."""
+    guests = data.guest_lines()
+    sold = guests.filter(pl.col("spend") > 0)
+    fees = sold.filter(pl.col("item").is_in(data.items.ids[data.fees].implode()))["spend"].sum()
+    parts = {
+        "of which guests' orders": sold["spend"].sum(),
+        "of which fees": data.spend[np.isin(data.item, data.fees)].sum() + fees,
+    }
+    returned = float(
+        pl.concat([guests["spend"].clip(upper_bound=0), data.refunds()["spend"]]).sum()
+    )
+    return {
+        "revenue": data.spend.sum() + sold["spend"].sum(),
+        **{name: amount for name, amount in parts.items() if amount},
+        "returned": abs(returned),
+    }
 
 
 def _activity(data: Dataset) -> pl.DataFrame:
     rows = []
-    for side, codes in (("user", data.user), ("item", data.item)):
+    for side, codes in [("user", data.user), ("item", data.item)][: 1 + data.has_items]:
         counts = np.bincount(codes)
         quantiles = np.quantile(counts[counts > 0], list(QUANTILES.values()), method="nearest")
         rows.append({"events per": side, **dict(zip(QUANTILES, quantiles.tolist(), strict=True))})

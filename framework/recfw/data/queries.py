@@ -1,14 +1,18 @@
 """The inputs of a fitted plugin: batches of histories, and pairs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import vstack
 
-from recfw.data.arrays import Array, Sparse, offsets_of, rows_of, spans
+from recfw.data.arrays import Array, Sparse, offsets_of, pair_matrix, rows_of, spans
+from recfw.data.event_types import hides
 from recfw.data.events import DAY, Events
+from recfw.data.hidden import ALWAYS
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,9 @@ class Queries(Events):
         as_of: The time at which each query is asked, or NaT on data without times.
         catalog_size: The number of items.
         training_mean: The training set's mean rating.
+        hidden: Queries by items, with an entry for each item that is hidden without being in the
+            history, such as a disliked one. None if there is none.
+        hiding_types: The event types that hide an item of the history. If empty, all do.
     """
 
     events: pl.DataFrame
@@ -35,6 +42,8 @@ class Queries(Events):
     as_of: Array
     catalog_size: int
     training_mean: float
+    hidden: Sparse | None = None
+    hiding_types: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.user)
@@ -85,6 +94,21 @@ class Queries(Events):
         parts = np.ones(len(self.item), np.float32), self.item, self.offsets.astype(np.int32)
         return Sparse(parts, shape=self.shape)
 
+    def excluded(self, repeats: bool) -> Sparse | None:
+        """Queries by items, with an entry for each item that a list must not hold, or None.
+
+        Args:
+            repeats: Whether a list may hold items that the user has had.
+        """
+        if repeats:
+            return None if self.hidden is None else (self.hidden >= ALWAYS).astype(np.float32)
+        had = self.occurrences
+        if self.hiding_types:
+            own = hides(self.events, self.hiding_types)
+            had = pair_matrix(self.row[own], self.item[own], np.ones(own.sum()), self.shape)
+        # SciPy may sort an operand in place, and this one shares its indices with the events.
+        return had if self.hidden is None else had.copy() + self.hidden
+
     @cached_property
     def is_cold(self) -> Array:
         """Whether nothing is known about each query: no event, and no attribute but the id."""
@@ -114,6 +138,7 @@ class Queries(Events):
             user=self.user[rows],
             attributes=self.attributes[rows],
             as_of=self.as_of[rows],
+            hidden=None if self.hidden is None else self.hidden[rows],
         )
 
     def concat(self, other: Self) -> Self:
@@ -122,8 +147,13 @@ class Queries(Events):
         Args:
             other: Queries with the same columns and catalog.
         """
+        hidden = None
+        if self.hidden is not None or other.hidden is not None:
+            parts = (Sparse(q.shape) if q.hidden is None else q.hidden for q in (self, other))
+            hidden = vstack(list(parts), "csr")
         return replace(
             self,
+            hidden=hidden,
             events=pl.concat([self.events, other.events]),
             offsets=np.append(self.offsets, self.offsets[-1] + other.offsets[1:]),
             user=np.append(self.user, other.user),

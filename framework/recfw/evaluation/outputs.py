@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from recfw.data.arrays import Array
+from recfw.data.arrays import Array, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
 from recfw.errors import RecfwError
@@ -40,7 +40,7 @@ class RankerOutputs:
     repeats: bool
 
     def lists(self, users: TestUsers, k: int) -> tuple[Lists, Array]:
-        top = rank(self.ranker, users.queries, k, self.train.popular_first, self.repeats)
+        top = rank(self.ranker, users.queries, k, self.train.listable, self.repeats)
         return Lists(
             k, top.column, users.truth, self.train, partial(self._scores, users.queries)
         ), top.scored
@@ -58,8 +58,9 @@ class RankerOutputs:
         for rows, batch, block in score_all_items(self.ranker, queries):
             scores = dense_scores(block)
             scores = np.where(np.isnan(scores), -np.inf, scores)
-            if not self.repeats:
-                scores[batch.row, batch.item] = np.nan
+            scores[:, self.train.fees] = np.nan
+            if (excluded := batch.excluded(self.repeats)) is not None:
+                scores[rows_of(excluded.indptr), excluded.indices] = np.nan
             yield rows, scores
 
 

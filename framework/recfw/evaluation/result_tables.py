@@ -113,9 +113,7 @@ def with_items(train: Dataset, tables: ResultTables) -> Dataset:
 
 
 def _read_table(source: Any) -> pl.DataFrame:
-    rows = read_rows(
-        source, Reading(CARRIERS | {"timestamp": "none"}, preset="none", inherits=True)
-    )
+    rows = read_rows(source, Reading(CARRIERS, preset="none", table_kind="results", inherits=True))
     if "reason" in rows and len(bad := rows.drop_nulls("reason")):
         reasons = bad["reason"].cast(pl.String).str.replace_many(CARRIERS)
         places = [f" on line {line}" for line in bad["line"]] if "line" in bad else [""] * len(bad)

@@ -38,7 +38,7 @@ def search_space(
     # "rating" names the goal here, not the column.
     conditions = {None, context.goal, *set(context.whole.events.columns) - {"rating"}}
     conditions |= {"lists"} if context.goal != "rating" else set()
-    conditions |= {"repeats"} if context.repeats else set()
+    conditions |= {"repeats"} if context.lists_history else set()
     space = {}
     for stage in pipeline.plan.stages():
         for name, field in declared_options(stage.plugin).items():

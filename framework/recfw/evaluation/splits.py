@@ -65,9 +65,8 @@ def split(
     if not 0 < share < 1 or folds < 2 or repetitions < 1:
         raise RecfwError("A split needs a test share between 0 and 1, and at least 2 folds.")
     require_targets(data, targets := as_names(target_events))
-    settings = SplitSettings(
-        goal, share, folds, None if cutoff is None else parse_time(cutoff), seed, targets
-    )
+    moment = None if cutoff is None else parse_time(cutoff, zone=data.settings.get("timezone"))
+    settings = SplitSettings(goal, share, folds, moment, seed, targets)
     splits = (
         _default_splits(data, settings)
         if method is None and cutoff is None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
+from recfw.data.arrays import Array, Sparse, pair_matrix, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries, timestamps_of
@@ -82,7 +82,8 @@ class TestSet:
 
         is_target = test.is_event(settings.target_events)
         is_relevant = is_target & ~(rating < np.float32(self.relevant or 0))
-        is_seen = np.zeros(len(test), bool) if repeats else _contains(queries.seen, held_out)
+        is_relevant &= ~np.isin(column, self.train.fees)
+        is_seen = _contains(queries.excluded(repeats), held_out)
         shape = len(ids), len(self.item_ids)
         truth = _gains(row, column, rating, is_relevant & ~is_seen, shape)
         self.already_seen = _gains(row, column, rating, is_relevant & is_seen, shape).nnz
@@ -116,14 +117,15 @@ def queries_for(train: Dataset, ids: pl.Series, history: Dataset | None) -> Quer
     user = np.searchsorted(history.active_users, history.user)
     users = history.users.ids[history.active_users]
     events = history.events.with_columns(user=user, item=item).filter(item >= 0)
-    return RequestHistories(users, info.queries(users, events)).get(ids, stored.get)
+    return RequestHistories(users, info.queries(users, events, history.hidden)).get(ids, stored.get)
 
 
-def _contains(matrix: Sparse, pairs: Pairs) -> Array:
+def _contains(matrix: Sparse | None, pairs: Pairs) -> Array:
     """Whether the matrix has an entry for each pair. It has none for item -1."""
     found = np.zeros(len(pairs), bool)
-    if matrix.nnz and len(known := np.flatnonzero(pairs.item >= 0)):
-        entries = with_values(matrix, np.ones(matrix.nnz, np.float32))
+    if matrix is not None and matrix.nnz and len(known := np.flatnonzero(pairs.item >= 0)):
+        rows, ones = rows_of(matrix.indptr), np.ones(matrix.nnz)
+        entries = pair_matrix(rows, matrix.indices, ones, matrix.shape)  # sorted, for the search
         found[known] = entries[pairs.query[known], pairs.item[known]] > 0
     return found
 

@@ -15,7 +15,7 @@ from recfw.roles.stages import Ranker
 from recfw.runtime.cluster import Progress, map_jobs
 from recfw.runtime.memory import blocks, require_memory
 from recfw.scoring.scores import Scores
-from recfw.scoring.selection import TopK
+from recfw.scoring.selection import TopK, top_k
 
 
 def top_n(ranker: Ranker, queries: Queries, n: int, allowed: ItemFilter) -> TopK:
@@ -74,9 +74,12 @@ def _rank_batch(
     ranker: Ranker, queries: Queries, k: int, items: Array, repeats: bool, rows: Array, _: Progress
 ) -> TopK:
     queries = queries.take(rows)
-    allowed = ItemFilter(items, None if repeats else queries.occurrences)
+    allowed = ItemFilter(items, queries.excluded(repeats))
     lists, known = TopK.empty(len(queries), k), np.flatnonzero(~queries.is_cold)
     lists.column[queries.is_cold] = items[:k]
+    if queries.hidden is not None and len(cold := np.flatnonzero(queries.is_cold)):
+        unscored = Sparse((len(cold), queries.n_items), dtype=np.float32)
+        lists.put(cold, top_k(unscored, k, items, allowed.take(cold).excluded))
     lists.put(known, top_n(ranker, queries.take(known), k, allowed.take(known)))
     # A model that adds up an empty history gives every item zero, which is no recommendation.
     empty = np.flatnonzero(queries.lengths == 0)

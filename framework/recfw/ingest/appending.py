@@ -6,17 +6,18 @@ from typing import Any
 import polars as pl
 
 from recfw.data.dataset import Dataset
-from recfw.data.ledger import Ledger
 from recfw.data.vocabulary import Vocabulary
-from recfw.errors import RecfwError
+from recfw.errors import RecfwError, collecting_warnings
 from recfw.ingest.cleaning import clean
 from recfw.ingest.encoding import upsert
 from recfw.ingest.filters import narrow
+from recfw.ingest.listing import with_listing_rules
 from recfw.ingest.loading import Options, as_log, read_like
 from recfw.ingest.overlap import STORED
-from recfw.ingest.row_rules import RETURN
 from recfw.keywords import check_keywords
 from recfw.roles.loader import READING_OPTIONS, Log
+
+IN_LEDGER = -1  # the line of a stored row that is no event, and was counted when it was first read
 
 
 @check_keywords(READING_OPTIONS)
@@ -41,7 +42,8 @@ def append(
         options: Options of loaders.
         **reading: The reading options of `load`. By default, those that `data` was read with.
     """
-    new, settings = read_like(data, source, reading, items, users, options)
+    with collecting_warnings() as warnings:
+        new, settings = read_like(data, source, reading, items, users, options)
     old = as_log(data)
     for column in ("timestamp", "event"):
         if (column in old.rows) != (column in new.rows) and len(new.rows):
@@ -49,7 +51,8 @@ def append(
                 f"Only one of the two logs has a column for the {column}, so they cannot be "
                 f"joined; name it with --column {column}=NAME, or ignore it with {column}=none."
             )
-    stored, added = old.rows.with_columns(file=pl.lit(STORED)), new.rows
+    line = pl.when(pl.int_range(pl.len()) >= len(data)).then(IN_LEDGER)
+    stored, added = old.rows.with_columns(file=pl.lit(STORED), line=line), new.rows
     if not data.has_ratings and "rating" in added and added["rating"].n_unique() == 1:
         added = added.drop("rating")
     if "weight" not in added and "event" in stored:
@@ -62,18 +65,16 @@ def append(
         _merged_table(data.items, old.items, new.items),
         _merged_table(data.users, old.users, new.users),
         caseless=old.caseless,
+        inferred={name: new.inferred[name] for name in {"unrated"} & new.inferred.keys()},
     )
     joined = clean(log, settings)
-    counted_before = (pl.col("file") == STORED) & (pl.col("reason") == RETURN)
-    ledger = Ledger(data.ledger.read + len(added), data.ledger.rejects, data.ledger.notes)
-    ledger = ledger.with_rejects(joined.ledger.rejects.filter(~counted_before)).with_notes(
-        *new.notes
-    )
+    ledger = replace(data.ledger, read=data.ledger.read + len(added), origins=None)
+    ledger = ledger.with_rejects(joined.ledger.rejects.filter(pl.col("line").ne_missing(IN_LEDGER)))
+    ledger = ledger.with_notes(*new.notes).with_warnings(*warnings)
+    joined = with_listing_rules(replace(joined, ledger=ledger), settings)
     filters = data.settings.get("filters", {})
     # The new rows were binarized as they were read.
-    narrowed = narrow(
-        replace(joined, ledger=ledger), since=filters.get("since"), events=filters.get("events", ())
-    )
+    narrowed = narrow(joined, since=filters.get("since"), events=filters.get("events", ()))
     return replace(narrowed, settings=narrowed.settings | ({"filters": filters} if filters else {}))
 
 

@@ -1,56 +1,69 @@
 """Turns a log into a data set, and records every row that is dropped in the ledger."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
-from datetime import timedelta
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
+from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
+from recfw.data.event_types import is_return, is_sale
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import Ledger
-from recfw.errors import RecfwError, warn
+from recfw.errors import RecfwError
 from recfw.ingest.encoding import factorize, mask_guest_user, vocabulary
-from recfw.ingest.ratings import reject_stray_ratings
-from recfw.ingest.row_rules import RETURN, drop_unusable, with_types, with_weights
+from recfw.ingest.listing import hiding_types, with_listing_rules
+from recfw.ingest.overlap import repeated_rows
+from recfw.ingest.row_rules import (
+    ANONYMOUS,
+    NEGATIVE_PRICE,
+    RETURN,
+    drop_unusable,
+    hiding_rows,
+    with_types,
+    with_weights,
+)
 from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
 # The reading options that later files inherit.
-INHERITED = ("columns", "decimal", "date_format", "timezone", "year", "weights")
+INHERITED = (
+    "columns",
+    "decimal",
+    "date_format",
+    "timezone",
+    "year",
+    "weights",
+    "shape",
+    "unrated",
+    "keep",
+)
 
 
 def clean(log: Log, reading: Reading) -> Dataset:
     """Encode the ids, drop the unusable rows, sort by time, and build the vocabularies."""
-    with ThreadPoolExecutor() as pool:
-        coded = pool.map(
-            lambda key: factorize(log.rows[key], key in log.caseless), ("user", "item")
-        )
-    (users, user), (items, item) = coded
-    if "order" in log.rows or "price" in log.rows:
-        user = mask_guest_user(users, user)
+    (users, user), (items, item) = _encoded(log)
     rows, notes = with_weights(with_types(log.rows.with_columns(user=user, item=item)), reading)
-    rows = reject_stray_ratings(rows)
     if "rating" in rows and not reading.inherits and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
         notes.append("The ratings do not vary, so the events count as implicit.")
     rows, dropped = drop_unusable(rows)
+
+    def with_ids(part: pl.DataFrame) -> pl.DataFrame:
+        return part.with_columns(user=_ids(users, part["user"]), item=_ids(items, part["item"]))
+
     rejects = pl.concat(
         [rows.clear().with_columns(reason=pl.lit("")), *dropped], how="diagonal_relaxed"
     )
-    rejects = rejects.with_columns(
-        user=_ids(users, rejects["user"]), item=_ids(items, rejects["item"])
-    )
-
     origins = rows.select("file", "line") if {"file", "line"} <= set(rows.columns) else None
-    ledger = Ledger(len(log.rows), notes=(*log.notes, *notes), origins=origins).with_rejects(
-        rejects
-    )
+    ledger = Ledger(len(log.rows), notes=(*log.notes, *notes), origins=origins)
+    ledger = ledger.with_rejects(with_ids(rejects))
     if rows.is_empty() and not reading.inherits:
         causes = ", ".join(f"{count:,} {reason}" for reason, count in ledger.dropped.items())
         raise RecfwError(
             f"The data has no usable events ({causes or 'no rows'}); check the source."
         )
-    _warn_of_late_outliers(rows)
 
     columns = [column for column in COLUMNS if column in rows]
     events, vocabularies = rows.select(columns), []
@@ -61,22 +74,51 @@ def clean(log: Log, reading: Reading) -> Dataset:
                 pl.Series(ids.name, known.index(ids)).gather(rows[ids.name])
             )
         vocabularies.append(known)
-    given = {name: value for name, value in asdict(reading).items() if name in INHERITED and value}
-    returns = rejects.filter(reason=RETURN).select(columns)
-    return Dataset(
-        events, vocabularies[0], vocabularies[1], returns, ledger, {**log.inferred, **given}
-    ).compact()
+    hidden = hiding_rows(
+        dropped, {"hiding_types": hiding_types(rows, replace(reading, inherits=True))}
+    )
+    side_tables: dict[str, Any] = {
+        "returns": rejects.filter(pl.col("reason").is_in([RETURN, NEGATIVE_PRICE])),
+        "guest_orders": _guest_orders(rejects),
+        "hidden": rejects.clear() if hidden is None else hidden,
+    }
+    data = Dataset(
+        events,
+        vocabularies[0],
+        vocabularies[1],
+        ledger=ledger,
+        settings=_settings(log, reading),
+        **{name: with_ids(table).select(columns) for name, table in side_tables.items()},
+    )
+    return with_listing_rules(data.compact(), reading)
 
 
-def _warn_of_late_outliers(rows: pl.DataFrame) -> None:
-    """The last event counts as today, so a few mistyped dates would age all the others."""
-    if "timestamp" in rows and len(rows) > 100:
-        first, usual, last = rows["timestamp"].gather([0, len(rows) * 995 // 1000 - 1, -1])
-        if last - usual > max(usual - first, timedelta(90)):
-            warn(
-                f"Nearly all events end by {usual:%Y-%m-%d}, but a few run to {last:%Y-%m-%d}, "
-                "which counts as today; if those are mistyped, see --until."
-            )
+def _encoded(log: Log) -> list[tuple[pl.Series, Array]]:
+    """The distinct ids and each row's code, for the users and for the items."""
+    with ThreadPoolExecutor() as pool:
+        coding = [
+            pool.submit(copy_context().run, factorize, log.rows[key], key in log.caseless)
+            for key in ("user", "item")
+        ]
+    (users, user), items = (job.result() for job in coding)
+    if "order" in log.rows or "price" in log.rows:
+        user = mask_guest_user(users, user)
+    return [(users, user), items]
+
+
+def _guest_orders(rejects: pl.DataFrame) -> pl.DataFrame:
+    """The anonymous rows that are sales or returns, each once."""
+    guests = rejects.filter(pl.col("reason") == ANONYMOUS, pl.col("item") >= 0)
+    guests = guests.drop_nulls("timestamp") if "timestamp" in guests else guests
+    guests = guests.filter(is_sale(guests) | is_return(guests))
+    return guests.filter(~repeated_rows(guests)) if len(guests) else guests
+
+
+def _settings(log: Log, reading: Reading) -> dict[str, Any]:
+    given = {name: getattr(reading, name) for name in INHERITED}
+    given["columns"] = {**log.inferred.get("columns", {}), **reading.columns}
+    given["weights"], given["keep"] = dict(reading.weights), list(reading.keep)
+    return {**log.inferred, **{name: v for name, v in given.items() if v not in (None, "", {}, [])}}
 
 
 def _ids(ids: pl.Series, codes: pl.Series) -> pl.Series:

@@ -8,9 +8,10 @@ from recfw.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text
 from recfw.errors import first_few, warn
 
 # How databases, spreadsheets and analytics tools write an empty cell.
-ALWAYS_BLANK = ["\\N", "#N/A", "<NA>", "(not set)"]
+ALWAYS_BLANK = ["\\N", "#N/A", "<NA>", "(not set)", "nan", "NaN"]
 # These could be names, so they are blank only among ids that are plainly codes or addresses.
-BLANK_AMONG_CODES = ["null", "nan", "none", "n/a", "guest", "anonymous"]
+BLANK_AMONG_CODES = ["null", "nan", "none", "na", "n/a", "undefined", "guest", "anonymous"]
+MOSTLY_CODES = 0.95
 # Shops file all guests under customer 0, who then has many times anyone else's events.
 GUEST_EVENT_RATIO, GUEST_MIN_USERS = 5, 20
 
@@ -27,6 +28,21 @@ def factorize(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     index = (ids.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN).to_numpy()
     codes = np.append(index, UNKNOWN).astype(np.int32)[codes]
     return ids.drop_nulls().unique().sort().alias(column.name), codes
+
+
+def clean_ids(column: pl.Series) -> pl.Series:
+    """Ids as trimmed text, with null for every spelling of a missing one.
+
+    Args:
+        column: Ids of any type.
+    """
+    distinct, codes = _distinct(column)
+    return (
+        _without_blanks(ids_as_text(distinct))
+        .extend_constant(None, 1)
+        .gather(codes)
+        .alias(column.name)
+    )
 
 
 def mask_guest_user(users: pl.Series, user: Array) -> Array:
@@ -87,6 +103,6 @@ def _distinct(column: pl.Series) -> tuple[pl.Series, Array]:
 def _without_blanks(ids: pl.Series) -> pl.Series:
     blank = ids.is_in(ALWAYS_BLANK)
     doubtful = ids.str.to_lowercase().is_in(BLANK_AMONG_CODES)
-    if doubtful.any() and (ids.str.contains(r"[\d@]") | doubtful | blank).all():
+    if doubtful.any() and (ids.str.contains(r"[\d@]") | doubtful | blank).mean() >= MOSTLY_CODES:  # type: ignore[operator]
         blank |= doubtful
     return ids_as_text(ids.set(blank.fill_null(False), None)) if blank.any() else ids

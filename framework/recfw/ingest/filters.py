@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import TypeAlias, cast
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
-from recfw.data.dataset import Dataset
+from recfw.data.dataset import SIDE_TABLES, Dataset
 from recfw.data.event_types import require_event
 from recfw.errors import RecfwError
+from recfw.ingest.listing import with_listing_rules
+from recfw.ingest.loading import inherited_reading
 from recfw.keywords import check_keywords
 
 Time: TypeAlias = date | str | float | np.datetime64
@@ -38,28 +41,38 @@ def narrow(
 
     Args:
         data: The data set.
-        since: Keep the events from this date or time on, in UTC.
+        since: Keep the events from this date or time on, in the zone that the data was read with,
+            or else UTC.
         until: Keep the events through this date or time.
         events: Keep these event types.
         binarize: Keep the ratings from this value up, as implicit events.
         min_user_events: Keep the users with at least this many events.
         min_item_events: Keep the items with at least this many events.
     """
+    zone = data.settings.get("timezone")
+    since = since and parse_time(since, zone=zone).replace(tzinfo=UTC)
     if since or until:
         data.require(["timestamp"], "A date range")
-        last = parse_time(until or datetime.max, end_of_day=True)
+        last = parse_time(until, end_of_day=True, zone=zone) if until else datetime.max
         inside = pl.col("timestamp").is_between(parse_time(since or datetime.min), last)
         data = _keep(data, data.events.select(inside).to_series().to_numpy(), "outside the dates")
-        data = replace(data, returns=data.returns.filter(inside))
+        # A dislike from before the period still holds.
+        hidden = (
+            data.hidden.filter(pl.col("timestamp") <= last) if len(data.hidden) else data.hidden
+        )
+        data = replace(data.filter_side_tables(inside), hidden=hidden)
     if wanted := as_names(events):
         data.require(["event"], "A filter on event types")
         names = [name for event in wanted for name in require_event(data.events["event"], event)]
         chosen = data.events["event"].is_in(names).fill_null(False)
         data = _keep(data, chosen.to_numpy(), "other event type")
+        if "hiding_types" in data.settings:
+            data = with_listing_rules(data, inherited_reading(data, {}))
     if binarize is not None:
         data.require(["rating"], "Binarizing")
         data = _keep(data, ~(data.rating < np.float32(binarize)), "rating below the threshold")
-        data = replace(data, events=data.events.drop("rating"), returns=data.returns.drop("rating"))
+        tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}
+        data = replace(data, **{name: t.drop("rating", strict=False) for name, t in tables.items()})
     while max(min_user_events, min_item_events) > 1:
         before = len(data)
         data = _keep(
@@ -75,7 +88,10 @@ def narrow(
             data, items=replace(data.items, listed=data.items.listed & (data.popularity > 0))
         )
     # Later events must pass the same filters. An end date and the minimums were for these alone.
-    inherited = {"since": since and parse_time(since).isoformat(), "events": list(wanted)}
+    inherited = {
+        "since": since and parse_time(since).replace(tzinfo=UTC if zone else None).isoformat(),
+        "events": list(wanted),
+    }
     filters = data.settings.get("filters", {}) | {
         name: value for name, value in inherited.items() if value
     }
@@ -85,17 +101,20 @@ def narrow(
     ).compact()
 
 
-def parse_time(value: Time, end_of_day: bool = False) -> datetime:
+def parse_time(value: Time, end_of_day: bool = False, zone: str | None = None) -> datetime:
     """A date, a time, its ISO text or a Unix time, as naive UTC.
 
-    A bare date stands for its first instant, or with `end_of_day` its last.
+    A bare date stands for its first instant, or with `end_of_day` its last. One that states no zone
+    is in `zone`, or UTC.
     """
     try:
         parsed = _as_date(value)
     except (ValueError, TypeError, OverflowError):
         raise RecfwError(f"{value!r} is not a date; write it as 2024-12-31.") from None
     if not isinstance(parsed, datetime):
-        return datetime.combine(parsed, time.max if end_of_day else time.min)
+        parsed = datetime.combine(parsed, time.max if end_of_day else time.min)
+    if zone and not parsed.tzinfo:
+        parsed = parsed.replace(tzinfo=ZoneInfo(zone))
     return parsed.astimezone(UTC).replace(tzinfo=None) if parsed.tzinfo else parsed
 
 
@@ -109,7 +128,7 @@ def _as_date(value: Time) -> date:
         )
     count = float(cast(float, value))
     unit = next((micro for limit, micro in EPOCH_UNITS.items() if abs(count) < limit), math.nan)
-    return datetime(1970, 1, 1) + timedelta(microseconds=count * unit)
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=count * unit)
 
 
 def _keep(data: Dataset, keep: Array, reason: str) -> Dataset:
@@ -135,3 +154,12 @@ def require_targets(data: Dataset, target_events: Sequence[str]) -> None:
     for name in target_events:
         data.require(["event"], "A target event")
         require_event(data.events["event"], name)
+
+
+def require_items(data: Dataset) -> None:
+    """Raise an error if the data's orders name no items."""
+    if not data.has_items:
+        raise RecfwError(
+            "The orders name no items, so there is nothing to list; use `recfw segments` or "
+            "`recfw engagement`, or name the items' column with --column item=NAME."
+        )

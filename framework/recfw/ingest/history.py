@@ -18,8 +18,17 @@ from recfw.data.queries import Queries
 from recfw.data.vocabulary import SMALL_INPUT_SIZE, distinct, find_sorted
 from recfw.errors import RecfwError, first_few, suggest, warn
 from recfw.ingest.filters import parse_time
-from recfw.ingest.loading import inherited_reading, match_titles, read_like
-from recfw.ingest.row_rules import binarized, drop_unusable, with_series, with_types, with_weights
+from recfw.ingest.loading import inherited_reading, read_like
+from recfw.ingest.row_rules import (
+    binarized,
+    drop_unusable,
+    hiding_rows,
+    with_series,
+    with_types,
+    with_weights,
+)
+from recfw.ingest.strays import reject_strays, with_unrated
+from recfw.ingest.title_matching import match_titles
 
 ANONYMOUS = "(anonymous)"  # the user of a history that names none
 EVENT_FIELDS = COLUMNS.keys() - {"user", "session"}  # a frame of these alone names no user
@@ -67,7 +76,11 @@ def read_history(
     if reading or not _is_canonical(frame, info):
         return match_titles(read_like(info, source, reading)[0].rows, info.items)
     ids = info.users.normalize_ids(frame["user"]), info.items.normalize_ids(frame["item"])
-    return match_titles(binarized(with_series(frame, ids), info.settings), info.items)
+    rows = with_series(frame, ids)
+    if "timestamp" in rows or "rating" in rows:
+        settings = inherited_reading(info, {})
+        rows = reject_strays(with_unrated(with_types(rows), settings)[0], settings)
+    return match_titles(binarized(rows, info.settings), info.items)
 
 
 def build_histories(
@@ -83,12 +96,17 @@ def build_histories(
     item[unknown] = n_items + unknown
     codes = pl.Series("user", find_sorted(users, rows["user"])), pl.Series("item", item)
     events = with_types(with_series(rows, codes))
-    events, _ = drop_unusable(with_weights(events, inherited_reading(info, reading))[0])
+    events, dropped = drop_unusable(with_weights(events, inherited_reading(info, reading))[0])
+    if (hidden := hiding_rows(dropped, info.settings)) is not None:
+        hidden = hidden.filter(pl.col("item") < n_items)
+        hidden = hidden.with_columns(
+            user=users[hidden["user"]], item=info.items.ids[hidden["item"]]
+        )
     if len(unknown) and len(ignored := events["item"].filter(events["item"] >= n_items)):
         ids = distinct(rows["item"][ignored - n_items])
         warn(f"{len(ids):,} of the history's items are unknown and ignored: {first_few(ids)}.")
         events = events.filter(pl.col("item") < n_items)
-    return RequestHistories(users, info.queries(users, events))
+    return RequestHistories(users, info.queries(users, events, hidden))
 
 
 def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Finds the loader for a source, and reads event logs, tables, pairs and lists of ids with it."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from os.path import exists
@@ -10,17 +10,21 @@ from typing import Any
 
 import polars as pl
 
-from recfw.data.dataset import Dataset
+from recfw.data.dataset import NO_ITEM, SIDE_TABLES, Dataset
+from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.vocabulary import Vocabulary
-from recfw.errors import RecfwError, suggest
+from recfw.errors import RecfwError, collecting_warnings, suggest
 from recfw.ingest.cleaning import clean
+from recfw.ingest.listing import LISTING_OPTIONS, with_listing_rules
 from recfw.ingest.row_rules import binarized
+from recfw.ingest.strays import reject_strays, with_unrated
+from recfw.ingest.title_matching import match_titles
 from recfw.keywords import check_keywords
 from recfw.plugins.options import convert_options, options_by_plugin
 from recfw.plugins.registry import registry
 from recfw.roles.capabilities import Capabilities
-from recfw.roles.loader import Log, Reading
+from recfw.roles.loader import READING_OPTIONS, Log, Reading
 
 Options = Mapping[str, Any] | None
 
@@ -43,6 +47,12 @@ def load(
     sheet: str | None = None,
     query: str | None = None,
     weights: Mapping[str, float] | None = None,
+    shape: str | None = None,
+    unrated: float | str | None = None,
+    keep: str | Sequence[str] = (),
+    fees: str | Sequence[str] | None = None,
+    hide: str | Sequence[str] = (),
+    exclude_self: bool | None = None,
 ) -> Dataset:
     """Read and clean an event log.
 
@@ -61,13 +71,21 @@ def load(
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         separator: The separator between cells.
         decimal: The decimal mark, "." or ",".
-        date_format: "day-first", "month-first", "year-first", an epoch unit ("s", "ms", "us" or
-            "ns"), or a strftime pattern.
+        date_format: "day-first", "month-first", "year-first", an epoch unit ("s", "ms", "us",
+            "ns", "days" or "weeks"), or a strftime pattern.
         timezone: The zone of times that state none; by default, UTC.
         year: The year of dates that have none.
-        sheet: The one sheet of a workbook to read.
+        sheet: The sheet of a workbook, or the file of a folder, that holds the events.
         query: An SQL query or a table's name, for a DuckDB file.
-        weights: How much an event type counts, as in `{"view": 0.5}`.
+        weights: How much an event type counts, as in `{"view": 0.5}`. At 0, it is not
+            learned from, and hides its item as it otherwise would.
+        shape: "rows" (an event on each), "user-then-items", "baskets", "users-by-items" or
+            "items-by-users".
+        unrated: The rating that stands for none, or "none" if every value is a rating.
+        keep: Reasons in the ledger, such as "stray time", for which rows are not to be dropped.
+        fees: The ids of all items that are money but not products, or "none".
+        hide: The event types that keep an item off its user's list, or "all".
+        exclude_self: Whether users and items share ids, so that nobody is listed to themselves.
     """
     reading = Reading(
         columns or {},
@@ -81,45 +99,36 @@ def load(
         sheet,
         query,
         weights or {},
+        shape,
+        unrated,
+        keep,
+        fees,
+        hide,
+        exclude_self,
     )
-    found = _read(source, reading, options)
-    if isinstance(found, Log):
-        return clean(_with_tables(found, items, users, reading), reading)
-    # Only the id columns of the attribute tables can still be named.
-    if replace(reading, columns={}) != Reading() or reading.columns.keys() - {"items", "users"}:
+    with collecting_warnings() as warnings:
+        found = _read(source, reading, options)
+        if isinstance(found, Log):
+            data = clean(_with_tables(_screened(found, reading), items, users, reading), reading)
+            return replace(data, ledger=data.ledger.with_warnings(*warnings))
+    # The id columns of attribute tables can still be named, and the rules for lists changed.
+    rules = {name: v for name in LISTING_OPTIONS if (v := getattr(reading, name)) not in (None, ())}
+    if replace(reading, columns={}) != Reading(**rules) or reading.columns.keys() - {
+        "items",
+        "users",
+    }:
         raise RecfwError(f"{source} is read already; give reading options with the original file.")
-    if items is None and users is None:
-        return found
-    rebuilt = clean(_with_tables(as_log(found), items, users, reading), reading)
-    return replace(rebuilt, ledger=found.ledger, settings=found.settings)
+    if items is not None or users is not None:
+        settings = replace(inherited_reading(found, {}), columns=reading.columns)
+        rebuilt = clean(_with_tables(as_log(found), items, users, reading), settings)
+        found = replace(rebuilt, ledger=found.ledger, settings=found.settings)
+    return with_listing_rules(found, inherited_reading(found, rules)) if rules else found
 
 
 def load_like(source: Any, training: Dataset, **reading: Any) -> Dataset:
     """Load data, such as a test set, with a training set's reading options and id normalization."""
     log, settings = read_like(training, source, reading)
     return clean(replace(log, rows=match_titles(log.rows, training.items)), settings)
-
-
-def match_titles(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
-    """Match items by title where that resolves more rows than matching by id does."""
-    if "title" not in catalog.table or (by_id := catalog.index(rows["item"]) >= 0).all():
-        return rows
-    by_title = _by_title(rows, catalog)
-    return by_title if (catalog.index(by_title["item"]) >= 0).sum() > by_id.sum() else rows
-
-
-def _by_title(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
-    titled = catalog.table.select("item", pl.col("title").str.to_lowercase()).drop_nulls()
-    titled = titled.unique("title", keep="none")
-    names = [
-        pl.col(name).cast(pl.String).str.to_lowercase()
-        for name in ("title", "item")
-        if name in rows
-    ]
-    found = [name.replace_strict(titled["title"], titled["item"], default=None) for name in names]
-    return rows.with_columns(
-        item=pl.coalesce(*found, "title" if "title" in rows else "item", "item")
-    )
 
 
 def read_like(
@@ -133,7 +142,10 @@ def read_like(
     """A log read with a training set's settings, and with its ids normalized as that set's are."""
     settings = inherited_reading(training, reading)
     found = _read(source, settings, options)
-    log = _with_tables(found if isinstance(found, Log) else as_log(found), items, users, settings)
+    log = _screened(found, settings) if isinstance(found, Log) else as_log(found)
+    log = _with_tables(log, items, users, settings)
+    if (log.rows["item"].head(1).cast(pl.String) == NO_ITEM).any() and len(training.items) > 1:
+        raise RecfwError("These rows name no items; name their column with --column item=NAME.")
     rows = log.rows.with_columns(
         training.users.normalize_ids(log.rows["user"]),
         training.items.normalize_ids(log.rows["item"]),
@@ -166,7 +178,10 @@ def load_items(source: Any, **reading: Any) -> pl.DataFrame:
 
 def as_log(data: Dataset) -> Log:
     """The log that `clean` would turn into this data set again, apart from its ledger."""
-    rows, tables = pl.concat([data.frame(), data.returns], how="diagonal"), []
+    rows, tables = (
+        pl.concat([data.frame(), *(getattr(data, name) for name in SIDE_TABLES)], how="diagonal"),
+        [],
+    )
     for side in (data.items, data.users):
         if side.attributes and not side.listed.all():
             facts = side.table.filter(~side.listed)
@@ -203,8 +218,24 @@ def source_digest(sources: Iterable[Any], options: Options = None) -> str | None
 
 def inherited_reading(training: Dataset | DatasetInfo, given: Mapping[str, Any]) -> Reading:
     """The training set's reading options, overridden by those given."""
-    inherited = {name: value for name, value in training.settings.items() if name != "filters"}
+    inherited = {
+        name: value for name, value in training.settings.items() if name in READING_OPTIONS
+    }
     return Reading(**{**inherited, **given}, inherits=True)
+
+
+def _screened(log: Log, reading: Reading) -> Log:
+    """A source's own rows, with its stray values marked and the reasons to `keep` unmarked."""
+    rows = log.rows if "item" in log.rows else log.rows.with_columns(item=pl.lit(NO_ITEM))
+    rows = rows.cast({name: COLUMNS[name] for name in ("rating", "timestamp") if name in rows})
+    rows, unrated = with_unrated(rows, reading)
+    if "reason" in rows and reading.keep:
+        rows = rows.with_columns(pl.col("reason").replace(list(reading.keep), None))
+    log = replace(log, rows=reject_strays(rows, reading))
+    if unrated is None:
+        return log
+    note = f"A rating of {unrated:g} counts as seen, and not rated; see --unrated."
+    return replace(log, notes=[*log.notes, note], inferred={**log.inferred, "unrated": unrated})
 
 
 def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:

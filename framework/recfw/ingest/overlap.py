@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from recfw.data.event_types import is_return
+from recfw.data.event_types import is_return, is_sale
 
 STORED = "(stored)"  # the file name of the rows that an append starts from
 IDENTITY = ("user", "item", "timestamp", "event", "order", "session", "rating", "quantity", "price")
@@ -40,6 +40,8 @@ def _duplicates(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Ser
     columns = [column for column in IDENTITY if column in rows]
     in_all = rows.group_by(part.alias("part")).agg(pl.col(columns).is_not_null().any())
     keys = rows.select(column for column in columns if in_all[column].all())
+    if "rating" in keys:  # a stored purchase has lost its rating if the item was rated again
+        keys = keys.with_columns(keys["rating"].set(is_sale(rows), None))
     is_line = pl.lit(False)
     relaxed: dict[str, pl.Expr] = {}
     if "order" in keys:

@@ -10,7 +10,15 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import stable_order
-from recfw.data.event_types import event_weights, is_return, names_of_kind, require_event
+from recfw.data.event_types import (
+    event_weights,
+    hides,
+    is_of_kinds,
+    is_return,
+    is_sale,
+    names_of_kind,
+    require_event,
+)
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import MERGED
 from recfw.data.vocabulary import SMALL_INPUT_SIZE, ids_as_text
@@ -19,7 +27,7 @@ from recfw.ingest.encoding import ALWAYS_BLANK
 from recfw.ingest.overlap import repeated_rows
 from recfw.roles.loader import Reading
 
-RETURN = "return"
+ANONYMOUS, RETURN, NEGATIVE_PRICE, NO_WEIGHT = "anonymous", "return", "negative price", "no weight"
 WITHDRAWN = ("cancelled", "refunded")
 
 
@@ -74,28 +82,62 @@ def drop_unusable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]
         dropped.append(rows.filter(mask).with_columns(reason=pl.lit(reason)))
         return rows.filter(~mask.fill_null(False))
 
-    rows = drop("anonymous", ["user"], lambda: rows["user"] < 0)
+    rows = drop(ANONYMOUS, ["user"], lambda: rows["user"] < 0)
     rows = drop("no item", ["item"], lambda: rows["item"] < 0)
     if "timestamp" in rows and rows["timestamp"].has_nulls():
         rows = drop("no time", ["timestamp"], lambda: rows["timestamp"].is_null())
     rows = drop(f"{MERGED}: in an earlier export", ["file"], lambda: repeated_rows(rows))
     rows = drop(RETURN, ["quantity", "event"], lambda: is_return(rows))
     rows = drop("zero quantity", ["quantity"], lambda: rows["quantity"] == 0)
-    rows = drop("negative price", ["price"], lambda: rows["price"] < 0)
-    rows = drop("no weight", ["weight"], lambda: rows["weight"] <= 0)
+    rows = drop(NEGATIVE_PRICE, ["price"], lambda: rows["price"] < 0)
+    if "event" in rows and "weight" in rows:
+        shown = pl.Series(is_of_kinds(rows["event"], ["impression"]))
+        rows = drop("shown in a list, not chosen", ["event"], lambda: shown & (rows["weight"] <= 0))
+    rows = drop(NO_WEIGHT, ["weight"], lambda: rows["weight"] <= 0)
     if "timestamp" in rows and not rows["timestamp"].is_sorted():
         rows = rows[stable_order(rows["timestamp"].to_physical().to_numpy())]
-    rows = drop(f"{MERGED}: rated again later", ["rating"], lambda: _superseded(rows))
+    if "rating" in rows and (superseded := _superseded(rows)).any():
+        # A repeat purchase stays an event, though the pair keeps only its latest rating.
+        sale = is_sale(rows)
+        rows = with_series(rows, [rows["rating"].set(superseded & sale, None)])
+        rows = drop(f"{MERGED}: rated again later", ["rating"], lambda: superseded & ~sale)
     return rows, dropped
 
 
-def _with_withdrawn_orders(rows: pl.DataFrame) -> pl.DataFrame:
-    """An order that one export reports as cancelled or refunded is dropped from the others too."""
-    if "order" not in rows:
+def hiding_rows(
+    dropped: Sequence[pl.DataFrame], settings: Mapping[str, Any]
+) -> pl.DataFrame | None:
+    """Of the rows that `drop_unusable` dropped, those that hide their item, or None."""
+    for rows in dropped:
+        if "event" in rows and len(rows) and rows["reason"][0] == NO_WEIGHT:
+            seen = hides(rows, settings.get("hiding_types", ()))
+            seen = seen & ~is_of_kinds(rows["event"], ["removal"])
+            return rows.filter(seen | is_of_kinds(rows["event"], ["dislike"]))
+    return None
+
+
+def mark_rejected(rows: pl.DataFrame, mask: pl.Series, reason: str | pl.Series) -> pl.DataFrame:
+    """The rows with a `reason` to drop those in the mask that have none yet.
+
+    Args:
+        rows: The rows of a `Log`.
+        mask: True for each row to drop.
+        reason: The words for the ledger, for all rows or for each.
+    """
+    if not mask.any():
         return rows
-    reported = rows.filter(pl.col("reason").is_in(WITHDRAWN)).drop_nulls("order").unique("order")
-    reason = pl.col("order").replace_strict(reported["order"], reported["reason"], default=None)
-    return rows.with_columns(reason=pl.coalesce("reason", reason))
+    new = pl.when(mask).then(pl.lit(reason))
+    return rows.with_columns(reason=pl.coalesce("reason", new) if "reason" in rows else new)
+
+
+def _with_withdrawn_orders(rows: pl.DataFrame) -> pl.DataFrame:
+    """A line that one export reports as cancelled or refunded is dropped from the others too."""
+    if "order" not in rows or "file" not in rows or rows["file"].n_unique() == 1:
+        return rows
+    reported = rows.filter(pl.col("reason").is_in(WITHDRAWN)).unique(["order", "item"])
+    reported = reported.select("order", "item", by="file", withdrawn="reason")
+    found = rows.join(reported, ["order", "item"], "left", maintain_order="left")
+    return mark_rejected(rows, found["by"] != found["file"], found["withdrawn"])
 
 
 def _superseded(rows: pl.DataFrame) -> pl.Series:
@@ -124,7 +166,6 @@ def binarized(rows: pl.DataFrame, settings: Mapping[str, Any]) -> pl.DataFrame:
     threshold = settings.get("filters", {}).get("binarize")
     if threshold is None or "rating" not in rows:
         return rows
-    low = pl.when(pl.col("rating") < threshold).then(pl.lit("rating below the threshold"))
-    return rows.with_columns(reason=pl.coalesce("reason", low) if "reason" in rows else low).drop(
+    return mark_rejected(rows, rows["rating"] < threshold, "rating below the threshold").drop(
         "rating"
     )

@@ -1,6 +1,6 @@
 """Where a model gets its users' histories from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
 from recfw.ingest.history import build_histories, read_history
 from recfw.ingest.loading import inherited_reading
-from recfw.ingest.row_rules import drop_unusable, with_types, with_weights
+from recfw.ingest.row_rules import drop_unusable, hiding_rows, with_types, with_weights
 
 
 class Histories(Protocol):
@@ -66,6 +66,11 @@ class MemoryHistories:
         rows = old.events.with_columns(user=changed[old.row], item=self.info.items.ids[old.item])
         # An item that the model does not know yet waits for the next update.
         new = new.filter(self.info.items.index(new["item"]) >= 0)
+        if len(hidden := self.training_set.hidden):
+            new = pl.concat(
+                [hidden.filter(pl.col("user").is_in(changed.implode())), new],
+                how="diagonal_relaxed",
+            )
         rows = pl.concat([rows, new], how="diagonal_relaxed")
         return build_histories(rows, self.info, {}).get(users, self._stored)
 
@@ -76,12 +81,15 @@ class MemoryHistories:
         )
         rows, _ = with_weights(rows, inherited_reading(self.info, {}))
         numbers = pl.int_range(len(rows), eager=True)
-        usable, _ = drop_unusable(rows.with_columns(user=numbers, item=numbers))
+        usable, dropped = drop_unusable(rows.with_columns(user=numbers, item=numbers))
+        counted = usable["user"]
+        if (hidden := hiding_rows(dropped, self.info.settings)) is not None:
+            counted = pl.concat([counted, hidden["user"]])
         rows = rows.select(
             "user", *(name for name in self.info.event_schema.columns if name in rows)
         )
         # A return is kept for the next update only if the model's columns still show it as one.
-        rows = rows.filter(numbers.is_in(usable["user"].implode()) | is_return(rows)).drop_nulls(
+        rows = rows.filter(numbers.is_in(counted.implode()) | is_return(rows)).drop_nulls(
             ["user", "item"]
         )
         if "timestamp" in self.info.event_schema and "timestamp" not in rows:
@@ -95,4 +103,8 @@ class MemoryHistories:
             )
 
     def _stored(self, users: pl.Series) -> Queries:
-        return self.training_set.queries(self.info.users.index(users))
+        data = self.training_set
+        queries = data.queries(index := self.info.users.index(users))
+        if queries.hidden is None or (index >= 0).all():
+            return queries
+        return replace(queries, hidden=data.hidden_items.get(users))  # some have only dislikes

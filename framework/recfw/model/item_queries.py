@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, pair_matrix
+from recfw.data.arrays import Array, Sparse, pair_matrix, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
@@ -20,10 +20,15 @@ def single_item_query(info: DatasetInfo, item: int) -> Queries:
 
 
 def basket_cosines(data: Dataset, item: int) -> Sparse:
-    """One row: the item's cosine with every item over orders, or else sessions, or else whole
-    histories."""
+    """One row: the item's cosine with every item over orders, guests' included, or else sessions,
+    or else whole histories."""
     keys = ["user", *[name for name in ("order", "session") if name in data.events][:1]]
     events = data.events.drop_nulls(keys).select(*keys, "item").unique()
+    if "order" in keys and len(guests := data.guest_lines()):
+        sold = guests.filter(pl.col("spend") >= 0).drop_nulls("order")
+        index = data.items.index(sold["item"])
+        sold = sold.select(user=pl.lit(-1, pl.Int32), order="order", item=index).filter(index >= 0)
+        events = pl.concat([events, sold.unique()], how="vertical_relaxed")
     shared = events.join(events.filter(item=item), keys, "semi")["item"].to_numpy()
     counts, totals = (
         np.bincount(items, minlength=data.n_items) for items in (shared, events["item"].to_numpy())
@@ -37,8 +42,8 @@ def item_z_scores(ranker: Ranker, queries: Queries, item: int, repeats: bool) ->
     """The item's standardized score for each query, or NaN where it could not be listed."""
     z_scores = np.full(len(queries), np.nan, np.float32)
     eligible = queries.lengths > 0
-    if not repeats:
-        eligible[queries.row[queries.item == item]] = False
+    if (excluded := queries.excluded(repeats)) is not None:
+        eligible[rows_of(excluded.indptr)[excluded.indices == item]] = False
     asked = np.flatnonzero(eligible)
     for rows, [scores] in score_batches([ranker], queries.take(asked)):
         query = np.arange(len(rows))

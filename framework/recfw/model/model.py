@@ -329,7 +329,7 @@ class Model:
 
     def _diversifier(self, k: int, choice: Choice) -> Diversifier:
         check_list_length(k)
-        allowed_items, caps = choice.resolve(self.info.items, self.info.popular_first)
+        allowed_items, caps = choice.resolve(self.info.items, self.info.listable)
         return Diversifier(
             k,
             allowed_items,

@@ -21,7 +21,7 @@ def reasons_for(
     item, scored = lists.column[row, place], lists.scored[row, place]
     cause = np.full(len(row), -1)
     pairs = Pairs(row, item, queries.as_of[row]).take(scored)
-    cause[scored] = _main_causes(ranker, queries, pairs)
+    cause[scored] = _main_causes(ranker, queries, pairs, info.listable)
     found = pl.DataFrame(
         {
             "id": info.items.ids.gather(cause),
@@ -44,14 +44,14 @@ def reasons_for(
     ).get_columns()
 
 
-def _main_causes(ranker: Ranker, queries: Queries, pairs: Pairs) -> Array:
-    """The history item with the largest positive contribution to each pair, or -1."""
+def _main_causes(ranker: Ranker, queries: Queries, pairs: Pairs, products: Array) -> Array:
+    """The product of the history with the largest positive contribution to each pair, or -1."""
     causes = np.full(len(pairs), -1)
     # Each pair has an entry for each item of its history, which takes the memory of 8 scores.
     entries = int(queries.lengths[pairs.query].sum())
     for rows in blocks(len(queries), 8 * entries // max(len(queries), 1)):
         positions, batch_pairs = pairs.within(rows)
-        best = top_k(explain(ranker, queries.take(rows), batch_pairs), 1)
+        best = top_k(explain(ranker, queries.take(rows), batch_pairs), 1, np.sort(products))
         causes[positions] = np.where(best.score[:, 0] > 0, best.column[:, 0], -1)
     return causes
 

@@ -74,6 +74,12 @@ class Context:
     parts: "tuple[Part, ...]" = ()
     validation: Validation = field(default_factory=Validation)
 
+    @property
+    def lists_history(self) -> bool:
+        """Whether an item of a history can be listed: with `repeats`, or since only some event
+        types hide an item."""
+        return self.repeats or "hiding_types" in self.whole.settings
+
 
 @dataclass(frozen=True)
 class Change:

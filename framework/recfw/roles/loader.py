@@ -12,16 +12,17 @@ from recfw.errors import RecfwError, suggest
 ITEM_FACTS = ("title", "category", "brand", "seller")
 USER_FACTS = ("country",)
 # Besides these, a date format may be a strftime pattern.
-DATE_FORMATS = ("day-first", "month-first", "year-first", "s", "ms", "us", "ns")
+DATE_FORMATS = ("day-first", "month-first", "year-first", "s", "ms", "us", "ns", "days", "weeks")
+SHAPES = ("rows", "user-then-items", "baskets", "users-by-items", "items-by-users")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a source. The fields up to `weights` are the reading options of `load`.
+    """How to read a source. The fields before `table_kind` are the reading options of `load`.
 
     Attributes:
-        table_kind: What the source should hold: an event log, "pairs" to predict, an "items" or
-            "users" table, or a plain list of item "ids".
+        table_kind: What the source should hold: an event log, "pairs" to predict, another tool's
+            "results", an "items" or "users" table, or a plain list of item "ids".
         inherits: True for a source that comes after a training log, such as a test set. It inherits
             that log's options, which then apply only where they fit.
     """
@@ -37,10 +38,23 @@ class Reading:
     sheet: str | None = None
     query: str | None = None
     weights: Mapping[str, float] = field(default_factory=dict)
-    table_kind: Literal["events", "pairs", "items", "users", "ids"] = "events"
+    shape: str | None = None
+    unrated: float | str | None = None
+    keep: Sequence[str] = ()
+    fees: Sequence[str] | None = None
+    hide: Sequence[str] = ()
+    exclude_self: bool | None = None
+    table_kind: Literal["events", "pairs", "results", "items", "users", "ids"] = "events"
     inherits: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("keep", "fees", "hide"):
+            if (names := getattr(self, name)) is not None:
+                object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
+        if self.shape not in (None, *SHAPES):
+            raise RecfwError(
+                f"There is no shape {self.shape!r}; {suggest(str(self.shape), SHAPES)}"
+            )
         date_format = self.date_format or "%"
         if "%" not in date_format and date_format not in DATE_FORMATS:
             raise RecfwError(
@@ -60,8 +74,9 @@ class Log:
     """Rows in the canonical columns and types, not yet cleaned.
 
     Attributes:
-        rows: The events. They may also have `file` and `line`, a `reason` where a row must be
-            dropped, and the columns in `ITEM_FACTS` and `USER_FACTS`.
+        rows: The events. Orders without items have no `item` column. They may also have `file` and
+            `line`, a `reason` where a row must be dropped, and the columns in `ITEM_FACTS` and
+            `USER_FACTS`.
         items: A table of item attributes, with the id first.
         users: A table of user attributes, with the id first.
         notes: Sentences on how the source was understood.

@@ -14,7 +14,7 @@ from recfw.data.arrays import (
     with_values,
 )
 from recfw.data.biases import Biases
-from recfw.data.event_types import event_kind, event_weights
+from recfw.data.event_types import EVENT_PATTERNS, event_kind, event_weights
 from recfw.data.features import Features, words
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
@@ -22,6 +22,8 @@ from recfw.evaluation.metrics import parse_metric
 from recfw.inference.batches import BatchScores, score_batches
 from recfw.inference.explaining import explain
 from recfw.inference.ranking import score_pairs, top_n
+from recfw.ingest.encoding import clean_ids
+from recfw.ingest.row_rules import mark_rejected
 from recfw.plugins.options import describe_range
 from recfw.runtime.devices import gpu_for
 from recfw.runtime.kernels import kernel, vector_kernel
@@ -49,6 +51,7 @@ from recfw.toolkit.weighting import (
 
 __all__ = [
     "EMPTY",
+    "EVENT_PATTERNS",
     "BatchScores",
     "Biases",
     "Features",
@@ -59,6 +62,7 @@ __all__ = [
     "attribute_name",
     "batches",
     "blocks",
+    "clean_ids",
     "confidence",
     "contributions",
     "csr_arrays",
@@ -80,6 +84,7 @@ __all__ = [
     "in_parallel",
     "kernel",
     "log_counts",
+    "mark_rejected",
     "offsets_of",
     "openmp_conflict",
     "pair_matrix",

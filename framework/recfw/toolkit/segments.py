@@ -12,4 +12,5 @@ def typical_items(data: Dataset, users: Array, count: int = 3) -> Array:
     own = data.seen[users].sum(axis=0)
     # At 0.9, a group that is just like everyone is still described by its best sellers.
     excess = own / max(own.sum(), 1) - 0.9 * data.popularity / data.popularity.sum()
-    return np.argsort(-excess, kind="stable")[:count]
+    order = np.argsort(-excess, kind="stable")
+    return order[~np.isin(order, data.fees)][: count if data.has_items else 0]

@@ -95,7 +95,7 @@ class SequenceRanker:
         require_memory(
             24 * self.rank * data.n_items, f"Vectors of width {self.rank:,}", "lower the rank"
         )
-        self.known_, self.repeats_ = data.popularity > 0, context.repeats
+        self.known_, self.repeats_ = data.popularity > 0, context.lists_history
         self.features_ = (
             self.item_features(data, context)
             if self.features

@@ -1,0 +1,167 @@
+"""The words that column names are made of, and a name as a row of them."""
+
+import re
+from functools import lru_cache
+from unicodedata import normalize
+
+RECBOLE_TYPE = r":(token|float)(_seq)?$"
+
+# Each standard word with its spellings and synonyms. Those after "/" lose a tie with the others.
+_SYNONYMS = {
+    "user": "usr customer cust client member account buyer shopper reviewer / person household hshd"
+    " consumer subscriber rater player listener viewer reader student learner patron purchaser"
+    " donor guest kunde kunden cliente klant utilisateur usuario utente",
+    "visitor": "pseudo",
+    "device": "cookie anonymous anon distinct",
+    "holder": "author owner profile card cardholder loyalty contact recipient patient people actor",
+    "email": "mail",
+    "phone": "telephone mobile tel",
+    "item": "product prod article movie book track song game / film anime content video recipe"
+    " course business venue poi hotel restaurant app news episode beer wine joke goods merchandise"
+    " artikel produkt produit producto produto prodotto articulo",
+    "variant": "variation listing",
+    "artist": "",
+    "thing": "album page url uri place location job ad post show series repo service material model"
+    " style menu dish commodity merchant",
+    "sku": "asin isbn / upc ean gtin barcode plu",
+    "order": "ordered invoice / bestellung bestell rechnung auftrag auftrags commande facture "
+    "pedido"
+    " factura ordine",
+    "basket": "transaction receipt / trans tran txn trx bill ticket check booking purchase "
+    "purchased"
+    " cart bon beleg compra achat",
+    "session": "visit",
+    "event": "action behavior behaviour interaction / feedback activity",
+    "id": "key uuid guid code ref reference identifier idx index hash sk pk fk token cd codigo cod",
+    "number": "no nr num nbr nummer numero",
+    "name": "nm nom nombre nome",
+    "title": "titel titre titulo",
+    "description": "desc descr details bezeichnung beschreibung designation descripcion descricao",
+    "type": "kind",
+    "category": "cat / kategorie categorie categoria",
+    "brand": "/ marke marque marca",
+    "seller": "vendor",
+    "country": "/ pays pais",
+    "rating": "star rated / bewertung",
+    "score": "overall",
+    "weight": "",
+    "count": "cnt",
+    "play": "listen played listened",
+    "quantity": "qty / qnty qte menge anzahl quantite cantidad quantidade quantita aantal",
+    "unit": "each stuck einzel unitaire unitario",
+    "price": "/ preis prix precio preco prezzo prijs",
+    "amount": "amt / betrag montant importe bedrag",
+    "sales": "sale revenue turnover spend spent sold selling umsatz",
+    "total": "tot gesamt summe",
+    "value": "val valor",
+    "subtotal": "",
+    "net": "netto final discounted actual",
+    "gross": "brutto list original retail regular base msrp mrp",
+    "currency": "wahrung",
+    "dollar": "usd eur gbp euro inr cad aud",
+    "discount": "disc rabatt remise descuento desconto korting",
+    "percent": "pct perc percentage",
+    "extra": "tax vat gst shipping freight postage fee charge tip gratuity profit margin cogs "
+    "balance",
+    "cost": "",
+    "refund": "refunded return returned",
+    "cancel": "cancelled canceled cancellation void voided",
+    "status": "",
+    "timestamp": "ts stamp epoch unixtime",
+    "date": "dat dt datum fecha",
+    "time": "uhrzeit zeit heure hora",
+    "created": "create creation placed occurred",
+    "review": "reviewed watched watch viewed view read click clicked",
+    "later": "ship shipped deliver delivered delivery due required updated update modified paid"
+    " approved fulfilled closed completed processed received estimated limit last added stock",
+    "never": "birth dob signup registration registered join joined release released published"
+    " publication expiry expiration first since founded launch hire",
+    "average": "avg mean",
+    "line": "detail",
+}
+_PLAIN = (
+    "zone at on when day week month year unique parent rate per extended grand payment financial"
+    " fulfillment state label position address full is of flag valid liked bought converted target"
+)
+# These say nothing about what a column is for.
+_NEUTRAL = "the my billing external hashed raw unix utc local ms in sec master"
+STANDARD = (
+    {
+        word: standard
+        for standard, others in _SYNONYMS.items()
+        for word in (standard, *others.replace("/", "").split())
+    }
+    | {word: word for word in _PLAIN.split()}
+    | dict.fromkeys(_NEUTRAL.split(), "")
+)
+RARE = {word for others in _SYNONYMS.values() for word in others.partition("/")[2].split()}
+_ABBREVIATIONS = {
+    "uid": "user id",
+    "iid": "item id",
+    "pid": "product id",
+    "aid": "content id",
+    "tz": "time zone",
+}
+_PHRASES = {
+    "stock code": "sku",
+    "stock item": "item",
+    "e mail": "email",
+    "date time": "timestamp",
+    "time stamp": "timestamp",
+    "sub total": "subtotal",
+    "bill to": "",
+    "sold to": "",
+}
+
+
+def normalize_name(name: str) -> str:
+    """A column name without case, spacing, punctuation or RecBole's type."""
+    plain = normalize("NFKC", name).strip().lower().lstrip("#").replace("#", "no")
+    return re.sub(rf"{RECBOLE_TYPE}|[\W_]", "", plain)
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """The words of `tran_date`, `CustomerKey` or `unitprice`, in lower case and as written."""
+    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", name.strip()))
+    text = re.sub(RECBOLE_TYPE, "", text.lstrip("#")).replace("#", " no ").replace("%", " pct ")
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).lower()
+    parts = [_ABBREVIATIONS.get(part, part) for part in re.findall(r"[^\W\d_]+|\d+", text)]
+    text = " ".join(word for part in " ".join(parts).split() for word in _split(part))
+    for phrase, word in _PHRASES.items():
+        text = re.sub(rf"\b{phrase}\b", word, text)
+    return tuple(text.split())
+
+
+def standard_word(word: str) -> str | None:
+    """None for an unknown word, and "" for one that says nothing."""
+    return STANDARD.get(word, STANDARD.get(word[:-1]) if word.endswith("s") else None)
+
+
+def is_plural(word: str) -> bool:
+    return word.endswith("s") and word not in STANDARD
+
+
+def standard_phrase(words: tuple[str, ...]) -> str:
+    """The words as standard ones, with a leading "id" at the end, as in `id_cliente`."""
+    found = [word if (standard := standard_word(word)) is None else standard for word in words]
+    found = [word for word in found if word]
+    if len(found) > 1 and found[0] == "number" and (found[1] == "of" or is_plural(words[-1])):
+        return f"{found[-1]} count"
+    if len(found) > 1 and found[0] in ("id", "number", "name"):
+        found = [word for word in found[1:] if word not in ("de", "del", "do", "du")] + found[:1]
+    return " ".join(found)
+
+
+def _split(word: str) -> list[str]:
+    """A run-together name as the fewest known words, or else with a final "id" split off."""
+    best: dict[int, list[str]] = {0: []}
+    for end in range(2, min(len(word), 40) + 1):
+        ways = [
+            [*parts, word[start:end]]
+            for start, parts in best.items()
+            if standard_word(word[start:end]) is not None
+        ]
+        if ways:
+            best[end] = min(ways, key=len)
+    return best.get(len(word)) or ([word[:-2], "id"] if re.fullmatch(".{3,}id", word) else [word])

@@ -1,0 +1,100 @@
+"""Stops where a source can be read in several ways, and offers those that work on a sample."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import recfw
+from recfw import AmbiguousReading, Dataset, Log, Reading, RecfwError
+from recfw.errors import collecting_warnings
+
+MAX_OFFERS, MAX_DEPTH = 8, 3
+Choice = Mapping[str, Any]  # reading options to add
+
+
+class Question(RecfwError):
+    """Raised where the reading is open. `choices` would each settle it, the likeliest first."""
+
+    def __init__(self, message: str, choices: Sequence[Choice] = ()) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
+def naming(**columns: str) -> Choice:
+    """The choice that gives these roles to these columns."""
+    return {"columns": {role: " ".join(name.split()) for role, name in columns.items()}}
+
+
+def with_offers(
+    question: Question, reading: Reading, read_sample: Callable[[Reading], Log], is_whole: bool
+) -> RecfwError:
+    """The error to show: the question, and a line for each choice that the sample can be read by.
+
+    Args:
+        question: What stopped the reading.
+        reading: The options that were given.
+        read_sample: Reads the sample with other options.
+        is_whole: Whether the sample is all of the source.
+    """
+    with collecting_warnings(silent=True):
+        offers = list(islice(_tried(question, {}, reading, read_sample, MAX_DEPTH), MAX_OFFERS))
+    cause = " ".join(str(question).splitlines())
+    if not offers:
+        return RecfwError(cause)
+    scope = "" if is_whole else "in a sample: "
+    lines = [f"{_flags(choice)}  # {scope}{_outcome(data)}" for choice, data in offers]
+    advice = "Add one of these:" if len(lines) > 1 else "If this is right, add it:"
+    return AmbiguousReading("\n".join([f"{cause} {advice}", *lines]), [c for c, _ in offers])
+
+
+def _tried(
+    question: Question,
+    earlier: Choice,
+    reading: Reading,
+    read_sample: Callable[[Reading], Log],
+    depth: int,
+) -> Iterator[tuple[Choice, Dataset]]:
+    """The choices that work, each with any further ones that it turns out to need."""
+    for choice in question.choices:
+        both = _merged(earlier, choice)
+        changed = replace(reading, **_merged({"columns": reading.columns}, both))
+        try:
+            data = recfw.load(read_sample(changed), unrated=reading.unrated, keep=reading.keep)
+        except Question as further:
+            if depth > 1 and both != earlier:
+                yield from _tried(further, both, reading, read_sample, depth - 1)
+        except RecfwError:
+            continue
+        else:
+            yield both, data
+
+
+def _merged(first: Choice, second: Choice) -> dict[str, Any]:
+    columns = {**first.get("columns", {}), **second.get("columns", {})}
+    return {**first, **second} | ({"columns": columns} if columns else {})
+
+
+def _flags(choice: Choice) -> str:
+    flags = []
+    for name, value in choice.items():
+        if name == "columns":
+            flags += [f"--column {role}={shlex.quote(column)}" for role, column in value.items()]
+        else:
+            flags.append(f"--{name.replace('_', '-')} {shlex.quote(str(value))}")
+    return " ".join(flags)
+
+
+def _outcome(data: Dataset) -> str:
+    summary = data.summary()
+    parts = [f"{len(data):,} events", f"{summary['users']:,} users", f"{summary['items']:,} items"]
+    if data.has_ratings:
+        parts.append("ratings from {:g} to {:g}".format(*data.scale))
+    if "price" in data.events:
+        parts.append(f"revenue {data.spend.sum():,.2f}")
+    if "timestamp" in data.events:
+        parts.append("{:%Y-%m-%d} to {:%Y-%m-%d}".format(*data.events["timestamp"].gather([0, -1])))
+    if dropped := sum(summary["dropped"].values()):
+        parts.append(f"{dropped:,} rows dropped")
+    return ", ".join(parts)

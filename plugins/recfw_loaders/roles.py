@@ -1,0 +1,21 @@
+"""The roles that a column can have, which `--column` and presets name."""
+
+from recfw import COLUMNS
+
+FACTS = ("title", "category", "brand", "seller", "country")
+# These end up in `price`, the net price of one unit.
+DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent", "order_discount")
+MONEY = ("amount", "order_amount", *DISCOUNTS)
+# And these in `timestamp`.
+TIME_PARTS = ("time_of_day", "timezone", "month", "year")
+ROLES = (
+    *COLUMNS,
+    *FACTS,
+    *MONEY,
+    "discount",
+    *TIME_PARTS,
+    "visitor",
+    "status",
+    "label",
+    "position",
+)

@@ -1,0 +1,47 @@
+"""Reads an order's status, and drops the lines that were no sale."""
+
+import re
+
+import polars as pl
+
+from recfw_loaders.names import phrase_of
+from recfw_loaders.numbers import is_true
+
+# The ledger's reason for the statuses that each pattern finds.
+WITHDRAWN = {
+    "cancelled": r"cancel|void|storn|annul|anulad|trash|deleted",
+    "refunded": r"refund|return|charge.?back|reversed|erstattet|rembours",
+    "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|fehlgeschlagen",
+    "not seen yet": r"plan.?to|to.?read|want.?to",
+}
+STILL_A_SALE = r"partial|\b(not?|non|un)[ _-]?(return|refund|cancel)|request|teilweise"
+GOING_AHEAD = (
+    r"complet|paid|deliver|ship|fulfil|process|pending|succe|approv|clos|confirm|hold|open|settled"
+    r"|authori|invoiced|receiv|creat|resolv|disput|active|done|sold|await|placed|captur|dispatch"
+    r"|^(new|ok)$|watching|abgeschlossen|bezahlt|versand|livr|entreg"
+)
+
+
+def is_known_status(status: str) -> bool:
+    return bool(re.search("|".join([*WITHDRAWN.values(), GOING_AHEAD]), status.lower()))
+
+
+def withdrawal_reasons(column: pl.Series) -> pl.Series:
+    """Each row's reason to be dropped, or null. The column holds statuses, or under a name such as
+    "Cancelled at" a date or a flag."""
+    distinct = column.drop_nulls().unique()
+    text = distinct.cast(pl.String).str.strip_chars().str.to_lowercase()
+    phrase = phrase_of(column.name)
+    if re.search("cancel|refund", phrase) and "status" not in phrase:
+        happened = is_true(text) | text.str.contains(r"[1-9]\d*\D+\d")
+        reason: pl.Expr = pl.when(happened).then(
+            pl.lit("cancelled" if "cancel" in phrase else "refunded")
+        )
+    else:
+        stands = text.str.contains(STILL_A_SALE)
+        reason = pl.coalesce(
+            pl.when(text.str.contains(pattern) & ~stands).then(pl.lit(name))
+            for name, pattern in WITHDRAWN.items()
+        )
+    reasons = pl.select(reason).to_series()
+    return column.replace_strict(distinct, reasons, default=None, return_dtype=pl.String)
