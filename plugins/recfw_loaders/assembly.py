@@ -97,7 +97,7 @@ def _read(found: Found, reading: Reading) -> Log:
     ]
     if about_orders := [s.name for s in groups["other"] if joins.key_of(s, "order", reading)]:
         warn(f"Not read, though about orders: {first_few(about_orders)}.")
-    inferred = {**log.inferred, **{"shape": shape for shape in tables.shapes}}
+    inferred = {**log.inferred, **({"shape": min(tables.shapes)} if tables.shapes else {})}
     return replace(log, notes=[*log.notes, *notes], inferred=inferred, **sides)  # type: ignore[arg-type]
 
 

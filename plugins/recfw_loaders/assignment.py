@@ -7,7 +7,7 @@ import polars as pl
 
 from recfw import COLUMNS, Reading, RecfwError
 from recfw.errors import suggest
-from recfw_loaders.contents import Column, are_equivalent
+from recfw_loaders.contents import Column, are_equivalent, table_mark
 from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.names import USABLE
 from recfw_loaders.preset import Preset
@@ -25,6 +25,7 @@ class Assignment:
     """Built up role by role, from a sample.
 
     Attributes:
+        mark: The decimal mark, if it is given or the table proves it.
         sources: The columns of each role that is settled. An empty list means that it has none.
         inferred: The choices that rested on the contents, which a later export must repeat.
         explained: The unused columns that only repeat what the used ones say.
@@ -35,6 +36,7 @@ class Assignment:
     sheet: Sheet
     reading: Reading
     columns: dict[str, Column]
+    mark: str | None
     sources: dict[str, Sources] = field(default_factory=dict)
     inferred: dict[str, str] = field(default_factory=dict)
     explained: set[str] = field(default_factory=set)
@@ -48,7 +50,8 @@ class Assignment:
         for role in reading.columns.keys() - {*ROLES, "items", "users"}:
             raise RecfwError(f"recfw has no column {role!r}; {suggest(role, ROLES)}")
         sample = sheet.sample(SAMPLE_ROWS).cells
-        found = cls(sheet, reading, {cells.name: Column(cells) for cells in sample})
+        mark = reading.decimal or table_mark(sample)
+        found = cls(sheet, reading, {cells.name: Column(cells, mark) for cells in sample}, mark)
         for role in ROLES:
             if (given := given_column(sheet, role, reading)) is not None:
                 found.sources[role] = given
@@ -69,6 +72,13 @@ class Assignment:
         """The first column of a role."""
         sources = self.sources.get(role)
         return self.columns[sources[0]] if isinstance(sources, list) and sources else None
+
+    @property
+    def quantities(self) -> pl.Series:
+        """The quantity on each row of the sample, or 1."""
+        if quantity := self.get("quantity"):
+            return quantity.values.fill_null(1)
+        return pl.repeat(1.0, len(next(iter(self.columns.values())).cells), eager=True)
 
     @property
     def free(self) -> list[Column]:

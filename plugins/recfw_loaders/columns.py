@@ -6,10 +6,12 @@ from recfw import Reading, RecfwError
 from recfw.errors import first_few, warn
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import Column, determines
-from recfw_loaders.id_columns import find_ids, settle_missing_ids
+from recfw_loaders.id_columns import find_ids, find_unnamed_order
+from recfw_loaders.missing_ids import settle_missing_ids
 from recfw_loaders.money_columns import find_money
 from recfw_loaders.names import USABLE
 from recfw_loaders.numbered import name_by_contents
+from recfw_loaders.order_columns import on_first_lines
 from recfw_loaders.preset import Preset
 from recfw_loaders.roles import ROLES
 from recfw_loaders.sheet import Sheet
@@ -22,7 +24,6 @@ WANTED = {
     "results": ("user", "item", "quantity", "rating", "price"),
 }
 LIKE_A_USER = 38  # the score of a holder, an author or a recipient
-ORDER_ROLES = ("user", "visitor", "timestamp", "time_of_day", "status", "country")
 
 
 def assign_roles(sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
@@ -37,12 +38,14 @@ def assign_roles(sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
         find_time(found)
     if reading.table_kind == "events":
         find_event_and_rating(found)
+        if any(found.ranked(role) or found.has(role) for role in ("quantity", "price", "amount")):
+            find_unnamed_order(found)
         find_money(found)
         find_weight_and_flags(found)
     settle_missing_ids(found)
     wanted = WANTED.get(reading.table_kind, ROLES)
     found.sources = {role: found.sources[role] for role in wanted if found.has(role)}
-    found.per_order = [role for role in ORDER_ROLES if _is_on_first_lines(found, role)]
+    found.per_order = on_first_lines(found)
     return found
 
 
@@ -121,12 +124,3 @@ def _looks_like(found: Assignment, column: Column) -> str | None:
     ):
         return "money"
     return None
-
-
-def _is_on_first_lines(found: Assignment, role: str) -> bool:
-    """Whether an export leaves a column blank after the first line of each order."""
-    order, column = found.get("order"), found.get(role)
-    if order is None or column is None or column is order or not column.text.has_nulls():
-        return False
-    later = order.text.is_not_null() & ~order.text.is_first_distinct()
-    return later.any() and not column.text.filter(later).count()

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import polars as pl
 
-from recfw import RecfwError
 from recfw.toolkit import EVENT_PATTERNS, event_kind
 from recfw_loaders.dates import LOOKS_LIKE_DATE
 from recfw_loaders.names import name_scores, phrase_of
@@ -17,25 +15,31 @@ from recfw_loaders.numbers import (
     BLANKS,
     FALSE,
     TRUE,
-    decimal_mark,
     parse_numbers,
+    proven_mark,
     quantile,
     share_true,
 )
 from recfw_loaders.times import CLOCK, SPREADSHEET_DAYS
 
 FEW_CELLS = 60  # enough to tell what kind of value a column holds
+MARK_ROWS = 1_000
 NEARLY_ALL = 0.9
+MIN_EVIDENCE = 3  # rows, before the contents may overrule a name
 MAX_LEVELS = 21  # of a rating scale, from -10 to 10
 EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?"  # from 1989 on, in any unit
+NUMBER = (
+    r"[a-z]{0,3}[\W\d]*\d[\W\d]*[a-zł]{0,3}\.?|[\d.]+e[+-]?\d+|[\d.]+ (?:out of \d+ ?)?(?:stars?)?"
+)
 TimeKind = Literal["date", "epoch", "clock", "count"]
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One column of a sample."""
+    """One column of a sample, with the decimal `mark` of its table if that is known."""
 
     cells: pl.Series
+    mark: str | None = None
 
     @property
     def name(self) -> str:
@@ -85,16 +89,22 @@ class Column:
     @cached_property
     def numbers(self) -> pl.Series | None:
         """The cells as numbers, unless many are something else."""
-        if (
-            self.share(r"[^a-z]*\d[^a-z]*|\w{0,3}\W*[\d., ]+\W*\w{0,3}|[\d.]+e[+-]?\d+")
-            < NEARLY_ALL
-        ):
+        if self.share(NUMBER) < NEARLY_ALL:
             return None
-        mark = "."
-        with suppress(RecfwError):
-            mark = decimal_mark([self.text], "", "")
-        numbers = parse_numbers(self.text, mark)
+        is_plain = not self.text.str.contains("[.,]").any()
+        numbers = parse_numbers(
+            self.text, "." if is_plain else proven_mark(self.text.unique()) or self.mark or "."
+        )
         return numbers if numbers.count() >= NEARLY_ALL * self.text.count() else None
+
+    @property
+    def values(self) -> pl.Series:
+        """`numbers`, or nulls if the column holds something else."""
+        return (
+            self.text.clear(len(self.text)).cast(pl.Float64)
+            if self.numbers is None
+            else self.numbers
+        )
 
     @property
     def is_whole(self) -> bool:
@@ -141,7 +151,8 @@ class Column:
     @property
     def could_be_id(self) -> bool:
         is_time = self.time_kind in ("date", "clock") and self.share(r"\d+") < NEARLY_ALL
-        return bool(self.few) and not (is_time or self.has_fractions or self.share("true|false"))
+        is_flag = self.is_flag and (len(self.cells) > 5 or self.share("true|false"))
+        return bool(self.few) and not (is_time or self.has_fractions or is_flag)
 
 
 def agreement(key: pl.Series, values: pl.Series) -> tuple[float, int]:
@@ -179,3 +190,14 @@ def share_equal(first: pl.Series, second: pl.Series) -> float:
     """The share of the rows with both on which two amounts agree, up to rounding and sign."""
     close = (first.abs() - second.abs()).abs() <= 0.011 + 0.002 * first.abs()
     return share_true(close)
+
+
+def table_mark(sample: pl.DataFrame) -> str | None:
+    """The decimal mark that any amounts in a table prove. Dates, versions and lists prove
+    nothing."""
+    texts = [column for column in sample.head(MARK_ROWS) if column.dtype == pl.String]
+    cells = pl.concat([pl.Series(dtype=pl.String), *texts])
+    amounts = cells.filter(
+        cells.str.contains(r"^\D{0,3}\d{1,3}(([.,]\d{3}){2}|[.,]\d{3}[.,]\d\d)$")
+    )
+    return proven_mark(amounts) if len(amounts) >= MIN_EVIDENCE else None

@@ -31,11 +31,13 @@ _ANY = (
 _PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})?([0-9]{2})?)?(z?)$"
 _MONTH = f"(?:{'|'.join(MONTHS)})[a-z]*"
 LOOKS_LIKE_DATE = (
-    r"(?:[a-z]{3,9},? +)?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d"
+    r"(?:[a-z]{3,9},? +)?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    rf"|\d\d?[-/]\d\d?[-/]\d\d|{_MONTH} +\d\d? \d\d:.* \d{{4}}"
     rf"|\d\d?\.\d\d\.\d\d|\d\d?(?:st|nd|rd|th)?[-/. ]+{_MONTH}[-/., ]+\d{{2,4}}"
     rf"|{_MONTH}\.? +\d\d?(?:st|nd|rd|th)?,? +\d{{4}}|(?:\d+年)?\d+月\d+日"
     r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?)(?:[t ,].*)?"
 )
+_YEAR_LAST = r"^(.*[a-z]{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$"  # as in C and on Twitter
 _EAST_ASIAN = r"^(?:(\d{4})[年년] ?)?(\d\d?)[月월] ?(\d\d?)[日일] ?"
 EAST_ASIAN_ENCODINGS = ("gb18030", "cp932", "big5", "cp949")
 
@@ -108,6 +110,7 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
     # Written with the signs for month and day, the month always comes first.
     text = text.str.replace(_EAST_ASIAN, "${1}-${2}-${3} ").str.strip_chars_end()
     text = text.str.replace(r"^-(\d+-\d+)", f"{year}-${{1}}" if year else "${1}")
+    text = text.str.replace(_YEAR_LAST, "${1} ${3} ${2}")
     text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     text = text.str.replace(" ::", "").str.replace("::", ":00:").str.replace(r":(z?)$", "$1")
     fields = text.str.extract_groups(_ANY).struct.unnest().with_columns(text=values)

@@ -10,7 +10,7 @@ RECBOLE_TYPE = r":(token|float)(_seq)?$"
 _SYNONYMS = {
     "user": "usr customer cust client member account buyer shopper reviewer / person household hshd"
     " consumer subscriber rater player listener viewer reader student learner patron purchaser"
-    " donor guest kunde kunden cliente klant utilisateur usuario utente",
+    " donor guest kunde kunden cliente klant utilisateur usuario utente comprador acheteur kaufer",
     "visitor": "pseudo",
     "device": "cookie anonymous anon distinct",
     "holder": "author owner profile card cardholder loyalty contact recipient patient people actor",
@@ -26,7 +26,7 @@ _SYNONYMS = {
     "sku": "asin isbn / upc ean gtin barcode plu",
     "order": "ordered invoice / bestellung bestell rechnung auftrag auftrags commande facture "
     "pedido"
-    " factura ordine",
+    " factura ordine orden",
     "basket": "transaction receipt / trans tran txn trx bill ticket check booking purchase "
     "purchased"
     " cart bon beleg compra achat",
@@ -66,7 +66,7 @@ _SYNONYMS = {
     "cost": "",
     "refund": "refunded return returned",
     "cancel": "cancelled canceled cancellation void voided",
-    "status": "",
+    "status": "estado statut stato situacao",
     "timestamp": "ts stamp epoch unixtime",
     "date": "dat dt datum fecha",
     "time": "uhrzeit zeit heure hora",
@@ -84,7 +84,9 @@ _PLAIN = (
     " fulfillment state label position address full is of flag valid liked bought converted target"
 )
 # These say nothing about what a column is for.
-_NEUTRAL = "the my billing external hashed raw unix utc local ms in sec master"
+_NEUTRAL = (
+    "the my billing external hashed raw unix utc local ms in sec master de del la do da du di"
+)
 STANDARD = (
     {
         word: standard
@@ -143,13 +145,14 @@ def is_plural(word: str) -> bool:
 
 
 def standard_phrase(words: tuple[str, ...]) -> str:
-    """The words as standard ones, with a leading "id" at the end, as in `id_cliente`."""
+    """The words as standard ones, with the head last, also for `id_cliente`."""
     found = [word if (standard := standard_word(word)) is None else standard for word in words]
     found = [word for word in found if word]
     if len(found) > 1 and found[0] == "number" and (found[1] == "of" or is_plural(words[-1])):
         return f"{found[-1]} count"
-    if len(found) > 1 and found[0] in ("id", "number", "name"):
-        found = [word for word in found[1:] if word not in ("de", "del", "do", "du")] + found[:1]
+    is_reversed = bool({"de", "del", "do", "da", "du", "di"} & set(words[1:]))
+    if len(found) > 1 and (is_reversed or found[0] in ("id", "number", "name")):
+        found = found[::-1] if is_reversed else found[1:] + found[:1]
     return " ".join(found)
 
 
@@ -160,8 +163,15 @@ def _split(word: str) -> list[str]:
         ways = [
             [*parts, word[start:end]]
             for start, parts in best.items()
-            if standard_word(word[start:end]) is not None
+            if standard_word(word[start:end]) is not None and _may_follow(parts, word[start:end])
         ]
         if ways:
             best[end] = min(ways, key=len)
     return best.get(len(word)) or ([word[:-2], "id"] if re.fullmatch(".{3,}id", word) else [word])
+
+
+def _may_follow(parts: list[str], word: str) -> bool:
+    """Two letters turn up in any word by chance, as in "carton"."""
+    if word in ("at", "on"):
+        return not parts or parts[-1].endswith("ed")
+    return len(word) > 2 or word in ("id", "no", "nr", "ts", "dt", "cd", "nm") or not parts

@@ -38,7 +38,7 @@ def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading)
     notes += [describe(found), *found.notes]
     inferred: dict[str, Any] = {"columns": found.inferred} if found.inferred else {}
 
-    rows = _with_numbers(rows, reading.decimal, sheets[0].separator, source_name)
+    rows = _with_numbers(rows, found, source_name)
     if "timestamp" in rows and _is_empty(rows["timestamp"]):
         rows = rows.drop("timestamp")
     if "timestamp" in rows:
@@ -86,14 +86,15 @@ def _joined(
     return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], first
 
 
-def _with_numbers(
-    rows: pl.DataFrame, mark: str | None, separator: str, source_name: str
-) -> pl.DataFrame:
+def _with_numbers(rows: pl.DataFrame, found: Assignment, source_name: str) -> pl.DataFrame:
+    separator = found.sheet.separator
     numeric = [column for column in NUMERIC if column in rows]
-    if mark != "," and separator != ";":
+    if found.mark != "," and separator != ";":
         with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
             rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
-    mark = mark or decimal_mark(rows.select(numeric), separator, source_name)
+    mark = found.reading.decimal or decimal_mark(
+        rows.select(numeric), separator, source_name, found.mark
+    )
     for column in numeric:
         rows = _with_parsed(rows, parse_numbers(rows[column], mark))
     if "shared_by" in rows:

@@ -1,36 +1,31 @@
 """Finds the quantity and the money, and tells a unit price from a line's or an order's total."""
 
-import re
 from itertools import product
 
 import polars as pl
 
 from recfw.errors import warn
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import Column, agreement, share_equal
+from recfw_loaders.contents import MIN_EVIDENCE, Column, share_equal
+from recfw_loaders.discount_columns import find_discounts
 from recfw_loaders.lexicon import words_of
 from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
 from recfw_loaders.numbers import quantile, share_true
-from recfw_loaders.questions import Question, naming
-from recfw_loaders.roles import DISCOUNTS
+from recfw_loaders.order_columns import is_per_order
 
 NEARLY_ALL = 0.95
-MIN_EVIDENCE = 3  # rows, before the contents may overrule a name
-MAX_UNNAMED = 6  # columns of numbers in which a product is looked for
+MAX_UNNAMED = 10  # columns of numbers in which a product is looked for
 
 
 def find_money(found: Assignment) -> None:
-    found.choose(
-        "quantity", lambda column: column.score("quantity") >= 78 or column.numbers is not None
-    )
-    if (
-        not any(role in found.sources for role in ("price", "amount", "order_amount"))
-        or found.sources.get("price") == []
-    ):
-        _choose_price(found)
-    elif found.is_given("price") and not found.reading.inherits:
+    found.choose("quantity", lambda c: c.score("quantity") >= 78 or c.numbers is not None)
+    if found.is_given("price") and not found.reading.inherits:
         _warn_if_total(found)
-    _find_discounts(found)
+    if not ("price" in found.sources or found.has("amount") or found.has("order_amount")):
+        _choose_price(found)
+    if not any(map(found.has, ("price", "amount", "order_amount"))):
+        _find_product(found)
+    find_discounts(found)
     _explain_totals(found)
 
 
@@ -49,7 +44,7 @@ def _choose_price(found: Assignment) -> None:
     amount = found.best("amount", lambda column: column in amounts)
     if amount and (price is None or _is_net_total(found, amount, price)):
         found.explained.update([price.name] if price else [])
-        role = "order_amount" if _is_per_order(found, amount) else "amount"
+        role = "order_amount" if is_per_order(found, amount) else "amount"
         is_unit = role == "amount" and amount.score("amount") < 80 and _is_unit_price(found, amount)
         found.set(
             "price" if is_unit else role,
@@ -59,8 +54,6 @@ def _choose_price(found: Assignment) -> None:
     elif price:
         is_total = "unit" not in price.phrase and _is_unit_price(found, price) is False
         found.set("amount" if is_total else "price", price, by_contents=is_total)
-    if not found.has("price") and not amount and not price:
-        _find_product(found)
 
 
 def _unnamed_quantity(
@@ -76,10 +69,9 @@ def _unnamed_quantity(
         and column is not price
     ]
     for count in counts:
-        numbers, totals = _numbers(count), [amount for amount in amounts if amount is not count]
-        if price and price.numbers is not None and (numbers > 1).sum() >= MIN_EVIDENCE:
-            if any(share_equal(_numbers(t), numbers * price.numbers) >= NEARLY_ALL for t in totals):
-                return count
+        numbers, totals = count.values, [amount for amount in amounts if amount is not count]
+        if price and any(_is_product(total, count, price) for total in totals):
+            return count
         is_small = quantile(numbers) <= 5 and share_true(numbers == 1) >= 0.1
         is_number_of = words_of(count.name)[0] in ("number", "num", "no") and not found.has("item")
         if is_small and (count.phrase == "amount" or (is_number_of and totals)):
@@ -89,33 +81,40 @@ def _unnamed_quantity(
 
 def _find_product(found: Assignment) -> None:
     """Where no name says so, a price is what a quantity multiplies to a third column."""
-    numeric = [
-        c for c in found.free if (_is_unnamed(c) or c.score("price")) and c.numbers is not None
-    ]
-    numeric = numeric[:MAX_UNNAMED]
-    quantity = found.get("quantity")
-    counts = [quantity] if quantity else [column for column in numeric if column.is_whole]
-    # Of two whole factors, the smaller is the quantity.
-    counts = sorted(
-        (c for c in counts if c.numbers is not None), key=lambda c: quantile(_numbers(c))
+    unnamed = (
+        column
+        for column in found.ranked("price", 0)
+        if _is_unnamed(column) or column.score("price")
     )
+    numeric = [column for column in unnamed if column.numbers is not None][:MAX_UNNAMED]
+    # Of two whole factors, the smaller is the quantity.
+    counts = sorted((c for c in numeric if c.is_whole), key=lambda c: quantile(c.values))
+    if "quantity" in found.sources:
+        counts = list(filter(None, [found.get("quantity")]))
     for count, price, total in product(counts, numeric, numeric):
-        if len({count, price, total}) == 3 and "price" not in found.sources:
-            varies = min((_numbers(count) > 1).sum(), (_numbers(price) != 1).sum()) >= MIN_EVIDENCE
-            if (
-                varies
-                and share_equal(_numbers(total), _numbers(count) * _numbers(price)) >= NEARLY_ALL
-            ):
-                found.set("quantity", count, by_contents=True)
-                found.set("price", price, by_contents=True)
+        if len({count, price, total}) == 3 and _is_product(total, count, price):
+            found.set("quantity", count, by_contents=True)
+            found.set("price", price, by_contents=True)
+            return
+
+
+def _is_product(total: Column, count: Column, price: Column) -> bool:
+    """Factors of 0 and 1 would fit by chance, so the rows with others must bear it out too."""
+    telling = (count.values > 1) & ~price.values.is_in([0.0, 1.0])
+    if telling.sum() < MIN_EVIDENCE:
+        return False
+    both = (total.values, count.values * price.values)
+    return (
+        min(share_equal(*both), share_equal(*(part.filter(telling) for part in both))) >= NEARLY_ALL
+    )
 
 
 def _is_net_total(found: Assignment, amount: Column, price: Column) -> bool:
     """Whether a total is what the line really cost, where quantity times price is something
     else."""
-    if price.numbers is None or _is_per_order(found, amount):
+    if price.numbers is None or is_per_order(found, amount):
         return False
-    total, listed = _numbers(amount).abs(), (price.numbers * _quantities(found)).abs()
+    total, listed = amount.values.abs(), (price.numbers * found.quantities).abs()
     equal = share_equal(total, listed)
     if equal == 1:
         return False
@@ -134,7 +133,7 @@ def _is_net_total(found: Assignment, amount: Column, price: Column) -> bool:
 def _is_unit_price(found: Assignment, column: Column) -> bool | None:
     """An item's unit price stays the same when its quantity changes, and a total does not.
     None if the sample does not tell."""
-    item, quantity = found.get("item"), _quantities(found)
+    item, quantity = found.get("item"), found.quantities
     if item is None or column.numbers is None:
         return None
     rows = pl.DataFrame({"item": item.text, "n": quantity, "money": column.numbers.abs()})
@@ -152,124 +151,22 @@ def _is_unit_price(found: Assignment, column: Column) -> bool | None:
     return False if share_true((slope - 1).abs() < 0.25) > 0.6 else None
 
 
-def _is_per_order(found: Assignment, column: Column) -> bool:
-    """Whether the lines of an order share one value, or only its first line has any."""
-    if column.name in found.sheet.order_columns:
-        return True
-    keys = (
-        [found.get("order")] if found.has("order") else [found.get("user"), found.get("timestamp")]
-    )
-    item = found.get("item")
-    if None in keys or item is None:
-        return False
-    order = pl.DataFrame({str(n): key.text for n, key in enumerate(keys) if key}).hash_rows()
-    other_item = (
-        pl.DataFrame([order.alias("order"), item.text.alias("item")])
-        .select(pl.struct(pl.all()).is_first_distinct())
-        .to_series()
-    )
-    values = _numbers(column)
-    if (
-        values.count()
-        and not values.filter(~order.is_first_distinct()).count()
-        and order.n_unique() < len(order)
-    ):
-        return True
-    nonzero = other_item & (values != 0)
-    share, repeats = agreement(order.filter(nonzero), values.filter(nonzero))
-    is_named = re.search("order|grand", column.phrase)
-    return share >= NEARLY_ALL and (
-        repeats >= 1 if is_named else repeats >= MIN_EVIDENCE and column.n_distinct > 1
-    )
-
-
-def _find_discounts(found: Assignment) -> None:
-    if given := found.get("discount"):
-        del found.sources["discount"]
-        found.set(_discount_role(found, given), given)
-    paid = found.get("price") or found.get("amount")
-    if (
-        given
-        or paid is None
-        or paid.numbers is None
-        or any(found.is_given(role) for role in DISCOUNTS)
-    ):
-        return
-    for column in found.ranked("discount"):
-        if not column.few or (column.numbers is not None and (column.numbers == 0).all()):
-            found.explained.add(column.name)
-        if column.numbers is None or (column.is_flag and column.name not in found.explained):
-            continue
-        if not _is_before_discount(found, paid, column):
-            found.explained.update([column.name] * ("net" in paid.phrase))
-        elif (role := _discount_role(found, column)) not in found.sources:
-            found.set(role, column, by_contents=column.name not in found.explained)
-
-
-def _is_before_discount(found: Assignment, paid: Column, discount: Column) -> bool:
-    """Whether discounted lines cost what the item's others do. Failing that, the name decides."""
-    is_price, item = paid is found.get("price"), found.get("item")
-    if item is not None and "net" not in paid.phrase:
-        unit = _numbers(paid) if is_price else _numbers(paid) / _quantities(found)
-        rows = pl.DataFrame(
-            {"item": item.text, "unit": unit, "off": _numbers(discount).fill_null(0) != 0}
-        )
-        usual = pl.col("unit").filter(~pl.col("off")).median().over("item")
-        rows = rows.with_columns(usual=usual).filter("off").drop_nulls()
-        if len(rows) >= MIN_EVIDENCE:
-            if share_equal(rows["unit"], rows["usual"]) >= 0.8:
-                return True
-            if share_true(rows["unit"] < rows["usual"]) >= 0.9:
-                return False
-    if "net" in paid.phrase or found.explained & {c.name for c in found.free if c.score("price")}:
-        return False
-    return is_price or bool(re.search("gross|subtotal", paid.phrase))
-
-
-def _discount_role(found: Assignment, column: Column) -> str:
-    if column.numbers is None:
-        return "discount_amount"
-    values = column.numbers.abs()
-    money_role = "order_discount" if _is_per_order(found, column) else "discount_amount"
-    is_money = re.search("amount|value|total|dollar", column.phrase) or column.share(r".*[$€£¥₹].*")
-    if not is_money:
-        if column.share(".*%.*"):
-            return "discount_percent"
-        if (values <= 1).all() and (values > 0).any() and (column.numbers >= 0).all():
-            return "discount_rate"
-        if re.search("percent|rate", column.phrase):
-            return "discount_percent"
-        if (
-            column.is_whole
-            and (column.numbers > 1).any()
-            and column.numbers.is_between(0, 100).all()
-        ):
-            raise Question(
-                f"In {found.sheet.name}, {column.name!r} could be in percent or in money.",
-                [naming(discount_percent=column.name), naming(**{money_role: column.name})],
-            )
-    return money_role
-
-
 def _explain_totals(found: Assignment) -> None:
-    """Marks the unused columns that are quantity times price, or the like."""
-    paid = found.get("price") or found.get("amount")
-    if paid is None or paid.numbers is None:
+    """Marks the unused columns that are the price, or the quantity times the price."""
+    if (paid := found.get("price") or found.get("amount")) is None:
         return
-    count = _quantities(found)
-    same = paid.numbers * count if found.has("price") else paid.numbers / count
+    other = paid.values * found.quantities if found.has("price") else paid.values / found.quantities
     for column in found.free:
-        if column.numbers is not None and (column.score("money") or column.score("amount")):
-            if (
-                max(share_equal(column.numbers, same), share_equal(column.numbers, paid.numbers))
-                >= NEARLY_ALL
-            ):
-                found.explained.add(column.name)
+        is_money = column.score("money") or column.score("amount")
+        if is_money and any(
+            share_equal(column.values, same) >= NEARLY_ALL for same in (paid.values, other)
+        ):
+            found.explained.add(column.name)
 
 
 def _warn_if_total(found: Assignment) -> None:
     price = found.get("price")
-    if price is None or not (_quantities(found) > 1).any():
+    if price is None or not (found.quantities > 1).any():
         return
     is_unit = _is_unit_price(found, price)
     if is_unit is False or (is_unit is None and price.score("amount") >= CLEAR):
@@ -280,16 +177,5 @@ def _warn_if_total(found: Assignment) -> None:
 
 
 def _is_unnamed(column: Column) -> bool:
-    return not (column.scores or is_attribute_name(column.name) or column.phrase.endswith("id"))
-
-
-def _numbers(column: Column) -> pl.Series:
-    assert column.numbers is not None
-    return column.numbers
-
-
-def _quantities(found: Assignment) -> pl.Series:
-    quantity = found.get("quantity")
-    if quantity is None or quantity.numbers is None:
-        return pl.repeat(1.0, len(next(iter(found.columns.values())).cells), eager=True)
-    return quantity.numbers.fill_null(1)
+    is_named = max(column.scores.values(), default=0) >= USABLE or column.score("money")
+    return not (is_named or is_attribute_name(column.name) or column.phrase.endswith("id"))

@@ -26,7 +26,7 @@ RULES: dict[str, dict[str, int]] = {
         "^(user|visitor)$": 65,
         "^user (full )?name$": 58,
         "^(user )?device id$": 55,
-        "^(user )?phone( number)?$": 50,
+        r"^(user )?phone( number)?$|^user name \w+$": 50,
         f"(holder|user)( {_ID}| name)?$|email$|^full name$": 40,
     },
     "visitor": {f"visitor {_ID}$": 80, "^(user )?device id$": 70},
@@ -122,7 +122,7 @@ RULES: dict[str, dict[str, int]] = {
         "^((order|basket|payment|financial|line|item|sales|fulfillment|later|extra|refund) )*"
         "(status|state)$": 70,
         f"^(is |order )?(cancel|refund)( flag| {_TIME})?$": 65,
-        "status$": 40,
+        r"\bstatus\b": 40,
     },
     "category": {
         "^(item )?category( name)?$": 80,

@@ -26,24 +26,20 @@ def is_true(column: pl.Series) -> pl.Series:
     return (text.is_in(TRUE) | (text.cast(pl.Float64, strict=False) > 0)).fill_null(False)
 
 
-def decimal_mark(columns: Iterable[pl.Series], separator: str, source_name: str) -> str:
-    """The mark that a table's numbers prove, since 1,234 or 1.234 alone could be either."""
+def decimal_mark(
+    columns: Iterable[pl.Series], separator: str, source_name: str, elsewhere: str | None = None
+) -> str:
+    """The mark that some columns prove, or else that the rest of their table does (`elsewhere`),
+    since 1,234 or 1.234 alone could be either."""
     texts = [column for column in columns if column.dtype == pl.String]
-    if separator != ";" and all(_plain(column) is not None for column in texts):
+    if separator != ";" and elsewhere != "," and all(_plain(c) is not None for c in texts):
         return "."
-    values = _bare(
-        pl.concat([pl.Series(dtype=pl.String), *(c.drop_nulls().unique() for c in texts)])
-    )
-    as_dot, as_comma = (_read(values, mark) for mark in ".,")
-    votes = {
-        ".": as_dot.is_not_null() & as_comma.is_null(),
-        ",": as_comma.is_not_null() & as_dot.is_null(),
-    }
-    if any(proof.any() for proof in votes.values()):
-        return max(votes, key=lambda mark: votes[mark].sum())
-    unclear = values.filter(as_dot != as_comma)
+    values = pl.concat([pl.Series(dtype=pl.String), *(c.drop_nulls().unique() for c in texts)])
+    if mark := proven_mark(values) or elsewhere:
+        return mark
+    unclear = (bare := _bare(values)).filter(_read(bare, ".") != _read(bare, ","))
     # A bare 1.234 in a plain file is how programs write fractions; money is written by people.
-    by_hand = separator == ";" or any(column.str.contains(r"\p{Sc}").any() for column in texts)
+    by_hand = separator == ";" or values.str.contains(r"\p{Sc}").any()
     if len(unclear) and (by_hand or unclear.str.contains(",").any()):
         raise Question(
             f"In {source_name}, {unclear.min()!r} could be a fraction or thousands, so name the "
@@ -51,6 +47,13 @@ def decimal_mark(columns: Iterable[pl.Series], separator: str, source_name: str)
             [{"decimal": mark} for mark in ".,"],
         )
     return "."
+
+
+def proven_mark(values: pl.Series) -> str | None:
+    """The decimal mark under which more of these texts are numbers, if there is one."""
+    as_dot, as_comma = (_read(_bare(values), mark).is_not_null() for mark in ".,")
+    votes = {".": (as_dot & ~as_comma).sum(), ",": (as_comma & ~as_dot).sum()}
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
 def parse_numbers(column: pl.Series, mark: str) -> pl.Series:
@@ -99,4 +102,4 @@ def share_true(mask: pl.Series) -> float:
 
 def quantile(numbers: pl.Series, share: float = 0.5) -> float:
     """By default the median, and 0 if there are no numbers."""
-    return float(numbers.quantile(share, "lower") or 0)  # type: ignore[arg-type]
+    return float(numbers.quantile(share, "lower") or 0)

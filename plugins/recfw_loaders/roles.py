@@ -2,7 +2,8 @@
 
 from recfw import COLUMNS
 
-FACTS = ("title", "category", "brand", "seller", "country")
+ITEM_FACTS = ("title", "category", "brand", "seller")
+FACTS = (*ITEM_FACTS, "country")
 # These end up in `price`, the net price of one unit.
 DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent", "order_discount")
 MONEY = ("amount", "order_amount", *DISCOUNTS)

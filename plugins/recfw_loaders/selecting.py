@@ -6,9 +6,10 @@ from recfw import RecfwError
 from recfw.errors import first_few, warn
 from recfw.toolkit import mark_rejected
 from recfw_loaders.assignment import Assignment, Sources
-from recfw_loaders.item_lists import with_one_item_a_row
+from recfw_loaders.item_lists import NEGATIVE, with_one_item_a_row
 from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.numbers import is_true, parse_numbers
+from recfw_loaders.order_columns import ORDER_ROLES
 from recfw_loaders.preset import Preset
 from recfw_loaders.sheet import Sheet
 from recfw_loaders.statuses import withdrawal_reasons
@@ -22,6 +23,7 @@ def select_columns(sheet: Sheet, found: Assignment, preset: Preset) -> pl.DataFr
     normalized = _with_normalized_names(sheet, found, preset)
     columns = {role: _values(sheet, normalized, role, s) for role, s in found.sources.items()}
     rows = pl.DataFrame(columns).with_columns(line=sheet.lines)
+    rows = _with_continued_orders(rows)
     if found.per_order:
         first = _blank_to_null(pl.col(found.per_order)).first(ignore_nulls=True).over("order")
         has_order = pl.col("order").is_not_null()
@@ -43,13 +45,32 @@ def select_columns(sheet: Sheet, found: Assignment, preset: Preset) -> pl.DataFr
             code = pl.col(column).cast(pl.String).str.strip_chars().str.to_lowercase()
             rows = rows.with_columns(code.str.strip_suffix(".0").replace(replacements))
     if "label" in rows:
-        rows = mark_rejected(rows, ~rows["label"], "marked as negative").drop("label")
+        rows = mark_rejected(rows, ~rows["label"], NEGATIVE).drop("label")
     if "position" in rows and "session" in rows:
         start = pl.col("line").min().over("session")
         position = parse_numbers(rows["position"], ".")
         rows = rows.sort(start, pl.lit(position), maintain_order=True)
     rows = _with_whole_times(rows.drop("position", strict=False))
     return with_one_item_a_row(rows, found.get("item"))
+
+
+def _with_continued_orders(rows: pl.DataFrame) -> pl.DataFrame:
+    """A line of a sale that names an item, but no order, customer or time, goes on from the
+    last."""
+    is_sales = any(role in rows for role in ("order", "quantity"))
+    if (
+        not is_sales
+        or "item" not in rows
+        or "timestamp" not in rows
+        or not rows["timestamp"].has_nulls()
+    ):
+        return rows
+    keys = [role for role in ("order", "user", "timestamp") if role in rows]
+    goes_on = pl.all_horizontal(pl.col(keys).is_null()) & pl.col("item").is_not_null()
+    source = pl.when(~goes_on).then(pl.int_range(pl.len())).forward_fill()
+    return rows.with_columns(
+        pl.col(role).gather(source) for role in ("order", *ORDER_ROLES) if role in rows
+    )
 
 
 def _with_normalized_names(sheet: Sheet, found: Assignment, preset: Preset) -> pl.DataFrame:

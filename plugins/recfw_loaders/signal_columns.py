@@ -5,20 +5,18 @@ import re
 import polars as pl
 
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import Column, is_attribute_of
+from recfw_loaders.contents import MAX_LEVELS, Column, is_attribute_of
+from recfw_loaders.id_columns import MIN_ROWS
 from recfw_loaders.lexicon import normalize_name
-from recfw_loaders.names import CLEAR
+from recfw_loaders.names import CLEAR, USABLE
 from recfw_loaders.roles import MONEY
-from recfw_loaders.statuses import is_known_status
+from recfw_loaders.statuses import CANCELLED, is_flag_name, is_known_status
 
 RATING_EVENT = r"(?i)^\s*(rat(e|ed|ing)|review(ed)?)\s*$"
 
 
 def find_event_and_rating(found: Assignment) -> None:
-    found.choose(
-        "event",
-        lambda column: not column.is_flag or not column.score("label") or "type" in column.phrase,
-    )
+    found.choose("event", lambda column: not (column.is_flag and column.score("label")))
     if "event" not in found.sources:
         unnamed = [column for column in found.free if not found.sheet.named]
         typed = (c for c in (*found.ranked("event", 1), *unnamed) if c.holds_event_types)
@@ -41,29 +39,51 @@ def find_event_and_rating(found: Assignment) -> None:
 
 def find_weight_and_flags(found: Assignment) -> None:
     """After the money, which tells an order export from a log of events."""
-    is_sales = any(map(found.has, ("quantity", *MONEY)))
+    has_totals = any(map(found.has, ("quantity", *MONEY)))
     # In an order export, `weight` is what the parcel weighs.
-    if not (is_sales or found.has("price")) or (found.has("event") and not is_sales):
-        found.choose("weight", lambda c: c.score("weight") > CLEAR or _is_own_number(found, c))
-    if not (is_sales or any(map(found.has, ("order", "rating", "event")))):
-        if flags := [c.name for c in found.ranked("label") if c.is_flag]:
-            found.sources["label"] = flags
-    if statuses := [column.name for column in found.ranked("status") if _is_status(column)]:
-        found.sources["status"] = statuses
+    if not has_totals and (found.has("event") or not found.has("price")):
+        found.choose("weight", lambda column: _is_weight(found, column))
+    flags = [column.name for column in found.ranked("label") if column.is_flag]
+    if flags and not (has_totals or any(map(found.has, ("order", "rating", "event")))):
+        found.sources["label"] = flags
+    if "status" not in found.sources:
+        is_sales = has_totals or found.has("price") or found.has("order")
+        statuses = [
+            c
+            for c in found.free
+            if _is_status(c) or ((is_sales or c.score("status")) and _tells_cancellations(found, c))
+        ]
+        found.sources["status"] = [column.name for column in statuses]
     if found.has("session") and not found.has("timestamp"):
         found.choose("position")
 
 
-def _is_own_number(found: Assignment, column: Column) -> bool:
-    """Whether it is the event's, unlike an item's mean rating or its number of views."""
-    return column.numbers is not None and not is_attribute_of(column, found.get("item"))
+def _is_weight(found: Assignment, column: Column) -> bool:
+    """Unlike an event's strength, a body's weight goes with the user, and a product's with the
+    item."""
+    owners = (found.get("user"), found.get("item"))
+    is_property = any(is_attribute_of(column, owner, MIN_ROWS) for owner in owners)
+    return column.numbers is not None and not is_property
 
 
 def _is_own_rating(found: Assignment, column: Column) -> bool:
-    return _is_own_number(found, column) and column.is_scale
+    """Whether it is the event's, unlike an item's mean rating."""
+    return column.is_scale and not is_attribute_of(column, found.get("item"))
 
 
 def _is_status(column: Column) -> bool:
-    if re.search("cancel|refund", column.phrase) and "status" not in column.phrase:
+    if column.score("status") < USABLE:
+        return False
+    if is_flag_name(column.name):
         return column.is_flag or column.time_kind == "date" or not column.few
     return column.share(is_known_status) >= 0.5
+
+
+def _tells_cancellations(found: Assignment, column: Column) -> bool:
+    """Whether a column of a few words, under any name, calls some orders cancelled. A customer's
+    subscription or a product may be that too."""
+    if column.share(r"\D{2,40}") < 1 or column.n_distinct > MAX_LEVELS:
+        return False
+    is_property = any(is_attribute_of(column, found.get(role)) for role in ("user", "item"))
+    is_about_other = re.search(r"^(?!.*\b(order|basket|payment)\b)\w.* status$", column.phrase)
+    return column.text.str.contains(CANCELLED).any() and not is_property and not is_about_other

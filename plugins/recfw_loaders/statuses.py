@@ -7,9 +7,11 @@ import polars as pl
 from recfw_loaders.names import phrase_of
 from recfw_loaders.numbers import is_true
 
+_CANCEL = r"cancel|storn|annul|anul[ao]|batal|iptal|отмен|キャンセル|取消|취소"
+CANCELLED = rf"(?i)^(\w+[ _-])?\w{{0,2}}({_CANCEL})\w{{0,6}}$"  # as a whole cell
 # The ledger's reason for the statuses that each pattern finds.
 WITHDRAWN = {
-    "cancelled": r"cancel|void|storn|annul|anulad|trash|deleted",
+    "cancelled": rf"{_CANCEL}|void|trash|deleted",
     "refunded": r"refund|return|charge.?back|reversed|erstattet|rembours",
     "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|fehlgeschlagen",
     "not seen yet": r"plan.?to|to.?read|want.?to",
@@ -26,16 +28,19 @@ def is_known_status(status: str) -> bool:
     return bool(re.search("|".join([*WITHDRAWN.values(), GOING_AHEAD]), status.lower()))
 
 
+def is_flag_name(name: str) -> bool:
+    """Whether the name is the status, as in "Cancelled at", and the cells say if or when."""
+    return bool(re.fullmatch(r"(?!.*(status|type|reason)).*\b(cancel|refund)\b.*", phrase_of(name)))
+
+
 def withdrawal_reasons(column: pl.Series) -> pl.Series:
-    """Each row's reason to be dropped, or null. The column holds statuses, or under a name such as
-    "Cancelled at" a date or a flag."""
+    """Each row's reason to be dropped, or null."""
     distinct = column.drop_nulls().unique()
     text = distinct.cast(pl.String).str.strip_chars().str.to_lowercase()
-    phrase = phrase_of(column.name)
-    if re.search("cancel|refund", phrase) and "status" not in phrase:
+    if is_flag_name(column.name):
         happened = is_true(text) | text.str.contains(r"[1-9]\d*\D+\d")
         reason: pl.Expr = pl.when(happened).then(
-            pl.lit("cancelled" if "cancel" in phrase else "refunded")
+            pl.lit("cancelled" if "cancel" in phrase_of(column.name) else "refunded")
         )
     else:
         stands = text.str.contains(STILL_A_SALE)

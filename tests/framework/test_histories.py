@@ -150,9 +150,7 @@ def test_a_history_without_usable_events_replaces_the_stored_one_too(history):
         ]
 
 
-@pytest.mark.parametrize(
-    "mark", [{"quantity": -1}, {"quantity": 0}, {"event": "refund"}, {"event": "dislike"}]
-)
+@pytest.mark.parametrize("mark", [{"quantity": -1}, {"quantity": 0}, {"event": "refund"}])
 def test_an_added_return_is_no_event(mark):
     model = Pipeline("popular").fit(events("a,x b,x b,y"))
     model.histories.add([{"user": "a", "item": "y", **mark}])

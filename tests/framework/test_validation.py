@@ -104,7 +104,9 @@ def test_validation_takes_the_tests_threshold_cutoff_and_target_events():
 
 
 def test_target_events_are_the_only_hits():
-    train = events("u,a,view v,a,view v,b,purchase v,c,view w,b,view", "user,item,event")
+    train = events(
+        "u,a,view v,a,view v,b,purchase v,c,view w,b,view", "user,item,event", hide="all"
+    )
     test = events("u,b,view u,c,purchase", "user,item,event").frame()
     figures = [
         recfw.evaluate(Pipeline("popular"), train, test=test, k=1, target_events=targets).metrics

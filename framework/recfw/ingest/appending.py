@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from recfw.data.dataset import Dataset
+from recfw.data.event_types import is_of_kinds
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError, collecting_warnings
 from recfw.ingest.cleaning import clean
@@ -45,8 +46,11 @@ def append(
     with collecting_warnings() as warnings:
         new, settings = read_like(data, source, reading, items, users, options)
     old = as_log(data)
-    for column in ("timestamp", "event"):
-        if (column in old.rows) != (column in new.rows) and len(new.rows):
+    # Dislikes can be added to events without types, since they stay apart from them.
+    typed = new.rows.get_column("event", default=pl.Series(dtype=pl.String)).drop_nulls()
+    only_dislikes = len(typed) and is_of_kinds(typed.cast(pl.String), ["dislike"]).all()
+    for column in ("timestamp",) if only_dislikes else ("timestamp", "event"):
+        if (column in data.events) != (column in new.rows) and len(new.rows):
             raise RecfwError(
                 f"Only one of the two logs has a column for the {column}, so they cannot be "
                 f"joined; name it with --column {column}=NAME, or ignore it with {column}=none."
@@ -55,7 +59,7 @@ def append(
     stored, added = old.rows.with_columns(file=pl.lit(STORED), line=line), new.rows
     if not data.has_ratings and "rating" in added and added["rating"].n_unique() == 1:
         added = added.drop("rating")
-    if "weight" not in added and "event" in stored:
+    if "weight" not in added and "event" in data.events:
         stored = stored.drop("weight")  # worked out again from the event names
     added = added.with_columns(
         file=pl.col("file").cast(pl.String) if "file" in added else pl.lit("new")

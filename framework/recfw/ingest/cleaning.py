@@ -12,7 +12,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.event_types import is_return, is_sale
 from recfw.data.events import COLUMNS
 from recfw.data.ledger import Ledger
-from recfw.errors import RecfwError
+from recfw.errors import RecfwError, warn
 from recfw.ingest.encoding import factorize, mask_guest_user, vocabulary
 from recfw.ingest.listing import hiding_types, with_listing_rules
 from recfw.ingest.overlap import repeated_rows
@@ -27,6 +27,7 @@ from recfw.ingest.row_rules import (
 )
 from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
+MAX_UNTIMED = 0.05  # of the rows, before that is worth a warning
 # The reading options that later files inherit.
 INHERITED = (
     "columns",
@@ -65,8 +66,14 @@ def clean(log: Log, reading: Reading) -> Dataset:
             f"The data has no usable events ({causes or 'no rows'}); check the source."
         )
 
+    if (untimed := ledger.dropped.get("no time", 0)) > MAX_UNTIMED * ledger.read:
+        warn(
+            f"Dropped {untimed:,} of {ledger.read:,} rows, which have no time; to keep them, add "
+            "--column timestamp=none."
+        )
+
     columns = [column for column in COLUMNS if column in rows]
-    events, vocabularies = rows.select(columns), []
+    events, vocabularies = _without_unused_types(rows.select(columns)), []
     for ids, facts, table in ((users, USER_FACTS, log.users), (items, ITEM_FACTS, log.items)):
         known = vocabulary(ids, _attributes(rows, ids, facts), table, ids.name in log.caseless)
         if len(known) > len(ids):  # the table added ids, which shifts the indices
@@ -104,6 +111,13 @@ def _encoded(log: Log) -> list[tuple[pl.Series, Array]]:
     if "order" in log.rows or "price" in log.rows:
         user = mask_guest_user(users, user)
     return [(users, user), items]
+
+
+def _without_unused_types(events: pl.DataFrame) -> pl.DataFrame:
+    """Only the dislikes may have had a type."""
+    if "event" not in events or events["event"].count() or events.is_empty():
+        return events
+    return events.drop("event", *(["weight"] if (events["weight"] == 1).all() else []))
 
 
 def _guest_orders(rejects: pl.DataFrame) -> pl.DataFrame:

@@ -85,7 +85,7 @@ def _fees(data: Dataset, reading: Reading) -> pl.DataFrame:
             unknown = (one for one, index in zip(given, found, strict=True) if index < 0)
             warn(f"No item has the id {first_few(unknown)}, which was given as a fee.")
         return table[found[found >= 0]]
-    if "price" not in data.events or data.has_ratings and "quantity" not in data.events:
+    if "price" not in data.events or (data.has_ratings and "quantity" not in data.events):
         return table.clear()
     names = pl.all().str.to_lowercase().str.replace_all(r"[^\w&]+|_", " ").str.strip_chars()
     is_fee = pl.any_horizontal(names.str.contains(FEE_NAME) & ~names.str.contains(NOT_A_FEE))

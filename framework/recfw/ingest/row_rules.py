@@ -54,7 +54,8 @@ def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, li
             raise RecfwError("Weights need an event column; name one with --column event=NAME.")
         for name in reading.weights:
             require_event(rows["event"], name)
-    if "event" not in rows or ("weight" in rows and not reading.weights):
+    is_weighted = "weight" in rows and not reading.weights
+    if "event" not in rows or (is_weighted and not rows["weight"].has_nulls()):
         return rows, []
     weights = event_weights(rows["event"], reading.weights)
     if len(rows) <= SMALL_INPUT_SIZE:
@@ -63,6 +64,8 @@ def with_weights(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, li
         )
     else:
         weight = rows["event"].replace_strict(weights, default=1.0, return_dtype=pl.Float64)
+    if is_weighted:
+        return with_series(rows, [rows["weight"].fill_null(weight)]), []
     returns = names_of_kind(rows["event"], RETURN)
     shown = [f"{name} {value:g}" for name, value in weights.items() if name not in returns]
     return with_series(rows, [weight.alias("weight")]), [f"Event weights: {', '.join(shown[:12])}."]

@@ -82,16 +82,18 @@ class MemoryHistories:
         rows, _ = with_weights(rows, inherited_reading(self.info, {}))
         numbers = pl.int_range(len(rows), eager=True)
         usable, dropped = drop_unusable(rows.with_columns(user=numbers, item=numbers))
-        counted = usable["user"]
+        counted = numbers.is_in(usable["user"].implode())
+        columns = ["user", *(name for name in self.info.event_schema.columns if name in rows)]
         if (hidden := hiding_rows(dropped, self.info.settings)) is not None:
-            counted = pl.concat([counted, hidden["user"]])
-        rows = rows.select(
-            "user", *(name for name in self.info.event_schema.columns if name in rows)
-        )
+            hides = numbers.is_in(hidden["user"].implode())
+            counted |= hides
+            if (
+                "event" not in columns
+            ):  # a dislike keeps its type, though the model's events have none
+                rows, columns = rows.with_columns(pl.when(hides).then("event")), [*columns, "event"]
+        rows = rows.select(columns)
         # A return is kept for the next update only if the model's columns still show it as one.
-        rows = rows.filter(numbers.is_in(counted.implode()) | is_return(rows)).drop_nulls(
-            ["user", "item"]
-        )
+        rows = rows.filter(counted | is_return(rows)).drop_nulls(["user", "item"])
         if "timestamp" in self.info.event_schema and "timestamp" not in rows:
             latest = self.info.end
             if self.added is not None:

@@ -1,0 +1,124 @@
+"""Where no name says which column is the user or the item: a stand-in, or else a question."""
+
+from itertools import product
+
+import polars as pl
+
+from recfw import RecfwError
+from recfw.errors import first_few
+from recfw_loaders.assignment import Assignment
+from recfw_loaders.contents import Column, determines, is_attribute_of
+from recfw_loaders.id_columns import MIN_ROWS
+from recfw_loaders.names import is_attribute_name
+from recfw_loaders.questions import Choice, Question, naming
+from recfw_loaders.roles import ITEM_FACTS, MONEY
+
+ONE_PERSON = "me"  # the user of a personal export
+MAX_CANDIDATES = 4
+
+
+def settle_missing_ids(found: Assignment) -> None:
+    """Afterwards the user has a source, and so has the item unless the rows are whole orders."""
+    if not found.has("user") and found.has("session"):
+        found.sources["user"] = found.sources["session"]
+    missing = {
+        role: _candidates(found, role) for role in ("user", "item") if role not in found.sources
+    }
+    if missing and not (len(missing) == 1 and _settle(found, *next(iter(missing.items())))):
+        raise _question(found, missing)
+    if not found.has("user"):
+        found.sources["user"] = found.sources["order"] if found.has("order") else pl.lit(ONE_PERSON)
+        if found.has("order"):
+            found.notes.append("No customers are named, so each order counts as one.")
+    if not found.has("item"):
+        if found.reading.table_kind != "events":
+            raise RecfwError(
+                f"{found.sheet.name} has no item column; name it with --column item=NAME."
+            )
+        found.notes.append("No items are named, which is enough for segments and churn.")
+        found.sources |= {fact: [] for fact in ITEM_FACTS}
+
+
+def _settle(found: Assignment, role: str, candidates: list[Column]) -> bool:
+    """Orders may lack a role if nothing could fill it, and a log may have just one other id."""
+    if _can_lack(found, role):
+        if not candidates and found.sheet.named:
+            found.sources[role] = []
+    elif len(candidates) == 1 and candidates[0].phrase.endswith(" id") and not _has_money(found):
+        found.set(role, candidates[0], by_contents=True)
+    return role in found.sources
+
+
+def _has_money(found: Assignment) -> bool:
+    return any(map(found.has, ("price", *MONEY)))
+
+
+def _can_lack(found: Assignment, role: str) -> bool:
+    if role == "user":
+        return found.has("order")
+    return found.has("timestamp") and (_has_money(found) or found.has("order"))
+
+
+def _candidates(found: Assignment, role: str) -> list[Column]:
+    """The columns that could fill a role, the likeliest first."""
+    spare = [found.get(fact) for fact in ITEM_FACTS if role == "item" and fact != "seller"]
+    unnamed = [c for c in found.free if not c.scores and not is_attribute_name(c.name)]
+    columns = [*found.ranked(role, 1), *filter(None, spare), *unnamed]
+    columns = [c for c in columns if c.could_be_id and _fits(found, role, c)]
+    return sorted(
+        columns,
+        key=lambda c: (-c.score(role), not c.phrase.endswith("id"), c.is_scale, -c.n_distinct),
+    )[:MAX_CANDIDATES]
+
+
+def _fits(found: Assignment, role: str, column: Column) -> bool:
+    """An order has one customer. A user is no property of an item, nor the reverse."""
+    order, other = found.get("order"), found.get("item" if role == "user" else "user")
+    if role == "user" and order is not None and not determines(order, column):
+        return False
+    if len(column.cells) < MIN_ROWS:
+        return True
+    # Something that never comes twice is of no use to a recommender, and mostly numbers the rows.
+    is_new_each_time = (
+        column.is_unique and column.text.count() >= MIN_ROWS and not column.score(role)
+    )
+    if role == "item" and column.is_unique and _can_lack(found, role):
+        return False
+    is_property = is_attribute_of(column, other, MIN_ROWS)
+    return (
+        column.n_distinct > 2
+        and not (column.is_scale and not column.phrase.endswith("id"))
+        and not is_new_each_time
+        and not is_property
+    )
+
+
+def _question(found: Assignment, missing: dict[str, list[Column]]) -> Question:
+    sheet, names = found.sheet, {role: [c.name for c in some] for role, some in missing.items()}
+    # Without users, a file may be one person's own history.
+    if "user" in missing and (
+        found.has("order") or not any(c.score("user") for c in missing["user"])
+    ):
+        names["user"].append("none")
+    if "item" in missing and _can_lack(found, "item"):
+        names["item"].insert(sum(bool(column.score("item")) for column in missing["item"]), "none")
+    choices: list[Choice] = [
+        naming(**dict(zip(missing, chosen, strict=True)))
+        for chosen in product(*names.values())
+        if len(set(chosen)) == len(chosen)
+    ]
+    values = list(found.columns.values())[1:]
+    if (
+        "item" in missing
+        and len(values) > 1
+        and all(c.is_scale or c.is_flag or not c.few for c in values)
+    ):
+        shapes = ("users-by-items", "items-by-users")[: len(missing)]
+        choices = [*({"shape": shape} for shape in shapes), *choices]
+    role = next(iter(missing))
+    omitted = f" Not read, since its keys are data: {first_few(sheet.omitted)}."
+    return Question(
+        f"{sheet.name} has no {role} column among {first_few(sheet.cells.columns, 12)}; "
+        f"name it with --column {role}=NAME.{omitted if sheet.omitted else ''}",
+        choices,
+    )
