@@ -111,3 +111,35 @@ def released(page):
         text=True,
     )
     return None if shown.returncode else shown.stdout
+
+
+def case(name):
+    """A small file with invented rows, which shows one way in which a reader can go wrong."""
+    return str(ROOT / "tests" / "cases" / name)
+
+
+def read_text(text, name="log.csv", **settings):
+    return recfw.load(write(name, text), **settings)
+
+
+def counts(data):
+    """The numbers of events, users and items."""
+    summary = data.summary()
+    return summary["kept"], summary["users"], summary["items"]
+
+
+def revenue(data):
+    """Net of returns, and with the guests' orders."""
+    others = data.refunds()["spend"].sum() + data.guest_lines()["spend"].sum()
+    return round(data.spend.sum() + others, 2)
+
+
+def offered(source, **settings):
+    """The lines that recfw offers for an ambiguous source, each with the data set that it gives."""
+    with pytest.raises(recfw.AmbiguousReading) as caught:
+        recfw.load(source, **settings)
+    lines = str(caught.value).splitlines()[1:]
+    return {
+        line: recfw.load(source, **settings | reading)
+        for line, reading in zip(lines, caught.value.readings, strict=True)
+    }

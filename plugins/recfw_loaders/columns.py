@@ -1,7 +1,5 @@
 """Gives each column of a sheet its role, from its name, its contents and its relation to others."""
 
-import re
-
 from recfw import Reading, RecfwError
 from recfw.errors import first_few, warn
 from recfw_loaders.assignment import Assignment
@@ -9,7 +7,7 @@ from recfw_loaders.contents import Column, determines
 from recfw_loaders.id_columns import find_ids, find_unnamed_order
 from recfw_loaders.missing_ids import settle_missing_ids
 from recfw_loaders.money_columns import find_money
-from recfw_loaders.names import USABLE
+from recfw_loaders.names import CLEAR
 from recfw_loaders.numbered import name_by_contents
 from recfw_loaders.order_columns import on_first_lines
 from recfw_loaders.preset import Preset
@@ -86,41 +84,43 @@ def warn_of_unused(found: Assignment) -> None:
 
 
 def _looks_like(found: Assignment, column: Column) -> str | None:
+    """None also for a kind of column that the user has turned down."""
     refused = {role for role, name in found.reading.columns.items() if name.lower() == "none"}
-    if not column.few:
-        return None
-    user = found.get("user")
+    kinds = {
+        "a user": "user" not in refused and _is_like_a_user(found, column),
+        "a time": "timestamp" not in refused and _is_like_a_time(found, column),
+        "a status": "status" not in refused
+        and column.score("status")
+        and "status" in column.phrase,
+        "money": refused.isdisjoint(["price", "amount"]) and _is_like_money(column),
+    }
+    return next((kind for kind, is_like in kinds.items() if is_like and column.few), None)
+
+
+def _is_like_a_user(found: Assignment, column: Column) -> bool:
+    """A user's name or address adds nothing, and something that several users share may."""
     if (
-        column.score("user") >= LIKE_A_USER
-        and found.get("user")
-        and "user" not in refused
-        and column.could_be_id
+        column.score("user") < LIKE_A_USER
+        or not column.could_be_id
+        or not (user := found.get("user"))
     ):
-        # A user's name or address adds nothing, and something that several users share may.
-        is_alias = user is not None and determines(user, column) and determines(column, user)
-        return None if is_alias and column.n_distinct > 1 else "a user"
-    if "timestamp" not in refused and "never" not in column.phrase:
-        is_named = (
-            column.score("timestamp")
-            or not found.sheet.named
-            or not column.phrase.endswith(("id", "number"))
+        return False
+    return not (determines(user, column) and determines(column, user))
+
+
+def _is_like_a_time(found: Assignment, column: Column) -> bool:
+    score = column.score("timestamp")
+    if column.time_kind in ("date", "epoch"):
+        return "never" not in column.phrase and bool(
+            score or not column.phrase.endswith(("id", "number"))
         )
-        if column.time_kind in ("date", "epoch") and is_named:
-            return "a time"
-        if column.score("timestamp") > USABLE + 5 and not found.has("timestamp"):
-            return "a time"
-    if (
-        column.score("status")
-        and "status" not in refused
-        and not re.search("state$", column.phrase)
-    ):
-        return "a status"
-    is_money = any(map(column.score, ("money", "amount", "price", "discount")))
-    if (
-        is_money
-        and column.numbers is not None
-        and (column.numbers != 0).any()
-        and not refused & {"price", "amount"}
-    ):
-        return "money"
-    return None
+    return score >= CLEAR and not found.has("timestamp")
+
+
+def _is_like_money(column: Column) -> bool:
+    is_named = any(map(column.score, ("money", "amount", "price", "discount")))
+    return (
+        (is_named or column.has_currency_signs)
+        and (column.values != 0).any()
+        and not column.is_flag
+    )

@@ -26,11 +26,13 @@ FEW_CELLS = 60  # enough to tell what kind of value a column holds
 MARK_ROWS = 1_000
 NEARLY_ALL = 0.9
 MIN_EVIDENCE = 3  # rows, before the contents may overrule a name
+MIN_ROWS = 20  # with fewer, counts and shares say little
 MAX_LEVELS = 21  # of a rating scale, from -10 to 10
 EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?"  # from 1989 on, in any unit
 NUMBER = (
     r"[a-z]{0,3}[\W\d]*\d[\W\d]*[a-zł]{0,3}\.?|[\d.]+e[+-]?\d+|[\d.]+ (?:out of \d+ ?)?(?:stars?)?"
 )
+EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 TimeKind = Literal["date", "epoch", "clock", "count"]
 
 
@@ -127,6 +129,14 @@ class Column:
             return False
         levels = self.n_distinct if self.is_whole else self.n_distinct / 5
         return levels <= MAX_LEVELS and quantile(self.numbers.abs(), 0.98) <= 10
+
+    @property
+    def holds_emails(self) -> bool:
+        return self.share(EMAIL) >= NEARLY_ALL
+
+    @property
+    def has_currency_signs(self) -> bool:
+        return self.numbers is not None and self.share(".*[$€£¥₹].*") > 0.5
 
     @property
     def holds_event_types(self) -> bool:

@@ -45,7 +45,7 @@ def _is_before_discount(found: Assignment, paid: Column, discount: Column) -> bo
 
 def _role_of(found: Assignment, column: Column) -> str:
     in_money = "order_discount" if is_per_order(found, column) else "discount_amount"
-    if re.search("amount|value|total|dollar", column.phrase) or column.share(r".*[$€£¥₹].*"):
+    if re.search("amount|value|total|dollar", column.phrase) or column.has_currency_signs:
         return in_money
     if column.share(".*%.*"):
         return "discount_percent"

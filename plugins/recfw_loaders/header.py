@@ -13,7 +13,7 @@ from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.limits import MAX_TITLE_ROWS
 from recfw_loaders.names import is_known_name
 from recfw_loaders.preset import presets
-from recfw_loaders.sheet import Head, Sheet
+from recfw_loaders.sheet import HEAD_ROWS, Head, Sheet
 
 MAX_NAMES = 80  # the cells of a row that are looked up
 VALUE = (
@@ -67,8 +67,23 @@ def header_row(name: str, head: Head, reading: Reading) -> int | None:
         return None
     counts = []
     for row, width in zip(head, filled, strict=True):
-        cells = {cell for cell in row[:MAX_NAMES] if not re.fullmatch(VALUE, cell)}
-        counts.append(sum(is_known_name(cell) or normalize_name(cell) in keys for cell in cells))
+        words = {
+            (at, cell) for at, cell in enumerate(row[:MAX_NAMES]) if not re.fullmatch(VALUE, cell)
+        }
+        names = {(at, c) for at, c in words if is_known_name(c) or normalize_name(c) in keys}
+        # A value such as "Movie" comes again in its column, and a name only in a whole header.
+        again = (
+            Counter(
+                e
+                for other in head
+                if other != row
+                for e in names
+                if other[e[0] : e[0] + 1] == [e[1]]
+            )
+            if names
+            else {}
+        )
+        counts.append(len({cell for at, cell in names if again.get((at, cell), 0) < 2}))
         if counts[-1] > 1 and width == max(filled):
             break
     best = counts.index(max(counts))
@@ -117,7 +132,18 @@ def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -
     header = [*header, *[""] * cells.width][: cells.width]
     columns = list(zip(cells, header, _distinct(header), strict=True))[:width]
     cells = pl.DataFrame({name: column for column, cell, name in columns if cell or column.count()})
+    cells = _with_headings(cells) if any(header) and cells.width > 2 else cells
     return replace(sheet, cells=cells, lines=lines, named=True, overlong=overlong)
+
+
+def _with_headings(cells: pl.DataFrame) -> pl.DataFrame:
+    """A report may give each customer as a heading over their rows, in a column of its own."""
+    first, head = cells.columns[0], cells.head(HEAD_ROWS)
+    is_heading = head[first].is_not_null()
+    others = head.drop(first).select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    if not 2 <= is_heading.sum() < len(head) or others[0] or (others.filter(is_heading) > 2).any():
+        return cells
+    return cells.with_columns(pl.col(first).forward_fill())
 
 
 def _nonblank_rows(cells: pl.DataFrame) -> pl.Series:

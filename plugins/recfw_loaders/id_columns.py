@@ -1,22 +1,36 @@
 """Finds the columns that name things: the user, the item, the order and the session."""
 
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import NEARLY_ALL, Column, agreement, is_attribute_of
-from recfw_loaders.names import CLEAR, is_attribute_name
+from recfw_loaders.contents import (
+    MIN_ROWS,
+    NEARLY_ALL,
+    Column,
+    agreement,
+    determines,
+    is_attribute_of,
+)
+from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
 from recfw_loaders.roles import FACTS
 
 MAX_LINE_NUMBER = 200
-MIN_ROWS = 20  # with fewer, counts of distinct values say little
 MUCH_FINER = 3  # times as many distinct values
 
 
 def find_ids(found: Assignment) -> None:
-    found.choose("order", lambda column: column.score("order") > 70 or column.could_be_id)
+    # A till's short order numbers start again, so of two the finer one is the order.
+    orders = [c for c in found.ranked("order") if c.score("order") > 70 or c.could_be_id]
+    found.set("order", max(orders, key=lambda c: (c.score("order"), c.n_distinct), default=None))
     found.choose("session")
     found.choose("item", lambda column: _is_item(found, column))
     found.choose("user", lambda column: _is_user(found, column))
-    if found.has("user"):
+    if user := found.get("user"):
         found.choose("visitor")
+        if "visitor" not in found.sources and user.text.has_nulls():
+            found.set(
+                "visitor",
+                next((c for c in _other_users(found) if _fills_in(c, user)), None),
+                by_contents=True,
+            )
     item = found.get("item")
     found.choose("title", lambda column: _is_title(column, item))
     for fact in FACTS[1:]:
@@ -42,28 +56,37 @@ def find_unnamed_order(found: Assignment) -> None:
 
 def _is_user(found: Assignment, column: Column) -> bool:
     """A likely name may still stand for a ledger's account or the shop's own: one that goes with
-    the item, or that has far fewer values than another column which names people."""
+    the item, or that has far fewer values than another column which names the same rows' people."""
     if column.score("user") < CLEAR and not column.could_be_id:
         return False
-    others = [c for c in found.ranked("user") if c is not column and not c.score("visitor")]
+    others = [c for c in _other_users(found) if c is not column and c.few and not c.is_unique]
     if len(column.cells) < MIN_ROWS or not others:
         return True
-    is_coarse = any(
-        c.n_distinct > MUCH_FINER * column.n_distinct
-        and c.text.count() <= column.text.count() / NEARLY_ALL
-        for c in others
-    )
-    is_empty = not column.few and any(c.few for c in others)
-    return not (
-        is_coarse
-        or is_empty
-        or (column.n_distinct < MIN_ROWS and is_attribute_of(column, found.get("item"), MIN_ROWS))
-    )
+    has_both = (other.text.filter(column.text.is_not_null()) for other in others)
+    is_coarse = any(people.n_unique() > MUCH_FINER * column.n_distinct for people in has_both)
+    is_property = is_attribute_of(column, found.get("item"), MIN_ROWS)
+    return bool(column.few) and not is_coarse and not (is_property and column.n_distinct < MIN_ROWS)
+
+
+def _other_users(found: Assignment) -> list[Column]:
+    named = (c for c in found.free if c.score("user") > USABLE and not c.score("visitor"))
+    return sorted(named, key=lambda column: -column.score("user"))
+
+
+def _fills_in(column: Column, user: Column) -> bool:
+    """Whether it is another name for the users, which guests have too, each their own."""
+    guests = column.text.filter(user.text.is_null()).drop_nulls()
+    is_alias = determines(user, column) and determines(column, user)
+    is_placeholder = len(guests) >= MIN_ROWS and guests.unique_counts().max() > len(guests) / 2  # type: ignore[operator]
+    return bool(len(guests)) and is_alias and not is_placeholder and column.score("user") >= CLEAR
 
 
 def _is_item(found: Assignment, column: Column) -> bool:
     if column.score("item") < CLEAR:
         return column.could_be_id
+    is_row_number = len(column.cells) >= MIN_ROWS and column.n_distinct == len(column.cells)
+    if is_row_number and any(c.few and not c.is_unique for c in found.ranked("item", CLEAR)):
+        return False
     # "Item #" may number the lines of an order, and the titles then tell.
     titles = [other for other in found.ranked("title") if other is not column]
     if not titles or not column.phrase.endswith("number") or column.numbers is None:

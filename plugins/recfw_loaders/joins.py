@@ -67,7 +67,8 @@ def content_of(sheet: Sheet, reading: Reading) -> str:
         return "events"
     if item:
         return "lines" if order and not (stem_of(sheet) == "item" and is_key(item)) else "items"
-    if user and (order or not is_key(user)):
+    has_user_key = any(is_key(c) for c in sample.columns if name_scores(c).get("user", 0) >= CLEAR)
+    if user and (order or not (has_user_key or is_key(user))):
         return "orders"
     return "users" if user else "other"
 

@@ -7,11 +7,10 @@ import polars as pl
 from recfw import RecfwError
 from recfw.errors import first_few
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import Column, determines, is_attribute_of
-from recfw_loaders.id_columns import MIN_ROWS
+from recfw_loaders.contents import MIN_ROWS, Column, determines, is_attribute_of
 from recfw_loaders.names import is_attribute_name
 from recfw_loaders.questions import Choice, Question, naming
-from recfw_loaders.roles import ITEM_FACTS, MONEY
+from recfw_loaders.roles import ITEM_FACTS
 
 ONE_PERSON = "me"  # the user of a personal export
 MAX_CANDIDATES = 4
@@ -50,7 +49,7 @@ def _settle(found: Assignment, role: str, candidates: list[Column]) -> bool:
 
 
 def _has_money(found: Assignment) -> bool:
-    return any(map(found.has, ("price", *MONEY)))
+    return any(map(found.has, ("price", "amount", "order_amount")))
 
 
 def _can_lack(found: Assignment, role: str) -> bool:
@@ -67,7 +66,13 @@ def _candidates(found: Assignment, role: str) -> list[Column]:
     columns = [c for c in columns if c.could_be_id and _fits(found, role, c)]
     return sorted(
         columns,
-        key=lambda c: (-c.score(role), not c.phrase.endswith("id"), c.is_scale, -c.n_distinct),
+        key=lambda c: (
+            role == "user" and not c.holds_emails,
+            -c.score(role),
+            not c.phrase.endswith("id"),
+            c.is_scale,
+            -c.n_distinct,
+        ),
     )[:MAX_CANDIDATES]
 
 

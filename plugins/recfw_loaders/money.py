@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from recfw.errors import warn
+from recfw.toolkit import mark_rejected
 from recfw_loaders.roles import MONEY
 
 price, amount = pl.col("price"), pl.col("amount")
@@ -31,6 +33,8 @@ def with_net_prices(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(price - off)
     if "order_discount" in rows:
         rows = _with_order_discounts(rows, order, units)
+    if "refund" in rows:
+        rows = _without_refunded(rows, units)
     return rows.drop(MONEY, strict=False)
 
 
@@ -56,6 +60,21 @@ def _with_order_discounts(rows: pl.DataFrame, order: list[str], units: pl.Expr) 
     if "order_amount" in rows:  # a discount on the postage leaves the lines' subtotal as it is
         off = pl.min_horizontal(off, value - _of_order("order_amount", order))
     return rows.with_columns(price * (1 - off / value).fill_nan(1).clip(0, 1))
+
+
+def _without_refunded(rows: pl.DataFrame, units: pl.Expr) -> pl.DataFrame:
+    """Marks the orders that were paid back in full. Which lines a smaller refund was for is
+    unknown."""
+    paid, refund = price * units, _size("refund")
+    if "order" in rows:
+        has_order = pl.col("order").is_not_null()
+        paid = pl.when(has_order).then(paid.sum().over("order")).otherwise(paid)
+        refund = pl.when(has_order).then(refund.max().over("order")).otherwise(refund)
+    is_sale = pl.col("quantity").fill_null(1) > 0 if "quantity" in rows else True
+    refunds = rows.select(some=(refund > 0) & is_sale, whole=refund >= paid - 0.01)
+    if partial := (refunds["some"] & ~refunds["whole"]).sum():
+        warn(f"{partial:,} rows are of orders that were refunded in part, and count in full.")
+    return mark_rejected(rows, refunds["some"] & refunds["whole"], "refunded")
 
 
 def _of_order(role: str, order: list[str]) -> pl.Expr:

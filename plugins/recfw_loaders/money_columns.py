@@ -1,19 +1,23 @@
 """Finds the quantity and the money, and tells a unit price from a line's or an order's total."""
 
+import re
 from itertools import product
 
 import polars as pl
 
 from recfw.errors import warn
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import MIN_EVIDENCE, Column, share_equal
+from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, share_equal
 from recfw_loaders.discount_columns import find_discounts
-from recfw_loaders.lexicon import words_of
+from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
 from recfw_loaders.numbers import quantile, share_true
 from recfw_loaders.order_columns import is_per_order
 
 NEARLY_ALL = 0.95
+PLAIN_NAMES = ("price", "unitprice")
+FEE_WORDS = {"fee", "fees", "commission", "gebuhr"}
+NOT_A_PRICE = "extra|cost|discount|refund|later"
 MAX_UNNAMED = 10  # columns of numbers in which a product is looked for
 
 
@@ -26,34 +30,72 @@ def find_money(found: Assignment) -> None:
     if not any(map(found.has, ("price", "amount", "order_amount"))):
         _find_product(found)
     find_discounts(found)
+    if any(map(found.has, ("price", "amount", "order_amount"))):
+        found.choose("refund", lambda column: column.numbers is not None and not column.is_flag)
     _explain_totals(found)
 
 
 def _choose_price(found: Assignment) -> None:
+    # A plain name over unreadable cells must give an error, and no silence.
     price = found.best(
-        "price", lambda column: column.score("price") >= 75 or column.numbers is not None
+        "price", lambda c: c.numbers is not None or normalize_name(c.name) in PLAIN_NAMES
     )
     is_sales = price or found.has("quantity") or found.has("order") or not found.has("item")
     amounts = [
         column
-        for column in found.ranked("amount", USABLE + (not is_sales))
-        if column.numbers is not None and column is not price
+        for column in found.ranked("amount", USABLE if is_sales else USABLE + 1)
+        if column.numbers is not None and column is not price and not _is_payout(found, column)
     ]
     if "quantity" not in found.sources:
         found.set("quantity", _unnamed_quantity(found, price, amounts), by_contents=True)
-    amount = found.best("amount", lambda column: column in amounts)
-    if amount and (price is None or _is_net_total(found, amount, price)):
-        found.explained.update([price.name] if price else [])
-        role = "order_amount" if is_per_order(found, amount) else "amount"
-        is_unit = role == "amount" and amount.score("amount") < 80 and _is_unit_price(found, amount)
-        found.set(
-            "price" if is_unit else role,
-            amount,
-            by_contents=bool(price or is_unit or role != "amount"),
-        )
+    amounts = [column for column in amounts if column is not found.get("quantity")]
+    of_lines = [column for column in amounts if not is_per_order(found, column)]
+    if price is None and not of_lines and (price := _unnamed_price(found)):
+        found.set("price", price, by_contents=True)
+    elif price and (net := next((c for c in of_lines[:1] if _is_net_total(found, c, price)), None)):
+        found.explained.add(price.name)
+        found.set("amount", net, by_contents=True)
     elif price:
         is_total = "unit" not in price.phrase and _is_unit_price(found, price) is False
         found.set("amount" if is_total else "price", price, by_contents=is_total)
+    elif amount := found.best("amount", lambda column: column in of_lines):
+        is_unit = amount.score("amount") < 80 and bool(_is_unit_price(found, amount))
+        found.set("price" if is_unit else "amount", amount, by_contents=is_unit)
+    else:
+        found.set("order_amount", next(iter(amounts), None), by_contents=True)
+
+
+def _is_payout(found: Assignment, column: Column) -> bool:
+    """Whether a "net" is what the shop receives after a platform's fee, rather than what was
+    paid."""
+    fees = [c for c in found.free if FEE_WORDS & set(words_of(c.name)) and c.values.abs().sum()]
+    return "net" in column.phrase and any(
+        share_equal(column.values.abs() + fee.values.abs(), other.values) >= 0.8
+        for fee, other in product(fees, found.free)
+        if other is not column and (other.score("amount") or other.score("price"))
+    )
+
+
+def _unnamed_price(found: Assignment) -> Column | None:
+    """Money that goes with the item and not with the quantity, in a sale."""
+    if not found.has("quantity"):
+        return None
+    is_money = (
+        column
+        for column in found.free
+        if (column.has_currency_signs or "sales" in column.phrase)
+        and not re.search(NOT_A_PRICE, column.phrase)
+    )
+    return next(
+        (
+            c
+            for c in is_money
+            if _is_unit_price(found, c)
+            and c.n_distinct > MIN_EVIDENCE
+            and not is_per_order(found, c)
+        ),
+        None,
+    )
 
 
 def _unnamed_quantity(
@@ -112,7 +154,7 @@ def _is_product(total: Column, count: Column, price: Column) -> bool:
 def _is_net_total(found: Assignment, amount: Column, price: Column) -> bool:
     """Whether a total is what the line really cost, where quantity times price is something
     else."""
-    if price.numbers is None or is_per_order(found, amount):
+    if price.numbers is None:
         return False
     total, listed = amount.values.abs(), (price.numbers * found.quantities).abs()
     equal = share_equal(total, listed)
@@ -144,11 +186,14 @@ def _is_unit_price(found: Assignment, column: Column) -> bool | None:
         pl.col("n").abs() > 0.1
     )
     slope = steps["money"] / steps["n"]
-    if len(slope) < MIN_EVIDENCE:
-        return None
-    if share_true(slope.abs() < 0.25) > 0.7:
-        return True
-    return False if share_true((slope - 1).abs() < 0.25) > 0.6 else None
+    for is_unit, miss in ((True, slope.abs()), (False, (slope - 1).abs())):
+        is_exact = len(miss) >= MIN_EVIDENCE and (miss < 0.02).all()
+        # Discounts and changes of price blur it, so more lines are needed then.
+        if is_exact or (
+            len(miss) >= MIN_ROWS and quantile(miss) < 0.25 and quantile(miss, 0.65) < 0.5
+        ):
+            return is_unit
+    return None
 
 
 def _explain_totals(found: Assignment) -> None:

@@ -21,13 +21,15 @@ RULES: dict[str, dict[str, int]] = {
         f"^(user )+{_ID}$": 80,
         f"^(user )?visitor {_ID}$": 75,
         f"(never|later|seller|staff|admin|extra|payment|by) .*user {_ID}$": 30,
-        f"user {_ID}$": 72,
-        "^(user |holder |order )?email( address| id)?$": 70,
+        f"(user|visitor) {_ID}$": 72,
+        f"^holder holder {_ID}$": 62,  # a loyalty card
+        "^(user |holder |order |basket )?email( address| id)?$": 70,
         "^(user|visitor)$": 65,
         "^user (full )?name$": 58,
         "^(user )?device id$": 55,
         r"^(user )?phone( number)?$|^user name \w+$": 50,
-        f"(holder|user)( {_ID}| name)?$|email$|^full name$": 40,
+        f"(holder|user)( {_ID}| name)?$|\\bemail\\b|^full name$": 40,
+        "^name$": 30,
     },
     "visitor": {f"visitor {_ID}$": 80, "^(user )?device id$": 70},
     "item": {
@@ -36,7 +38,7 @@ RULES: dict[str, dict[str, int]] = {
         f"(^|item ){_ID} item$|sku( {_ID}| 1[03])?$": 76,
         f"variant {_ID}$": 74,
         f"item {_ID}( gross)?$": 72,
-        "^item( basket)?$": 65,
+        "^item( basket| thing)?$|^thing item$": 65,
         "(^|line |thing )item (name|title)$": 58,
         "^title$": 56,
         f"^artist {_ID}$|item (name|title|description)$": 55,
@@ -110,6 +112,7 @@ RULES: dict[str, dict[str, int]] = {
         "^(event )?value$": 50,
         "^price( dollar)?$|^dollar$|^sales price$": 0,
         "^total$": 69,
+        "^(net|gross)$": 58,
         f"^((basket|total) )*{_MONEY}( {_MONEY}| basket)*$": 72,
         "^total cost$|^payment (amount|value)$": 55,
         "(amount|sales)$|^amount (?!.*(id|number)$)": 45,
@@ -118,6 +121,7 @@ RULES: dict[str, dict[str, int]] = {
         r"discount.* (id|name|type|status|description)$|extra|refund": 0,
         r"\bdiscount\b": 70,
     },
+    "refund": {f"^(order |total |amount )?refund( {_MONEY})*$": 70},
     "status": {
         "^((order|basket|payment|financial|line|item|sales|fulfillment|later|extra|refund) )*"
         "(status|state)$": 70,
@@ -134,11 +138,14 @@ RULES: dict[str, dict[str, int]] = {
     "timezone": {"^time zone$": 70},
     "position": {"^position$": 70},
     # The rest are never used, and only warned about.
-    "money": {rf"(^| )({_MONEY}|extra|cost)( dollar)?$|^discount": 40},
+    "money": {
+        rf"\b(id|number|name|type|status|rate|percent|count|quantity|weight)$|{_TIME}": 0,
+        rf"\b({_MONEY}|extra|cost|discount|refund)\b": 40,
+    },
     "currency": {"^currency( id)?$": 40},
 }
 _ATTRIBUTES = (
-    r"\b(city|state|region|country|zip|postal|address|gender|sex|age|store|branch|channel|method"
+    r"\b(city|state|region|country|zip|postal|address|gender|sex|age|store|branch|channel|method|server|table|plz|ort|\w*adress\w*"
     r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note)s?\b"
 )
 _CONTAINERS = {"item", "order", "basket", "event", "line", "data", "properties", "ecommerce"}

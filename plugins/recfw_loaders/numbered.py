@@ -2,14 +2,13 @@
 
 from recfw.errors import first_few
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import NEARLY_ALL, Column, is_attribute_of
-from recfw_loaders.id_columns import MIN_ROWS
+from recfw_loaders.contents import EMAIL, MIN_ROWS, NEARLY_ALL, Column, is_attribute_of
 from recfw_loaders.item_lists import entry_pattern
 from recfw_loaders.numbers import share_true
 from recfw_loaders.questions import Choice, Question, naming
 
 # Ids that tell their role: addresses and Amazon's reviewers; ASINs and ISBNs.
-ID_PATTERNS = {"user": r"[^@\s]+@[^@\s]+\.\w+|A[0-9A-Z]{11,27}", "item": r"B[0-9A-Z]{9}|\d{9}[\dX]"}
+ID_PATTERNS = {"user": rf"{EMAIL}|A[0-9A-Z]{{11,27}}", "item": r"B[0-9A-Z]{9}|\d{9}[\dX]"}
 Roles = dict[str, Column | None]
 
 

@@ -6,7 +6,7 @@ ITEM_FACTS = ("title", "category", "brand", "seller")
 FACTS = (*ITEM_FACTS, "country")
 # These end up in `price`, the net price of one unit.
 DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent", "order_discount")
-MONEY = ("amount", "order_amount", *DISCOUNTS)
+MONEY = ("amount", "order_amount", *DISCOUNTS, "refund")
 # And these in `timestamp`.
 TIME_PARTS = ("time_of_day", "timezone", "month", "year")
 ROLES = (

@@ -51,7 +51,7 @@ def shape_of(table: Table, reading: Reading) -> str:
     if not rows:
         return "rows"
     if at is None:
-        return _shape_of_lists(table.name, rows, reading) if _is_ragged(rows, reading) else "rows"
+        return _shape_of_lists(table.name, rows) if _is_ragged(rows, reading) else "rows"
     if "item" in reading.columns and not reading.inherits:
         return "rows"
     return _shape_under_header(trimmed(head[at]), rows)
@@ -120,28 +120,23 @@ def _is_ragged(rows: Head, reading: Reading) -> bool:
     return is_varied and len(lengths) > (2 if "item" in reading.columns or min(lengths) > 1 else 1)
 
 
-def _shape_of_lists(name: str, rows: Head, reading: Reading) -> str:
+def _shape_of_lists(name: str, rows: Head) -> str:
     rows = without_titles(rows)
     firsts = [row[0].rstrip(":") for row in rows]
-    others = {cell for row in rows for cell in row[1:]}
+    others, is_unique = {cell for row in rows for cell in row[1:]}, len(set(firsts)) == len(firsts)
     if all(first.isdecimal() for first in firsts):
-        if all(int(first) == len(row) - 1 for first, row in zip(firsts, rows, strict=True)):
-            return "baskets"  # each line starts with its length
-        start = int(firsts[0])
-        if list(map(int, firsts)) == list(range(start, start + len(rows))):
+        numbers = list(map(int, firsts))
+        if numbers == list(range(numbers[0], numbers[0] + len(rows))):
             return "user-then-items"
-    elif (
-        len(set(firsts)) < len(firsts) and sum(first in others for first in firsts) >= len(rows) / 2
-    ):
+        if numbers == [len(row) - 1 for row in rows]:  # each line starts with its length
+            return "baskets"
+    elif not is_unique and sum(first in others for first in firsts) >= len(rows) / 2:
         return "baskets"
     shapes = ["user-then-items", "baskets"]
     raise Question(
         f"The lines of {name} differ in length, so each may be a user and then their items, or a "
         "basket.",
-        [
-            {"shape": shape}
-            for shape in (shapes if len(set(firsts)) == len(firsts) else shapes[::-1])
-        ],
+        [{"shape": shape} for shape in (shapes if is_unique else shapes[::-1])],
     )
 
 

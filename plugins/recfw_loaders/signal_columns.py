@@ -5,8 +5,7 @@ import re
 import polars as pl
 
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import MAX_LEVELS, Column, is_attribute_of
-from recfw_loaders.id_columns import MIN_ROWS
+from recfw_loaders.contents import MAX_LEVELS, MIN_ROWS, Column, is_attribute_of
 from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.names import CLEAR, USABLE
 from recfw_loaders.roles import MONEY
@@ -43,7 +42,7 @@ def find_weight_and_flags(found: Assignment) -> None:
     # In an order export, `weight` is what the parcel weighs.
     if not has_totals and (found.has("event") or not found.has("price")):
         found.choose("weight", lambda column: _is_weight(found, column))
-    flags = [column.name for column in found.ranked("label") if column.is_flag]
+    flags = [column.name for column in found.ranked("label") if _is_label(column)]
     if flags and not (has_totals or any(map(found.has, ("order", "rating", "event")))):
         found.sources["label"] = flags
     if "status" not in found.sources:
@@ -56,6 +55,11 @@ def find_weight_and_flags(found: Assignment) -> None:
         found.sources["status"] = [column.name for column in statuses]
     if found.has("session") and not found.has("timestamp"):
         found.choose("position")
+
+
+def _is_label(column: Column) -> bool:
+    """A row that was not booked or carted was still a visit."""
+    return column.is_flag and ("basket" not in column.phrase or "purchase" in column.name.lower())
 
 
 def _is_weight(found: Assignment, column: Column) -> bool:

@@ -6,8 +6,7 @@ import polars as pl
 
 from recfw import Reading, RecfwError
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import Column, is_attribute_of
-from recfw_loaders.id_columns import MIN_ROWS
+from recfw_loaders.contents import MIN_ROWS, Column, is_attribute_of
 from recfw_loaders.names import CLEAR, USABLE
 from recfw_loaders.numbers import share_true
 from recfw_loaders.times import parse_times

@@ -66,7 +66,9 @@ def clean(log: Log, reading: Reading) -> Dataset:
             f"The data has no usable events ({causes or 'no rows'}); check the source."
         )
 
-    if (untimed := ledger.dropped.get("no time", 0)) > MAX_UNTIMED * ledger.read:
+    if (
+        untimed := ledger.dropped.get("no time", 0)
+    ) > MAX_UNTIMED * ledger.read and not reading.inherits:
         warn(
             f"Dropped {untimed:,} of {ledger.read:,} rows, which have no time; to keep them, add "
             "--column timestamp=none."

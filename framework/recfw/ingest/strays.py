@@ -55,6 +55,16 @@ def with_unrated(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, fl
     elif rating.min() == -1 and (rating >= 4).any() and not rating.is_between(-1, 0, "none").any():
         marker = -1.0
     else:
+        if (
+            not reading.inherits
+            and rating.min() == 0
+            and rating.max() in (5, 10)
+            and (rating % 1 == 0).all()
+        ):
+            warn(
+                "Many sites write 0 for no rating. If this one does, add --unrated 0, and else "
+                "--unrated none."
+            )
         return rows, None
     return with_series(rows, [rating.set((rating == marker).fill_null(False), None)]), marker
 
