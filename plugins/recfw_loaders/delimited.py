@@ -158,7 +158,11 @@ def _separator(name: str, sample: str, may_be_spaces: bool) -> str:
 
 def _is_header(line: str, separator: str) -> bool:
     cells = line.split(separator, MAX_COLUMNS)
-    return len(cells) > 1 and len({cell for cell in cells if is_known_name(cell.strip(' "'))}) > 1
+    return (
+        len(cells) > 1
+        and len({cell for cell in cells if is_known_name(cell.strip(' "')) or cell.lower() == "id"})
+        > 1
+    )
 
 
 def _is_spaced(lines: list[str]) -> bool:

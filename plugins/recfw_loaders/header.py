@@ -9,9 +9,9 @@ from itertools import zip_longest
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.lexicon import normalize_name
+from recfw_loaders.lexicon import RARE, normalize_name
 from recfw_loaders.limits import MAX_TITLE_ROWS
-from recfw_loaders.names import is_known_name
+from recfw_loaders.names import is_known_name, name_scores
 from recfw_loaders.preset import presets
 from recfw_loaders.sheet import HEAD_ROWS, Head, Sheet
 
@@ -56,7 +56,7 @@ def preset_by_cells(head: Head, reading: Reading) -> str | None:
 
 
 def header_row(name: str, head: Head, reading: Reading) -> int | None:
-    """The first row with the most known column names. Ids can be such names too, so one name
+    """The first row whose names suggest the most roles. Ids can be such names too, so one name
     counts only in the first row that is not much narrower than the rest. So do words above numbers.
     """
     named = {cell for preset in presets(reading).values() for cell in preset.signature}
@@ -65,25 +65,12 @@ def header_row(name: str, head: Head, reading: Reading) -> int | None:
     filled = [sum(map(bool, row)) for row in head]
     if not any(filled):
         return None
+    # A value such as "Movie" comes again in other rows, and a name only in a repeated header.
+    rows_with = Counter(cell for row in set(map(tuple, head)) for cell in set(row[:MAX_NAMES]))
     counts = []
     for row, width in zip(head, filled, strict=True):
-        words = {
-            (at, cell) for at, cell in enumerate(row[:MAX_NAMES]) if not re.fullmatch(VALUE, cell)
-        }
-        names = {(at, c) for at, c in words if is_known_name(c) or normalize_name(c) in keys}
-        # A value such as "Movie" comes again in its column, and a name only in a whole header.
-        again = (
-            Counter(
-                e
-                for other in head
-                if other != row
-                for e in names
-                if other[e[0] : e[0] + 1] == [e[1]]
-            )
-            if names
-            else {}
-        )
-        counts.append(len({cell for at, cell in names if again.get((at, cell), 0) < 2}))
+        words = (c for c in row[:MAX_NAMES] if rows_with[c] <= 2 and not re.fullmatch(VALUE, c))
+        counts.append(len({_role_of(word, keys) for word in words} - {None}))
         if counts[-1] > 1 and width == max(filled):
             break
     best = counts.index(max(counts))
@@ -95,8 +82,25 @@ def header_row(name: str, head: Head, reading: Reading) -> int | None:
             )
         return best
     first = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
+    words = [cell for cell in head[first][:MAX_NAMES] if not re.fullmatch(VALUE, cell)]
+    is_named = any(_role_of(word, keys) and word.lower() not in RARE for word in words)
+    is_named &= all(rows_with[word] == 1 for word in words)
     below = [row for row in head[first + 1 :] if any(row)]
-    return first if counts[first] or _differs(head[first], below) else None
+    return first if is_named or _differs(head[first], below) else None
+
+
+def _role_of(cell: str, keys: set[str]) -> str | None:
+    """The role that a cell names, if it is surely a name. One of `keys` counts as a role of its
+    own."""
+    if (key := normalize_name(cell)) in keys or key in ("id", "name"):
+        return key
+    return max(scores := name_scores(cell), key=scores.__getitem__) if is_known_name(cell) else None
+
+
+def numbered_share(names: list[str]) -> float:
+    """The share of the names that are one word with a number after it."""
+    stems = Counter(m[1] for name in names if (m := re.fullmatch(r"(\D*)\d+", name)))
+    return max(stems.values(), default=0) / len(names) if len(names) > 1 else 0
 
 
 def _differs(row: list[str], below: Head) -> bool:
@@ -108,6 +112,16 @@ def _differs(row: list[str], below: Head) -> bool:
         return True
     if any(re.fullmatch(VALUE, cell) for cell in cells if cell):
         return False
+    numbers = [re.sub(r"\D", "", cell) for cell in cells[1:]]
+    is_counted = any(
+        numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1, 2)
+    )
+    if (
+        is_counted
+        and numbered_share(cells[1:]) == 1
+        and not any(set(cells) & set(other) for other in below)
+    ):
+        return True  # as in "Item 1, Item 2"
     for column in zip_longest(*below, fillvalue=""):
         values = [cell for cell in column if cell]
         if values and sum(bool(re.fullmatch(VALUE, cell)) for cell in values) > 0.9 * len(values):

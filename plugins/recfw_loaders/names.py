@@ -8,6 +8,7 @@ from recfw_loaders.lexicon import RARE, normalize_name, standard_phrase, standar
 
 USABLE = 50  # a name with a lower score is only ever offered, or warned about
 CLEAR = 60  # a name from this score up needs no support from the contents
+MAX_NAME_LENGTH = 60
 _ID = "(id|number)"
 _OWN = "(order|basket|event|review|rating|sales|play|session|item|line)"
 _TIME = r"\b(timestamp|date|time|day|week|at|on|when)\b"
@@ -178,12 +179,9 @@ def phrase_of(name: str) -> str:
 
 def is_known_name(name: str) -> bool:
     """Whether a cell is surely a column's name, being made of known words alone."""
-    if len(name) > 60 or not (words := words_of(name)):
+    if len(name) > MAX_NAME_LENGTH or None in map(standard_word, words_of(name)):
         return False
-    known = all(standard_word(word) is not None for word in words)
-    return known and (
-        max(name_scores(name).values(), default=0) >= USABLE or words in (("id",), ("name",))
-    )
+    return max(name_scores(name).values(), default=0) >= USABLE
 
 
 def is_attribute_name(name: str) -> bool:

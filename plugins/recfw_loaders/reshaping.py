@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.header import header_row, trimmed
 from recfw_loaders.names import USABLE, name_scores
 from recfw_loaders.numbers import BLANKS, FALSE, TRUE, parse_numbers, share_true
-from recfw_loaders.shapes import without_titles
+from recfw_loaders.shapes import header_of, without_titles
 from recfw_loaders.sheet import Sheet, Table
 
 NO_RATING = (99, 999, -99, -999, -9, -1, 0)  # the numbers that fill a matrix's empty cells
@@ -19,10 +18,8 @@ cells, cell = pl.col("cells"), pl.col("cell")
 
 def reshaped(table: Table, shape: str, reading: Reading) -> Sheet:
     """The events of a table in any shape but "rows"."""
-    head = table.head
-    is_named = isinstance(table, Sheet) and table.named
-    at = 0 if is_named else header_row(table.name, head, reading)
-    start = len(head) - len(without_titles(head)) if at is None else at + 1
+    header, start = header_of(table, reading)
+    start = start or len(table.head) - len(without_titles(table.head))
     lists = table.as_lists().slice(start)
     entries = lists.with_columns(column=pl.int_ranges(cells.list.len(), dtype=pl.Int32))
     entries = entries.explode("cells", "column").select(
@@ -37,7 +34,7 @@ def reshaped(table: Table, shape: str, reading: Reading) -> Sheet:
     elif shape == "baskets":
         events = _baskets(entries)
     else:
-        events = _unpivoted(entries, None if at is None else trimmed(head[at]), shape, reading)
+        events = _unpivoted(entries, header, shape, reading)
     columns = [name for name in ("user", "item", "order", "rating", "weight") if name in events]
     separator = getattr(table, "separator", "")
     return Sheet(

@@ -5,117 +5,106 @@ from collections import Counter
 
 from recfw import Reading
 from recfw_loaders.dates import LOOKS_LIKE_DATE
-from recfw_loaders.header import VALUE, header_row, preset_by_cells, trimmed
+from recfw_loaders.header import VALUE, header_row, numbered_share, preset_by_cells, trimmed
 from recfw_loaders.names import CLEAR, USABLE, is_known_name, name_scores, phrase_of
 from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Head, Sheet, Table
 
-NUMBER = r"(?i)[+-]?\d*[.,]?\d+|true|false|t|f|y|n|yes|no|\?|na|nan|"
+MATRIX_CELL = r"(?i)[+-]?\d*[.,]?\d+|true|false|t|f|y|n|x|yes|no|\?|na|nan|"
 MAX_LEVELS = 25
+MANY_COLUMNS = 100  # among as many titles, some will look like the name of a role
 
 
-def names_its_items(table: Table, reading: Reading) -> bool:
-    """Whether a header or a preset shows which column holds the items."""
+def header_of(table: Table, reading: Reading) -> tuple[list[str] | None, int]:
+    """The header, if there is one, and the number of rows up to and with it."""
     if isinstance(table, Sheet) and table.named:
-        header, head = table.cells.columns, []
-    else:
-        head = table.head
-        if (at := header_row(table.name, head, reading)) is None:
-            return preset_by_cells(head, reading) is not None
-        header = head[at]
-    if _numbered(header[1:]) > 0.5:  # as in "Items, Item 1, Item 2"
+        return table.cells.columns, 1
+    at = header_row(table.name, head := table.head, reading)
+    return (None, 0) if at is None else (trimmed(head[at]), at + 1)
+
+
+def is_plain(table: Table, reading: Reading) -> bool:
+    """Whether a header or a preset shows that each row is an event or an order."""
+    if (header := header_of(table, reading)[0]) is None:
+        return preset_by_cells(table.head, reading) is not None
+    if numbered_share(header[1:]) > 0.5:  # as in "Items, Item 1, Item 2"
         return False
-    scores = [name_scores(name) for name in header if is_known_name(name) or len(header) < 100]
-    has_item = any(score.get("item", 0) >= CLEAR for score in scores[1:] or scores)
-    has_owner = any(
-        s.get(role, 0) >= USABLE for s in scores for role in ("user", "session", "order")
-    )
-    return (
-        (has_item or name_scores(header[0]).get("item", 0) >= CLEAR) and has_owner
-        if header
-        else False
+    names = [name for name in header if len(header) < MANY_COLUMNS or is_known_name(name)]
+    has_owner = any(map(_names_an_owner, names))
+    return has_owner and any(
+        name_scores(n).get(role, 0) >= CLEAR for n in names for role in ("item", "timestamp")
     )
 
 
 def shape_of(table: Table, reading: Reading) -> str:
     """One of the shapes of `Reading`. Raises a `Question` if the lines could be lists of two
     kinds."""
-    is_given = reading.shape and not reading.inherits
-    if not is_given and names_its_items(table, reading):
+    if (reading.inherits or not reading.shape) and is_plain(table, reading):
         return "rows"
     if reading.shape:
         return reading.shape
-    head = table.head
-    at = 0 if isinstance(table, Sheet) and table.named else header_row(table.name, head, reading)
-    rows = [trimmed(row) for row in head[0 if at is None else at + 1 :] if any(row)]
-    if not rows:
+    header, start = header_of(table, reading)
+    if not (rows := [trimmed(row) for row in table.head[start:] if any(row)]):
         return "rows"
-    if at is None:
+    if header is None:
         return _shape_of_lists(table.name, rows) if _is_ragged(rows, reading) else "rows"
     if "item" in reading.columns and not reading.inherits:
         return "rows"
-    return _shape_under_header(trimmed(head[at]), rows)
+    return _lists_under(header, rows) or _matrix_under(header, rows) or "rows"
 
 
-def _shape_under_header(header: list[str], rows: Head) -> str:
-    first, names = name_scores(header[0]), header[1:]
-    is_user = max(first.get(role, 0) for role in ("user", "session", "order")) >= USABLE
-    cells = [cell for row in rows for cell in row[1:]]
-    values = {cell for cell in cells if cell}
-    if len(header) <= 2 < max(map(len, rows)) and is_user and len({len(row) for row in rows}) > 2:
+def _names_an_owner(name: str) -> bool:
+    return any(name_scores(name).get(role, 0) >= USABLE for role in ("user", "session", "order"))
+
+
+def _lists_under(header: list[str], rows: Head) -> str | None:
+    """Lists run past a short header, or fill the columns "Item 1", "Item 2" from the left."""
+    is_owned = _names_an_owner(header[0])
+    if is_owned and len(header) <= 2 and len({len(row) for row in rows}) > 2:
         return "user-then-items"
-    if len(names) < 2 or sum(map(is_known_name, names)) > 0.2 * len(names):
-        return "rows"
-    is_numbered = _numbered(names) >= 0.8
-    if not all(re.fullmatch(NUMBER, value) for value in values):
-        if (
-            not is_numbered
-            or any(re.match(r"(?!item \d)\D+ \d", phrase_of(n)) for n in names)
-            or not all(all(row) for row in rows)
-        ):
-            return "rows"
-        return "user-then-items" if is_user else "baskets"
-    has_gaps = len(cells) < 0.8 * len(rows) * len(names) or cells.count("") > 0.2 * len(cells)
-    is_scale = (
-        len(values) <= MAX_LEVELS
-        and (len(names) > 3 or has_gaps)
-        and all(len(v) <= 5 for v in values)
+    is_packed = all(all(row) and len(set(row[1:])) == len(row[1:]) for row in rows)
+    cells = {cell for row in rows for cell in row[1:]}
+    are_ids = any(
+        not re.fullmatch(MATRIX_CELL, cell) or re.fullmatch(r"\d{3,}", cell) for cell in cells
     )
-    is_item_names = is_numbered and all(
-        re.fullmatch(r"(item |user )?\d+", phrase_of(n)) for n in names
-    )
-    is_unique = len({row[0] for row in rows}) == len(rows)
-    if is_unique and (is_scale or is_item_names):
-        if is_user:
-            return "users-by-items"
-        if first.get("item", 0) >= USABLE:
-            return "items-by-users"
-    # Without a column of ids, a table of yes and no has a basket on each row.
-    flags = {cell for row in rows for cell in row if cell}
-    return "users-by-items" if len(flags) <= 2 and len(names) > 2 and not is_unique else "rows"
+    if is_packed and are_ids and _are_numbered_items(header[1:]):
+        return "user-then-items" if is_owned else "baskets"
+    return None
 
 
-def _numbered(names: list[str]) -> float:
-    """The share of the names that are one word with a number after it."""
-    stems = Counter(m[1] for name in names if (m := re.fullmatch(r"(\D*)\d+", name)))
-    return max(stems.values(), default=0) / len(names) if len(names) > 1 else 0
+def _matrix_under(header: list[str], rows: Head) -> str | None:
+    """A matrix has numbered columns, or all of its values on one small scale."""
+    names, cells = header[1:], [cell for row in rows for cell in row[1:] if cell]
+    if len(names) < 2 or sum(map(is_known_name, names)) > max(0.2 * len(names), len(names) > 3):
+        return None
+    if not all(re.fullmatch(MATRIX_CELL, value) for value in set(cells)):
+        return None
+    if len({row[0] for row in rows}) < len(rows):  # without ids, each row of flags is a basket
+        is_flags = len({cell for row in rows for cell in row if cell}) <= 2
+        return "users-by-items" if is_flags and len(names) > 2 else None
+    has_gaps = len(cells) < 0.8 * len(rows) * len(names)
+    is_scale = len(set(cells)) <= MAX_LEVELS and all(len(value) <= 5 for value in set(cells))
+    if not (_are_numbered_items(names) or (is_scale and (len(names) > 3 or has_gaps))):
+        return None
+    if _names_an_owner(header[0]):
+        return "users-by-items"
+    return "items-by-users" if name_scores(header[0]).get("item", 0) >= USABLE else None
+
+
+def _are_numbered_items(names: list[str]) -> bool:
+    return len(names) > 1 and all(re.fullmatch(r"(item |user )?\d+", phrase_of(n)) for n in names)
 
 
 def _is_ragged(rows: Head, reading: Reading) -> bool:
-    """A last column that is sometimes left out gives two lengths, and lists give more."""
-    lengths = Counter(map(len, rows))
-    if (
-        sum(
-            bool(re.fullmatch(LOOKS_LIKE_DATE, cell, re.I))
-            for row in rows
-            for cell in row[:9]
-            if not cell.isdigit()
-        )
-        > len(rows) / 2
-    ):
+    """A last column that is sometimes left out gives two lengths. Lists give more, and have neither
+    gaps nor dates."""
+    dated = sum(
+        any(re.fullmatch(LOOKS_LIKE_DATE, c, re.I) for c in row[:9] if not c.isdigit())
+        for row in rows
+    )
+    if dated > len(rows) / 2 or sum(not all(row) for row in rows) > len(rows) / 4:
         return False
-    if sum(not all(row) for row in rows) > len(rows) / 4:
-        return False  # a list has no gaps
+    lengths = Counter(map(len, rows))
     is_varied = max(lengths.values()) < 0.95 * len(rows)
     return is_varied and len(lengths) > (2 if "item" in reading.columns or min(lengths) > 1 else 1)
 

@@ -59,7 +59,7 @@ def text(rows, separator=",", end="\n"):
 
 
 def matrix(lists, one=1, zero=0):
-    names = range(10, 16)
+    names = range(110, 116)
     header = ["user_id", *names]
     return [
         header,
@@ -81,6 +81,7 @@ WAYS = {
     "lists in a workbook": xlsx,
     "lists in brackets": lambda lists: text([["user", "product"], *([u, items] for u, *items in lists)], "\t"),
     "lists in a frame": lambda lists: pl.DataFrame([{"user": u, "item_ids": items} for u, *items in lists]),
+    "lists in numbered columns": lambda lists: text([["user", *(f"Item {n}" for n in range(1, 7))], *lists]),
     "matrix": lambda lists: text(matrix(lists)),
     "matrix with gaps": lambda lists: xlsx(matrix(lists, zero=None)),
     "matrix of flags": lambda lists: text(matrix(lists, True, False)),
@@ -90,10 +91,10 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-@given(st.lists(st.sets(st.integers(10, 15), min_size=1), max_size=4))
+@given(st.lists(st.sets(st.integers(110, 115), min_size=1), max_size=4))
 @settings(max_examples=5)
 def test_every_shape_of_a_log_gives_the_same_events(way, histories):
-    histories = [{10}, {11, 12}, {10, 13, 14}, {10, 11, 12, 15}, *histories]
+    histories = [{110}, {111, 112}, {110, 113, 114}, {110, 111, 112, 115}, *histories]
     lists = [[user, *sorted(items)] for user, items in enumerate(histories, 1)]
     expected = [tuple(map(str, pair)) for pair in pairs(lists)[1:]]
     assert recfw.load(WAYS[way](lists)).frame().rows() == expected
@@ -107,6 +108,12 @@ def test_numbering_the_columns_of_lists_never_keeps_one_item_a_line():
 def test_lines_that_could_be_lists_of_either_kind_are_asked_about():
     found = offered(write("log.txt", "ann,bo,cy\nbo,ann\ncy,ann,bo,dee"))
     assert [counts(data) for data in found.values()] == [(6, 3, 4), (9, 3, 4)]
+
+
+def test_a_basket_is_no_header_though_its_items_could_name_columns():
+    baskets = "beer,wine,book\nwine\nbeer,milk\nmilk,wine,beer,jam\nwine,jam"
+    for header in ("", "Item 1,Item 2,Item 3,Item 4\n"):
+        assert counts(read_text(header + baskets)) == (12, 5, 5)
 
 
 def test_a_test_file_inherits_the_shape_and_a_plain_history_does_not():
