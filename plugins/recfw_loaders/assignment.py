@@ -31,6 +31,7 @@ class Assignment:
         explained: The unused columns that only repeat what the used ones say.
         per_order: The roles that are filled on an order's first line alone.
         time_unit: "days" or "weeks", if that is what the times count.
+        titles_stand_in: Whether a row without an item id is still an item, known by its title.
     """
 
     sheet: Sheet
@@ -42,6 +43,7 @@ class Assignment:
     explained: set[str] = field(default_factory=set)
     per_order: list[str] = field(default_factory=list)
     time_unit: str | None = None
+    titles_stand_in: bool = False
     notes: list[str] = field(default_factory=list)
 
     @classmethod

@@ -92,7 +92,7 @@ def _looks_like(found: Assignment, column: Column) -> str | None:
         "a status": "status" not in refused
         and column.score("status")
         and "status" in column.phrase,
-        "money": refused.isdisjoint(["price", "amount"]) and _is_like_money(column),
+        "money": refused.isdisjoint(["price", "amount"]) and _is_like_money(found, column),
     }
     return next((kind for kind, is_like in kinds.items() if is_like and column.few), None)
 
@@ -117,8 +117,10 @@ def _is_like_a_time(found: Assignment, column: Column) -> bool:
     return score >= CLEAR and not found.has("timestamp")
 
 
-def _is_like_money(column: Column) -> bool:
+def _is_like_money(found: Assignment, column: Column) -> bool:
     is_named = any(map(column.score, ("money", "amount", "price", "discount")))
+    if found.has("quantity") and not any(map(found.has, ("price", "amount", "order_amount"))):
+        is_named |= column.has_fractions  # sales without money, and sums that have no role
     return (
         (is_named or column.has_currency_signs)
         and (column.values != 0).any()

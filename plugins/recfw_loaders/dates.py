@@ -110,6 +110,9 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
     # Written with the signs for month and day, the month always comes first.
     text = text.str.replace(_EAST_ASIAN, "${1}-${2}-${3} ").str.strip_chars_end()
     text = text.str.replace(r"^-(\d+-\d+)", f"{year}-${{1}}" if year else "${1}")
+    text = text.str.replace(
+        r" ?(?:星期.|周.|\(\w{1,3}\)) ?", " "
+    ).str.strip_chars_end()  # a weekday
     text = text.str.replace(_YEAR_LAST, "${1} ${3} ${2}")
     text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     text = text.str.replace(" ::", "").str.replace("::", ":00:").str.replace(r":(z?)$", "$1")

@@ -20,10 +20,16 @@ def find_discounts(found: Assignment) -> None:
     for column in found.ranked("discount"):
         if not column.values.abs().sum() or column.is_flag or "net" in paid.phrase:
             found.explained.add(column.name)
-        elif _is_before_discount(found, paid, column):
+        elif _is_plausible(found, paid, column) and _is_before_discount(found, paid, column):
             role = _role_of(found, column)
             if role not in found.sources:
                 found.set(role, column, by_contents=True)
+
+
+def _is_plausible(found: Assignment, paid: Column, discount: Column) -> bool:
+    """A discount is seldom all that a line costs, unless it is in percent."""
+    value = paid.values * found.quantities if paid is found.get("price") else paid.values
+    return share_equal(discount.values, value) < 0.5
 
 
 def _is_before_discount(found: Assignment, paid: Column, discount: Column) -> bool:

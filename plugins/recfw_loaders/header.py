@@ -82,9 +82,9 @@ def header_row(name: str, head: Head, reading: Reading) -> int | None:
             )
         return best
     first = next(at for at, count in enumerate(filled) if count > max(filled) / 2)
-    words = [cell for cell in head[first][:MAX_NAMES] if not re.fullmatch(VALUE, cell)]
-    is_named = any(_role_of(word, keys) and word.lower() not in RARE for word in words)
-    is_named &= all(rows_with[word] == 1 for word in words)
+    names = [cell for cell in head[first][:MAX_NAMES] if not re.fullmatch(VALUE, cell)]
+    is_named = any(_role_of(word, keys) and word.lower() not in RARE for word in names)
+    is_named &= all(rows_with[word] == 1 for word in names)
     below = [row for row in head[first + 1 :] if any(row)]
     return first if is_named or _differs(head[first], below) else None
 

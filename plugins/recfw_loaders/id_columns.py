@@ -2,6 +2,7 @@
 
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import (
+    MIN_EVIDENCE,
     MIN_ROWS,
     NEARLY_ALL,
     Column,
@@ -33,6 +34,7 @@ def find_ids(found: Assignment) -> None:
             )
     item = found.get("item")
     found.choose("title", lambda column: _is_title(column, item))
+    found.titles_stand_in = item is not None and not _has_other_rows(found, item)
     for fact in FACTS[1:]:
         found.choose(fact)
 
@@ -81,12 +83,30 @@ def _fills_in(column: Column, user: Column) -> bool:
     return bool(len(guests)) and is_alias and not is_placeholder and column.score("user") >= CLEAR
 
 
+def _varies(column: Column) -> bool:
+    """Unlike a row's own number, or the name of the app that wrote every row."""
+    return 1 < column.n_distinct < len(column.cells)
+
+
+def _has_other_rows(found: Assignment, item: Column) -> bool:
+    """Whether the rows without an item are of another type, such as payments or an order's sum."""
+    is_blank = item.text.is_null()
+    return is_blank.sum() >= MIN_EVIDENCE and any(
+        not column.text.filter(is_blank).is_in(column.text.filter(~is_blank).implode()).any()
+        for column in found.free
+        if column.phrase.endswith("type") and not column.text.has_nulls() and item.few
+    )
+
+
 def _is_item(found: Assignment, column: Column) -> bool:
+    if (
+        len(column.cells) >= MIN_ROWS
+        and not _varies(column)
+        and any(map(_varies, found.ranked("item")))
+    ):
+        return False
     if column.score("item") < CLEAR:
         return column.could_be_id
-    is_row_number = len(column.cells) >= MIN_ROWS and column.n_distinct == len(column.cells)
-    if is_row_number and any(c.few and not c.is_unique for c in found.ranked("item", CLEAR)):
-        return False
     # "Item #" may number the lines of an order, and the titles then tell.
     titles = [other for other in found.ranked("title") if other is not column]
     if not titles or not column.phrase.endswith("number") or column.numbers is None:

@@ -8,7 +8,7 @@ from recfw.toolkit import clean_ids
 NUMBERED_VISIT = "visit-${0}"
 
 
-def with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
+def with_stand_ins(rows: pl.DataFrame, by_title: bool) -> pl.DataFrame:
     """A missing user is the one who signed in on that device, or else the device or the session.
     A missing item is the one with that title, or else the title."""
     for role in ("visitor", "session"):
@@ -17,7 +17,7 @@ def with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
             visit = clean_ids(rows[role])
             user = _looked_up(user, visit) if role == "visitor" else user
             rows = rows.with_columns(user.fill_null(visit.str.replace(r"^\d+$", NUMBERED_VISIT)))
-    if "item" in rows and "title" in rows and (is_empty := _is_empty(rows["item"])).any():
+    if by_title and "title" in rows and (is_empty := _is_empty(rows["item"])).any():
         item, title = clean_ids(rows["item"]), clean_ids(rows["title"])
         rows = rows.with_columns(_looked_up(item, title).fill_null(title).zip_with(is_empty, item))
     return rows.drop("visitor", strict=False)

@@ -33,7 +33,8 @@ thing: album page url uri place location job ad post show series repo service ma
 sku: asin isbn / upc ean gtin barcode plu артикул
 order: ordered invoice / bestellung bestell rechnung rechnungs auftrag auftrags commande
     facture pedido factura ordine orden pesanan siparis 订单 注文 주문 заказ заказа
-basket: transaction receipt / trans tran txn trx bill ticket check booking purchase purchased cart
+basket: transaction receipt / trans tran txn trx trn
+    bill ticket check booking purchase purchased cart
     bon beleg compra achat venda venta vente transaktions
 session: visit
 event: action behavior behaviour interaction / feedback activity
@@ -58,7 +59,7 @@ unit: each stuck einzel unitaire unitario unidades
 price: / preis prix precio preco prezzo prijs harga fiyat 单价 単価 价格 価格 цена
 amount: amt / betrag montant importe importo monto bedrag tutar 金额 金額 금액 сумма
 sales: sale revenue turnover spend spent sold selling umsatz 販売
-total: tot gesamt summe totale
+total: tot sum gesamt summe totale
 value: val valor
 net: netto final discounted actual
 gross: brutto list original retail regular base msrp mrp
@@ -118,6 +119,8 @@ _PHRASES = {
     "date time": "timestamp",
     "time stamp": "timestamp",
     "sub total": "subtotal",
+    "after discounts?": "net",
+    "before discounts?": "gross",
     "bill to": "",
     "sold to": "",
 }

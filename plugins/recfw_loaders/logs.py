@@ -49,7 +49,8 @@ def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading)
         inferred |= {"date_format": times.order} if times.order else {}
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
-    rows = _without_withdrawn(with_net_prices(with_stand_ins(rows.drop("timezone", strict=False))))
+    rows = with_stand_ins(rows.drop("timezone", strict=False), found.titles_stand_in)
+    rows = with_net_prices(_without_withdrawn(rows))
     if preset.paid_only and "price" in rows:
         rows = mark_rejected(rows, rows["price"] == 0, "zero price")
     if reading.table_kind == "events":

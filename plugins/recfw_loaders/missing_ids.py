@@ -40,11 +40,20 @@ def settle_missing_ids(found: Assignment) -> None:
 
 def _settle(found: Assignment, role: str, candidates: list[Column]) -> bool:
     """Orders may lack a role if nothing could fill it, and a log may have just one other id."""
+    ids = [
+        c
+        for c in candidates
+        if c.phrase.endswith(" id") and not c.score("category") and not c.score("brand")
+    ]
     if _can_lack(found, role):
         if not candidates and found.sheet.named:
             found.sources[role] = []
-    elif len(candidates) == 1 and candidates[0].phrase.endswith(" id") and not _has_money(found):
-        found.set(role, candidates[0], by_contents=True)
+    elif (
+        len(ids) == 1
+        and all(c in ids or c not in found.free for c in candidates)
+        and not _has_money(found)
+    ):
+        found.set(role, ids[0], by_contents=True)
     return role in found.sources
 
 

@@ -13,16 +13,20 @@ from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
 from recfw_loaders.numbers import quantile, share_true
 from recfw_loaders.order_columns import is_per_order
+from recfw_loaders.questions import Question, naming
 
 NEARLY_ALL = 0.95
-PLAIN_NAMES = ("price", "unitprice")
+PLAIN_NAMES = ("price", "unitprice", "quantity", "qty")
 FEE_WORDS = {"fee", "fees", "commission", "gebuhr"}
 NOT_A_PRICE = "extra|cost|discount|refund|later"
+NEAR = 0.5, 1.35  # a total over quantity times price, after discounts and tax
 MAX_UNNAMED = 10  # columns of numbers in which a product is looked for
 
 
 def find_money(found: Assignment) -> None:
-    found.choose("quantity", lambda c: c.score("quantity") >= 78 or c.numbers is not None)
+    found.choose(
+        "quantity", lambda c: c.numbers is not None or normalize_name(c.name) in PLAIN_NAMES
+    )
     if found.is_given("price") and not found.reading.inherits:
         _warn_if_total(found)
     if not ("price" in found.sources or found.has("amount") or found.has("order_amount")):
@@ -57,6 +61,8 @@ def _choose_price(found: Assignment) -> None:
         found.set("amount", net, by_contents=True)
     elif price:
         is_total = "unit" not in price.phrase and _is_unit_price(found, price) is False
+        if not is_total:
+            _require_agreement(found, price, of_lines)
         found.set("amount" if is_total else "price", price, by_contents=is_total)
     elif amount := found.best("amount", lambda column: column in of_lines):
         is_unit = amount.score("amount") < 80 and bool(_is_unit_price(found, amount))
@@ -65,15 +71,35 @@ def _choose_price(found: Assignment) -> None:
         found.set("order_amount", next(iter(amounts), None), by_contents=True)
 
 
-def _is_payout(found: Assignment, column: Column) -> bool:
-    """Whether a "net" is what the shop receives after a platform's fee, rather than what was
-    paid."""
-    fees = [c for c in found.free if FEE_WORDS & set(words_of(c.name)) and c.values.abs().sum()]
-    return "net" in column.phrase and any(
-        share_equal(column.values.abs() + fee.values.abs(), other.values) >= 0.8
-        for fee, other in product(fees, found.free)
-        if other is not column and (other.score("amount") or other.score("price"))
+def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -> None:
+    """Quantity times price must come near one of the lines' totals. Tax adds up to a third."""
+    clear = [
+        total for total in totals if total.score("amount") > CLEAR and len(total.cells) >= MIN_ROWS
+    ]
+    listed = (price.values * found.quantities).abs()
+    ratios = [(total.values.abs() / listed).filter(listed > 0) for total in clear]
+    is_near = (
+        share_true(r.is_between(*NEAR)) >= 0.8 and share_true(r > NEAR[1]) < 0.03 for r in ratios
     )
+    if ratios and not any(is_near):
+        raise Question(
+            f"In {found.sheet.name}, {clear[0].name!r} is not the quantity times {price.name!r}, "
+            "so either could be what was paid.",
+            [naming(amount=clear[0].name), naming(price=price.name)],
+        )
+
+
+def _is_payout(found: Assignment, column: Column) -> bool:
+    """Whether a "net" is what the shop receives after a platform's fees, which every sale has."""
+    has_fees = any(FEE_WORDS & set(words_of(c.name)) and c.values.abs().sum() for c in found.free)
+    others = (c for c in found.free if c is not column and (c.score("amount") or c.score("price")))
+    totals = [
+        (c.values * (found.quantities if c.score("price") else 1)).abs()
+        for c in others
+        if c.numbers is not None
+    ]
+    is_less = [share_true(column.values.abs() < total - 0.011) >= 0.8 for total in totals]
+    return "net" in column.phrase and has_fees and bool(is_less) and sum(is_less) > len(is_less) / 2
 
 
 def _unnamed_price(found: Assignment) -> Column | None:

@@ -26,7 +26,7 @@ RULES: dict[str, dict[str, int]] = {
         f"^holder holder {_ID}$": 62,  # a loyalty card
         "^(user |holder |order |basket )?email( address| id)?$": 70,
         "^(user|visitor)$": 65,
-        "^user (full )?name$": 58,
+        "^(user )+(full )?name$": 58,
         "^(user )?device id$": 55,
         r"^(user )?phone( number)?$|^user name \w+$": 50,
         f"(holder|user)( {_ID}| name)?$|\\bemail\\b|^full name$": 40,
@@ -87,6 +87,7 @@ RULES: dict[str, dict[str, int]] = {
     "weight": {"^weight$": 80, "^(count|play( count)?)$": 70, "^event count$": 50},
     "quantity": {
         r"later|refund|cancel|\b(per|on|hand|available|reorder)\b": 0,
+        "^total (order )?quantity$": 75,
         "^((item|order|line|sales|basket|net|total) )*quantity( order| sales| basket)?$": 80,
         "^(total |net )?unit( sales| order)?$|^sales unit$": 70,
         "quantity": 55,
@@ -105,13 +106,14 @@ RULES: dict[str, dict[str, int]] = {
     },
     "amount": {
         f"{_NOT_A_SALE}|unit|average|percent": 0,
-        f"^(line |item )?net( {_MONEY})+$|^({_MONEY} )+net$": 85,
-        f"^(line|item|line item|extended) (net )?({_MONEY} )?(sales|amount|total|subtotal)$"
+        f"^(line |item |sku )?(net( {_MONEY})+|({_MONEY} )+net)$": 85,
+        f"^(line|item|sku|line item|extended) (net )?({_MONEY} )?(sales|amount|total|subtotal)$"
         "|^(line|extended) price$": 80,
         f"^(order|grand|basket) total( {_MONEY})?$|^order( {_MONEY})+$|^total order {_MONEY}$": 62,
         f"^(total )?gross( {_MONEY})*( sales| amount| total| value)$": 66,
         "^(event )?value$": 50,
         "^price( dollar)?$|^dollar$|^sales price$": 0,
+        f"^(line |item |sku )?({_MONEY} )+gross$": 66,
         "^total$": 69,
         "^(net|gross)$": 58,
         f"^((basket|total) )*{_MONEY}( {_MONEY}| basket)*$": 72,
@@ -147,7 +149,7 @@ RULES: dict[str, dict[str, int]] = {
 }
 _ATTRIBUTES = (
     r"\b(city|state|region|country|zip|postal|address|gender|sex|age|store|branch|channel|method|server|table|plz|ort|\w*adress\w*"
-    r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note)s?\b"
+    r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note|comment|text)s?\b"
 )
 _CONTAINERS = {"item", "order", "basket", "event", "line", "data", "properties", "ecommerce"}
 

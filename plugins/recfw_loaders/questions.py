@@ -10,7 +10,7 @@ import recfw
 from recfw import AmbiguousReading, Dataset, Log, Reading, RecfwError
 from recfw.errors import collecting_warnings
 
-MAX_OFFERS, MAX_DEPTH = 8, 3
+MAX_OFFERS, MAX_TRIALS, MAX_DEPTH = 8, 12, 3
 Choice = Mapping[str, Any]  # reading options to add
 
 
@@ -39,10 +39,11 @@ def with_offers(
         is_whole: Whether the sample is all of the source.
     """
     with collecting_warnings(silent=True):
-        offers = list(islice(_tried(question, {}, reading, read_sample, MAX_DEPTH), MAX_OFFERS))
+        tried = list(islice(_tried(question, {}, reading, read_sample, MAX_DEPTH), MAX_TRIALS))
+    offers = [(choice, data) for choice, data in tried if isinstance(data, Dataset)][:MAX_OFFERS]
     cause = " ".join(str(question).splitlines())
     if not offers:
-        return RecfwError(cause)
+        return RecfwError(f"{cause} With {_flags(tried[0][0])}: {tried[0][1]}" if tried else cause)
     scope = "" if is_whole else "in a sample: "
     lines = [f"{_flags(choice)}  # {scope}{_outcome(data)}" for choice, data in offers]
     advice = "Add one of these:" if len(lines) > 1 else "If this is right, add it:"
@@ -55,8 +56,8 @@ def _tried(
     reading: Reading,
     read_sample: Callable[[Reading], Log],
     depth: int,
-) -> Iterator[tuple[Choice, Dataset]]:
-    """The choices that work, each with any further ones that it turns out to need."""
+) -> Iterator[tuple[Choice, Dataset | RecfwError]]:
+    """Each choice, with any further ones that it turns out to need, and what it gives."""
     for choice in question.choices:
         both = _merged(earlier, choice)
         changed = replace(reading, **_merged({"columns": reading.columns}, both))
@@ -65,8 +66,8 @@ def _tried(
         except Question as further:
             if depth > 1 and both != earlier:
                 yield from _tried(further, both, reading, read_sample, depth - 1)
-        except RecfwError:
-            continue
+        except RecfwError as error:
+            yield both, error
         else:
             yield both, data
 

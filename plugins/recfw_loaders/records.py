@@ -22,6 +22,7 @@ from recfw_loaders.sheet import Sheet
 SAMPLE_LINES, SAMPLE_BYTES = 2_000, 2**20
 SCANNED_BYTES = 2**24  # of lines at a time, in the search for keys
 MAX_KEYS = 200  # a nested object with more is a map from data to values
+MAX_WRAPPER_KEYS = 12
 KEY = r'"(?:[^"\\]|\\.){1,80}"\s*:'
 
 
@@ -112,21 +113,25 @@ def read_json(name: str, text: bytes, reading: Reading) -> Sheet:
 
 
 def _as_lines(text: bytes) -> bytes:
-    first, _, rest = text.lstrip()[: 2**24].partition(b"\n")
-    if not first or (first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.strip()):
+    if not text.strip() or re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", text):
         return text
-    document = json.loads(text)
-    if isinstance(document, dict) and not any(
-        map(name_scores, [k for k, v in document.items() if not isinstance(v, list)][:50])
+    return "\n".join(map(json.dumps, _records(json.loads(text)))).encode()
+
+
+def _records(document: Any) -> list[Any]:
+    """An API wraps its records in objects, perhaps beside a count or a link to the next page."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if len(document) > MAX_WRAPPER_KEYS or any(
+        name_scores(key).get("user", 0) >= USABLE and not isinstance(value, list)
+        for key, value in document.items()
     ):
-        # An API wraps its records in an object, perhaps beside a count or a link to the next page.
-        lists = [value for value in document.values() if isinstance(value, list) and value]
-        document = next(
-            (v for v in sorted(lists, key=len, reverse=True) if isinstance(v[0], dict)), document
-        )
-    return "\n".join(
-        map(json.dumps, document if isinstance(document, list) else [document])
-    ).encode()
+        return [document]
+    inner = (_records(value) for value in document.values() if isinstance(value, dict | list))
+    longest = max(
+        (some for some in inner if some and isinstance(some[0], dict)), key=len, default=[]
+    )
+    return longest if len(longest) > 1 else [document]
 
 
 def _structure(lines: pl.Series) -> Node:

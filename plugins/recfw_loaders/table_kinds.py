@@ -75,7 +75,9 @@ def content_of(sheet: Sheet, reading: Reading) -> str:
         return "lines" if "order" in named and not is_catalog else "items"
     if "user" in named:
         return "orders" if "order" in named or "user" not in unique else "users"
-    return "other"
+    if "order" in named - unique and key_of(sheet, "quantity", reading):
+        return "lines"
+    return "orders" if "order" in unique and key_of(sheet, "timestamp", reading, CLEAR) else "other"
 
 
 def log_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
