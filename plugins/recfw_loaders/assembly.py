@@ -24,6 +24,7 @@ from recfw_loaders.table_kinds import (
     log_parts,
     order_parts,
     with_named_id,
+    with_order_tables,
 )
 from recfw_loaders.tables import read_ids, read_table
 
@@ -61,7 +62,7 @@ def _read(found: Found, reading: Reading) -> Log:
         _part(table, file, shape, reading, is_alone=len(found) == 1)
         for (table, file), shape in zip(found, shapes, strict=True)
     ]
-    log = _joined(parts, reading)
+    log = _joined(with_order_tables(parts, reading), reading)
     if shape := next((shape for shape in shapes if shape != "rows"), None):
         notes, inferred = [*log.notes, f"Shape: {shape}."], {**log.inferred, "shape": shape}
         return replace(log, notes=notes, inferred=inferred)

@@ -9,6 +9,9 @@ from recfw import Reading, RecfwError
 from recfw_loaders.questions import Question
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+# How they start in Dutch, French, German, Italian, Portuguese and Spanish, where that differs.
+OTHER_MONTHS = ["ene|gen|jän", "fév|fev", "mär|mrz|mrt|maa", "avr|abr", "mai|mag|mei", "juin|giu"]
+OTHER_MONTHS += ["juil|lug", "aoû|aou|ago", "set", "okt|ott|out", "nov", "déc|dez|dic"]
 # Which of the three fields are the year, the month and the day.
 ORDERS = {"day-first": "cba", "month-first": "cab", "year-first": "abc"}
 # The spellings that nearly all large exports use, which Polars reads many times faster.
@@ -29,7 +32,7 @@ _ANY = (
     r" *(?<zone>z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
 )
 _PACKED = r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0|t?([0-9]{2})([0-9]{2})?([0-9]{2})?)?(z?)$"
-_MONTH = f"(?:{'|'.join(MONTHS)})[a-z]*"
+_MONTH = rf"(?:de )?(?:{'|'.join(MONTHS + OTHER_MONTHS)})[^\W\d]*(?: de)?"
 LOOKS_LIKE_DATE = (
     r"(?:[a-z]{3,9},? +)?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
     rf"|\d\d?[-/]\d\d?[-/]\d\d|{_MONTH} +\d\d? \d\d:.* \d{{4}}"
@@ -113,6 +116,7 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
     text = text.str.replace(
         r" ?(?:星期.|周.|\(\w{1,3}\)) ?", " "
     ).str.strip_chars_end()  # a weekday
+    text = _in_english(text)
     text = text.str.replace(_YEAR_LAST, "${1} ${3} ${2}")
     text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     text = text.str.replace(" ::", "").str.replace("::", ":00:").str.replace(r":(z?)$", "$1")
@@ -133,6 +137,18 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
         pl.col("c").cast(pl.Int32).fill_null(pl.lit(year, pl.Int32)),
         pl.col("hour", "minute", "second", "zone_hour", "zone_minute").cast(pl.Int32).fill_null(0),
     )
+
+
+def _in_english(text: pl.Series) -> pl.Series:
+    """ "5 de febrero de 2024 10:27 hs." as "5 feb 2024 10:27"."""
+    if not text.str.contains(r"\p{L}{3}").any():
+        return text
+    text = text.str.replace_all(r" de | à | um ", " ").str.replace(r" ?(?:hs?\.?|uhr)$", "")
+    for month, others in zip(MONTHS, OTHER_MONTHS, strict=True):
+        text = text.str.replace(
+            rf"(^|\d\.? ?[-/ ])(?:{month}|{others})\p{{L}}*\.?", f"${{1}}{month}"
+        )
+    return text
 
 
 def _order(fields: pl.DataFrame, given: str, inherited: bool, source_name: str) -> str:

@@ -9,6 +9,7 @@ from recfw_loaders.contents import MIN_EVIDENCE, Column, share_equal
 from recfw_loaders.numbers import share_true
 from recfw_loaders.order_columns import is_per_order
 from recfw_loaders.questions import Question, naming
+from recfw_loaders.roles import LINE_DISCOUNTS
 
 
 def find_discounts(found: Assignment) -> None:
@@ -22,7 +23,10 @@ def find_discounts(found: Assignment) -> None:
             found.explained.add(column.name)
         elif _is_plausible(found, paid, column) and _is_before_discount(found, paid, column):
             role = _role_of(found, column)
-            if role not in found.sources:
+            # A rate and an amount on one line are the same discount, written twice.
+            if role not in found.sources and (
+                role == "order_discount" or not any(map(found.has, LINE_DISCOUNTS))
+            ):
                 found.set(role, column, by_contents=True)
 
 

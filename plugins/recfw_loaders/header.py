@@ -37,7 +37,8 @@ def with_header(
             if name := preset_by_cells(head, reading):
                 names = list(candidates[name].cells)
                 return _named(sheet, names, 0, len(names)), name
-            return replace(_named(sheet, [], 0, max(sheet.widths, default=None)), named=False), None
+            sheet = _named(sheet, [], 0, max(sheet.widths, default=None))
+            return replace(_with_headings_as_column(sheet), named=False), None
         sheet = _named(sheet, head[at], at + 1, sheet.widths[at] if sheet.widths else None)
     matching = [
         name
@@ -148,6 +149,21 @@ def _named(sheet: Sheet, header: Sequence[str], start: int, width: int | None) -
     cells = pl.DataFrame({name: column for column, cell, name in columns if cell or column.count()})
     cells = _with_headings(cells) if any(header) and cells.width > 2 else cells
     return replace(sheet, cells=cells, lines=lines, named=True, overlong=overlong)
+
+
+def _with_headings_as_column(sheet: Sheet) -> Sheet:
+    """Lines such as "17:" head the rows of one item or user, and become their last column."""
+    cells = sheet.cells
+    if cells.width < 2 or not str(cells[0, 0]).endswith(":") or any(cells.row(0)[1:]):
+        return sheet
+    first, second = (pl.col(name) for name in cells.columns[:2])
+    is_heading = cells.select(
+        first.str.ends_with(":").fill_null(False) & second.is_null()
+    ).to_series()
+    heading = pl.when(is_heading).then(first.str.strip_suffix(":")).forward_fill()
+    cells = cells.with_columns(heading.alias(str(int(cells.columns[-1]) + 1))).filter(~is_heading)
+    overlong = None if sheet.overlong is None else sheet.overlong.filter(~is_heading)
+    return replace(sheet, cells=cells, lines=sheet.lines.filter(~is_heading), overlong=overlong)
 
 
 def _with_headings(cells: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Finds the columns that name things: the user, the item, the order and the session."""
 
+from dataclasses import replace
+
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import (
     MIN_EVIDENCE,
@@ -35,6 +37,8 @@ def find_ids(found: Assignment) -> None:
     item = found.get("item")
     found.choose("title", lambda column: _is_title(column, item))
     found.titles_stand_in = item is not None and not _has_other_rows(found, item)
+    if item and found.titles_stand_in and (title := found.get("title")) and item.text.has_nulls():
+        found.columns[item.name] = replace(item, cells=item.text.fill_null(title.text))
     for fact in FACTS[1:]:
         found.choose(fact)
 
@@ -105,8 +109,12 @@ def _is_item(found: Assignment, column: Column) -> bool:
         and any(map(_varies, found.ranked("item")))
     ):
         return False
-    if column.score("item") < CLEAR:
-        return column.could_be_id
+    if column.score("item") < CLEAR:  # a description that hardly repeats sums up an order
+        return column.could_be_id and not (
+            len(column.cells) >= MIN_ROWS
+            and "description" in column.phrase
+            and column.n_distinct > 0.8 * len(column.cells)
+        )
     # "Item #" may number the lines of an order, and the titles then tell.
     titles = [other for other in found.ranked("title") if other is not column]
     if not titles or not column.phrase.endswith("number") or column.numbers is None:

@@ -35,7 +35,7 @@ order: ordered invoice / bestellung bestell rechnung rechnungs auftrag auftrags 
     facture pedido factura ordine orden pesanan siparis 订单 注文 주문 заказ заказа
 basket: transaction receipt / trans tran txn trx trn
     bill ticket check booking purchase purchased cart
-    bon beleg compra achat venda venta vente transaktions
+    bon beleg compra achat transaktions
 session: visit
 event: action behavior behaviour interaction / feedback activity
 id: key uuid guid code ref reference identifier idx index hash sk pk fk token cd codigo
@@ -58,7 +58,7 @@ quantity: qty / qnty qte qtd menge anzahl quantite cantidad quantidade quantita 
 unit: each stuck einzel unitaire unitario unidades
 price: / preis prix precio preco prezzo prijs harga fiyat 单价 単価 价格 価格 цена
 amount: amt / betrag montant importe importo monto bedrag tutar 金额 金額 금액 сумма
-sales: sale revenue turnover spend spent sold selling umsatz 販売
+sales: sale revenue turnover spend spent sold selling umsatz venda venta vente 販売
 total: tot sum gesamt summe totale
 value: val valor
 net: netto final discounted actual
@@ -84,15 +84,15 @@ never: birth dob signup registration registered join joined release released pub
 average: avg mean
 line: detail
 address: adresse
+week: semana semaine woche
 """
 _PLAIN = """
-zone at on when day week month year unique parent rate per extended grand payment financial weight
+zone at on when day month year unique parent rate per extended grand payment financial weight
 fulfillment state label position full is of flag valid liked bought converted target subtotal cost
 """
 # These say nothing about what a column is for.
-_NEUTRAL = (
-    "the my billing external hashed raw unix utc local ms in sec master de del la do da du di の"
-)
+_NEUTRAL = "the my billing external hashed raw unix utc local ms in sec master ht ttc の"
+_OF = {"de", "del", "do", "da", "du", "di"}  # after one of these, a name's head comes first
 
 
 def _unaccented(text: str) -> str:
@@ -103,8 +103,12 @@ _ENTRIES = re.findall(r"(\w+):([^:]*?)(?=\n\w+:|\Z)", _SYNONYMS)
 STANDARD = {
     word: head for head, rest in _ENTRIES for word in (head, *rest.replace("/", "").split())
 }
-STANDARD |= {word: word for word in _PLAIN.split()} | dict.fromkeys(_NEUTRAL.split(), "")
-RARE = {word for _, rest in _ENTRIES for word in rest.partition("/")[2].split()}
+STANDARD |= {word: word for word in _PLAIN.split()} | dict.fromkeys(
+    [*_NEUTRAL.split(), *_OF, "la"], ""
+)
+RARE = {word for _, rest in _ENTRIES for word in rest.partition("/")[2].split()} | {
+    "ttc"
+}  # with tax
 _ABBREVIATIONS = {
     "uid": "user id",
     "iid": "item id",
@@ -120,7 +124,9 @@ _PHRASES = {
     "time stamp": "timestamp",
     "sub total": "subtotal",
     "after discounts?": "net",
-    "before discounts?": "gross",
+    "before discounts?|avant reduction": "gross",
+    "(ex|excl|excluding|without) (tax|vat|gst)": "ht",
+    "(inc|incl|including|with) (tax|vat|gst)": "ttc",
     "bill to": "",
     "sold to": "",
 }
@@ -136,14 +142,18 @@ def normalize_name(name: str) -> str:
 def words_of(name: str) -> tuple[str, ...]:
     """The words of `tran_date`, `CustomerKey` or `unitprice`, in lower case and as written."""
     text = _unaccented(name.strip())
-    text = re.sub(RECBOLE_TYPE, "", text.lstrip("#")).replace("#", " no ").replace("%", " pct ")
+    text = (
+        re.sub(RECBOLE_TYPE, "", re.sub(r"^#+(?! (de|of) )", "", text))
+        .replace("#", " no ")
+        .replace("%", " pct ")
+    )
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).lower()
     parts = [
         _ABBREVIATIONS.get(part, part) for part in re.findall(r"[a-z]+|[^\W\d_a-z]+|\d+", text)
     ]
     text = " ".join(word for part in " ".join(parts).split() for word in _split(part))
     for phrase, word in _PHRASES.items():
-        text = re.sub(rf"\b{phrase}\b", word, text)
+        text = re.sub(rf"\b(?:{phrase})\b", word, text)
     return tuple(text.split())
 
 
@@ -162,7 +172,7 @@ def standard_phrase(words: tuple[str, ...]) -> str:
     found = [word for word in found if word]
     if len(found) > 1 and found[0] == "number" and (found[1] == "of" or is_plural(words[-1])):
         return f"{found[-1]} count"
-    is_reversed = bool({"de", "del", "do", "da", "du", "di"} & set(words[1:]))
+    is_reversed = bool(_OF & set(words[1:]))
     if len(found) > 1 and (is_reversed or found[0] in ("id", "number", "name")):
         found = found[::-1] if is_reversed else found[1:] + found[:1]
     return " ".join(found)

@@ -76,6 +76,8 @@ def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -
     clear = [
         total for total in totals if total.score("amount") > CLEAR and len(total.cells) >= MIN_ROWS
     ]
+    if any("extra" in column.phrase for column in found.free):  # a plain total includes postage
+        clear = [total for total in clear if total.phrase != "total"]
     listed = (price.values * found.quantities).abs()
     ratios = [(total.values.abs() / listed).filter(listed > 0) for total in clear]
     is_near = (

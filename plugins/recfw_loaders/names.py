@@ -107,7 +107,8 @@ RULES: dict[str, dict[str, int]] = {
     "amount": {
         f"{_NOT_A_SALE}|unit|average|percent": 0,
         f"^(line |item |sku )?(net( {_MONEY})+|({_MONEY} )+net)$": 85,
-        f"^(line|item|sku|line item|extended) (net )?({_MONEY} )?(sales|amount|total|subtotal)$"
+        f"^(line|(order )?item|sku|line item|extended) (net )?({_MONEY} "
+        ")?(sales|amount|total|subtotal)$"
         "|^(line|extended) price$": 80,
         f"^(order|grand|basket) total( {_MONEY})?$|^order( {_MONEY})+$|^total order {_MONEY}$": 62,
         f"^(total )?gross( {_MONEY})*( sales| amount| total| value)$": 66,
@@ -124,7 +125,7 @@ RULES: dict[str, dict[str, int]] = {
         r"discount.* (id|name|type|status|description)$|extra|refund": 0,
         r"\bdiscount\b": 70,
     },
-    "refund": {f"^(order |total |amount )?refund( {_MONEY})*$": 70},
+    "refund": {"extra|quantity|unit|id$": 0, f"^(order |{_MONEY} )*refund( .*{_MONEY})?$": 70},
     "status": {
         "^((order|basket|payment|financial|line|item|sales|fulfillment|later|extra|refund) )*"
         "(status|state)$": 70,

@@ -50,6 +50,8 @@ def _id_pairs(columns: list[Column]) -> list[tuple[Column, Column]]:
     lists = [column for column in reversed(columns) if entry_pattern(column)]
     # A column that numbers the rows is the user only if nothing else can be.
     repeating = [column for column in ids if not column.is_unique or len(column.cells) < MIN_ROWS]
+    if len(unscaled := [column for column in repeating if not column.is_scale]) > 1:
+        repeating = unscaled
     if lists and ids:
         return [((repeating or ids)[0], item) for item in lists]
     first = (repeating if len(repeating) > 1 else ids)[:2]

@@ -5,8 +5,8 @@ from recfw import COLUMNS
 ITEM_FACTS = ("title", "category", "brand", "seller")
 FACTS = (*ITEM_FACTS, "country")
 # These end up in `price`, the net price of one unit.
-DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent", "order_discount")
-MONEY = ("amount", "order_amount", *DISCOUNTS, "refund")
+LINE_DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent")
+MONEY = ("amount", "order_amount", *LINE_DISCOUNTS, "order_discount", "refund")
 # And these in `timestamp`.
 TIME_PARTS = ("time_of_day", "timezone", "month", "year")
 ROLES = (

@@ -80,6 +80,27 @@ def content_of(sheet: Sheet, reading: Reading) -> str:
     return "orders" if "order" in unique and key_of(sheet, "timestamp", reading, CLEAR) else "other"
 
 
+def with_order_tables(parts: list[Part], reading: Reading) -> list[Part]:
+    """Beside order lines, a table with one row for each order is the orders, even if it names an
+    item."""
+
+    def is_orders(sheet: Sheet) -> bool:
+        order = key_of(sheet, "order", reading)
+        return (
+            bool(order)
+            and _stem_of(sheet) in ("order", "basket")
+            and sheet.cells[str(order)].is_unique().all()
+        )
+
+    has_lines = any(part.holds == "lines" for part in parts)
+    return [
+        replace(p, holds="orders")
+        if has_lines and p.holds == "events" and is_orders(p.sheet)
+        else p
+        for p in parts
+    ]
+
+
 def log_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
     """The parts that hold the events, or else the order lines, or else whole orders."""
     events, lines, orders = (
