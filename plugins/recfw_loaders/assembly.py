@@ -11,12 +11,14 @@ from recfw.errors import first_few, warn
 from recfw_loaders import joins
 from recfw_loaders.header import with_header
 from recfw_loaders.logs import read_log
+from recfw_loaders.names import CLEAR
 from recfw_loaders.preset import File
 from recfw_loaders.questions import Question, with_offers
 from recfw_loaders.reshaping import reshaped
 from recfw_loaders.shapes import is_plain, shape_of
 from recfw_loaders.sheet import Sheet, Table
 from recfw_loaders.table_kinds import (
+    KEYS,
     Part,
     content_of,
     is_named,
@@ -103,8 +105,13 @@ def _joined(parts: list[Part], reading: Reading) -> Log:
         if some
     }
 
-    if about_orders := [p.sheet.name for p in unread if key_of(p.sheet, "order", reading)]:
-        warn(f"Not read, though about orders: {first_few(about_orders)}.")
+    related = [
+        p.sheet.name for p in unread if any(key_of(p.sheet, role, reading, CLEAR) for role in KEYS)
+    ]
+    if related:
+        warn(
+            f"Not read, though they name users, items or orders: {first_few(related)}; see --sheet."
+        )
     uses = {
         "Joined with": orders,
         "Item table": sides.get("items"),

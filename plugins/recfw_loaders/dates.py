@@ -7,6 +7,7 @@ import polars as pl
 
 from recfw import Reading, RecfwError
 from recfw_loaders.questions import Question
+from recfw_loaders.zones import ABBREVIATIONS
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # How they start in Dutch, French, German, Italian, Portuguese and Spanish, where that differs.
@@ -22,6 +23,7 @@ STANDARD = {
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+": "%Y-%m-%d %H:%M:%S%.f",
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
 }
+OFFSETS = {name: f"{hours:+03d}00" for name, hours in ABBREVIATIONS.items()}
 _FIELD = r"[0-9]{1,4}|[a-z]{3,9}"
 _ANY = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
@@ -117,6 +119,8 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
         r" ?(?:星期.|周.|\(\w{1,3}\)) ?", " "
     ).str.strip_chars_end()  # a weekday
     text = _in_english(text)
+    zone = text.str.extract(r" ([a-z]{3,4})$").replace_strict(OFFSETS, default=None)
+    text = (text.str.replace(r"[a-z]{3,4}$", "") + zone).fill_null(text)
     text = text.str.replace(_YEAR_LAST, "${1} ${3} ${2}")
     text = text.str.replace(_PACKED, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     text = text.str.replace(" ::", "").str.replace("::", ":00:").str.replace(r":(z?)$", "$1")

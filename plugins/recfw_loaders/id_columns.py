@@ -20,12 +20,12 @@ MUCH_FINER = 3  # times as many distinct values
 
 
 def find_ids(found: Assignment) -> None:
-    # A till's short order numbers start again, so of two the finer one is the order.
-    orders = [c for c in found.ranked("order") if c.score("order") > 70 or c.could_be_id]
-    found.set("order", max(orders, key=lambda c: (c.score("order"), c.n_distinct), default=None))
-    found.choose("session")
     found.choose("item", lambda column: _is_item(found, column))
     found.choose("user", lambda column: _is_user(found, column))
+    # A till's short order numbers start again, so of two the finer one is the order.
+    for role in ("order", "session"):
+        fitting = (c for c in found.ranked(role) if _is_group(c, role, found.get("user")))
+        found.set(role, max(fitting, key=lambda c: (c.score(role), c.n_distinct), default=None))
     if user := found.get("user"):
         found.choose("visitor")
         if "visitor" not in found.sources and user.text.has_nulls():
@@ -72,6 +72,16 @@ def _is_user(found: Assignment, column: Column) -> bool:
     is_coarse = any(people.n_unique() > MUCH_FINER * column.n_distinct for people in has_both)
     is_property = is_attribute_of(column, found.get("item"), MIN_ROWS)
     return bool(column.few) and not is_coarse and not (is_property and column.n_distinct < MIN_ROWS)
+
+
+def _is_group(column: Column, role: str, user: Column | None) -> bool:
+    """Unless its name is clear, an order or a session must have one user, and come more than
+    once."""
+    if column.score(role) >= CLEAR:
+        return True
+    return (
+        column.could_be_id and not column.is_unique and (user is None or determines(column, user))
+    )
 
 
 def _other_users(found: Assignment) -> list[Column]:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from unicodedata import normalize
 
-UNSPACED = r"[\u3040-\u9fff]+"  # Chinese and Japanese, which put no spaces between words
+UNSPACED = r"[\u3040-\u9fff\uac00-\ud7af]+"  # Chinese, Japanese and Korean names have no spaces
 RECBOLE_TYPE = r":(token|float)(_seq)?$"
 
 # Each standard word with its spellings and synonyms. Those after "/" lose a tie with the others.
@@ -25,7 +25,7 @@ phone: telephone mobile tel
 item: product prod article movie book track song game / film anime content video recipe
     course business venue poi hotel restaurant app news episode beer wine joke goods
     merchandise artikel produkt produit producto produto prodotto articulo produk urun
-    商品 产品 作品 상품 товар товара
+    商品 产品 作品 상품 제품 товар товара
 variant: variation listing
 artist:
 thing: album page url uri place location job ad post show series repo service material model style
@@ -35,7 +35,7 @@ order: ordered invoice / bestellung bestell rechnung rechnungs auftrag auftrags 
     facture pedido factura ordine orden pesanan siparis 订单 注文 주문 заказ заказа
 basket: transaction receipt / trans tran txn trx trn
     bill ticket check booking purchase purchased cart
-    bon beleg compra achat transaktions
+    bon beleg compra achat transaktions 거래 交易
 session: visit
 event: action behavior behaviour interaction / feedback activity
 id: key uuid guid code ref reference identifier idx index hash sk pk fk token cd codigo
@@ -45,7 +45,7 @@ name: nm nom nombre nome nama 名称 名 название наименовани
 title: titel titre titulo
 description: desc descr details bezeichnung beschreibung designation descripcion descricao libelle
 type: kind typ tipo
-category: cat / kategorie categorie categoria
+category: cat / 카테고리 类别 カテゴリ kategorie categorie categoria
 brand: / marke marque marca
 seller: vendor
 country: / pays pais
@@ -73,7 +73,7 @@ refund: refunded return returned
 cancel: cancelled canceled cancellation void voided
 status: estado statut stato situacao 状态 状況 статус
 timestamp: ts stamp epoch unixtime 日時
-date: dat dt datum fecha tanggal tarih 日期 日 дата
+date: dat dt datum fecha tanggal tarih 日期 날짜 日 дата
 time: uhrzeit zeit heure hora waktu 时间 時間 время
 created: create creation placed occurred
 review: reviewed watched watch viewed view read click clicked
@@ -81,7 +81,7 @@ later: ship shipped deliver delivered delivery due required updated update modif
     fulfilled closed completed processed received estimated limit last added stock
 never: birth dob signup registration registered join joined release released published publication
     expiry expiration first since founded launch hire
-average: avg mean
+average: avg mean 평균
 line: detail
 address: adresse
 week: semana semaine woche
@@ -172,6 +172,9 @@ def standard_phrase(words: tuple[str, ...]) -> str:
     found = [word for word in found if word]
     if len(found) > 1 and found[0] == "number" and (found[1] == "of" or is_plural(words[-1])):
         return f"{found[-1]} count"
+    if "of" in found[1:-1] and found[-1] not in ("day", "week"):  # "date of sale"
+        at = found.index("of", 1)
+        return " ".join(found[at + 1 :] + found[:at])
     is_reversed = bool(_OF & set(words[1:]))
     if len(found) > 1 and (is_reversed or found[0] in ("id", "number", "name")):
         found = found[::-1] if is_reversed else found[1:] + found[:1]

@@ -42,13 +42,16 @@ def find_money(found: Assignment) -> None:
 def _choose_price(found: Assignment) -> None:
     # A plain name over unreadable cells must give an error, and no silence.
     price = found.best(
-        "price", lambda c: c.numbers is not None or normalize_name(c.name) in PLAIN_NAMES
+        "price",
+        lambda c: (
+            _holds_money(found, c) or (normalize_name(c.name) in PLAIN_NAMES and c.numbers is None)
+        ),
     )
     is_sales = price or found.has("quantity") or found.has("order") or not found.has("item")
     amounts = [
         column
         for column in found.ranked("amount", USABLE if is_sales else USABLE + 1)
-        if column.numbers is not None and column is not price and not _is_payout(found, column)
+        if _holds_money(found, column) and column is not price and not _is_payout(found, column)
     ]
     if "quantity" not in found.sources:
         found.set("quantity", _unnamed_quantity(found, price, amounts), by_contents=True)
@@ -69,6 +72,19 @@ def _choose_price(found: Assignment) -> None:
         found.set("price" if is_unit else "amount", amount, by_contents=is_unit)
     else:
         found.set("order_amount", next(iter(amounts), None), by_contents=True)
+
+
+def _holds_money(found: Assignment, column: Column) -> bool:
+    """Whether it is not zero throughout, nor blank on the rows that name an item."""
+    item = found.get("item")
+    values = (
+        column.values
+        if item is None or not item.few
+        else column.values.filter(item.text.is_not_null())
+    )
+    return bool(values.abs().sum()) or (
+        column.numbers is not None and normalize_name(column.name) in PLAIN_NAMES
+    )
 
 
 def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -> None:

@@ -44,7 +44,8 @@ RULES: dict[str, dict[str, int]] = {
         "^title$": 56,
         f"^artist {_ID}$|item (name|title|description)$": 55,
         "^artist( name)?$": 53,
-        f"(thing|variant|category|brand)( {_ID}| name| title)?$|^(name|description)$|item$": 40,
+        f"(thing|variant|category|brand|^event)( {_ID}| name| title)?$": 40,
+        "^(name|description)$|item$": 40,
     },
     "title": {
         "^title$": 80,
@@ -62,7 +63,8 @@ RULES: dict[str, dict[str, int]] = {
     "session": {f"^(user )?session( {_ID})?$": 80, "session id$": 70},
     "timestamp": {
         "never|zone|duration|elapsed|spent|sales time|day of|dow": 0,
-        f"(later|refund|cancel|user|payment).*{_TIME}|{_TIME}.*(later|refund|cancel)": 50,
+        f"(later|refund|cancel|user).*{_TIME}|{_TIME}.*(later|refund|cancel)": 50,
+        f"payment.*{_TIME}": 52,
         "^timestamp$": 90,
         f"^({_OWN} )+(created )?{_TIME}$|^(data|{_TIME}) (of )?{_OWN}$": 80,
         f"^(order )?created( {_TIME})?$|^{_TIME} created$": 79,
@@ -118,7 +120,7 @@ RULES: dict[str, dict[str, int]] = {
         "^total$": 69,
         "^(net|gross)$": 58,
         f"^((basket|total) )*{_MONEY}( {_MONEY}| basket)*$": 72,
-        "^total cost$|^payment (amount|value)$": 55,
+        "^(total|order) cost$|^payment (amount|value)$|^basket$": 55,
         "(amount|sales)$|^amount (?!.*(id|number)$)": 45,
     },
     "discount": {

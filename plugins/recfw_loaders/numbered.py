@@ -92,7 +92,7 @@ def _values(columns: list[Column]) -> list[dict[str, Column]]:
     if len(numeric) == 2 and counts and sums:
         return [{"quantity": counts[0], role: sums[0]} for role in ("amount", "price")]
     if scales := [column for column in numeric if column.is_scale]:
-        return [{"rating": scales[0]}]
+        return [{"rating": column} for column in sorted(scales, key=lambda c: -c.n_distinct)[:2]]
     if len(numeric) == 1 and numeric[0].is_flag and numeric[0].n_distinct > 1:
         return [{"label": numeric[0]}, {}]
     if len(numeric) == 1 and positive:

@@ -6,7 +6,23 @@ import polars as pl
 
 from recfw_loaders.questions import Question
 
-BLANKS = ["", "-", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "<na>", '="-"', '=""']
+BLANKS = [
+    "",
+    "-",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "#n/a",
+    "\\n",
+    "<na>",
+    "not given",
+    "not rated",
+    "unrated",
+    '="-"',
+    '=""',
+]
 TRUE = ["1", "1.0", "true", "t", "yes", "y"]
 FALSE = ["0", "0.0", "-1", "false", "f", "no", "n", "?"]
 _OUT_OF = r"^([\d.,]+) ?(?:/ ?(?:5|10|100)|out of \d+(?: stars)?|stars?)$"

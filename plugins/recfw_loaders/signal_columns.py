@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from recfw.toolkit import EVENT_PATTERNS, event_kind
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MAX_LEVELS, MIN_ROWS, Column, is_attribute_of
 from recfw_loaders.lexicon import normalize_name
@@ -15,7 +16,7 @@ RATING_EVENT = r"(?i)^\s*(rat(e|ed|ing)|review(ed)?)\s*$"
 
 
 def find_event_and_rating(found: Assignment) -> None:
-    found.choose("event", lambda column: not (column.is_flag and column.score("label")))
+    found.choose("event", lambda column: _is_event(found, column))
     if "event" not in found.sources:
         unnamed = [column for column in found.free if not found.sheet.named]
         typed = (c for c in (*found.ranked("event", 1), *unnamed) if c.holds_event_types)
@@ -55,6 +56,14 @@ def find_weight_and_flags(found: Assignment) -> None:
         found.sources["status"] = [column.name for column in statuses]
     if found.has("session") and not found.has("timestamp"):
         found.choose("position")
+
+
+def _is_event(found: Assignment, column: Column) -> bool:
+    """In sales, an "event" of no known type is a concert or a campaign."""
+    is_sales = found.has("order") and any(c.score("amount") >= CLEAR for c in found.free)
+    if is_sales and not column.share(lambda cell: event_kind(cell) in EVENT_PATTERNS):
+        return False
+    return not (column.is_flag and column.score("label"))
 
 
 def _is_label(column: Column) -> bool:

@@ -13,7 +13,7 @@ CANCELLED = rf"(?i)^(\w+[ _-])?\w{{0,2}}({_CANCEL})\w{{0,6}}$"  # as a whole cel
 WITHDRAWN = {
     "cancelled": rf"{_CANCEL}|void|trash|deleted",
     "refunded": r"refund|return|charge.?back|reversed|erstattet|rembours",
-    "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|fehlgeschlagen",
+    "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|error|fehlg",
     "not seen yet": r"plan.?to|to.?read|want.?to",
 }
 STILL_A_SALE = r"partial|\b(not?|non|un)[ _-]?(return|refund|cancel)|request|teilweise"

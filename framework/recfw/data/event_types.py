@@ -21,7 +21,8 @@ EVENT_PATTERNS = {
     r"|^no[nt]?click(ed)?$",
     "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
     "favorite": r"^(fav|favou?rited?|liked?|bookmark)$|wishlist",
-    "purchase": r"purchase|^(buy|bought|sold|(sale|transaction|payment)s?|checkoutcompleted?)$"
+    "purchase": r"purchase|^(buy|bought|sold|checkoutcompleted?)$"
+    r"|^(sale|transaction|payment)(s|item)?$"
     r"|^(placed|completed)?order(s|ed|completed|placed)?(product)?$",
     "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",
 }

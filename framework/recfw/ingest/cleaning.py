@@ -27,7 +27,8 @@ from recfw.ingest.row_rules import (
 )
 from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
-MAX_UNTIMED = 0.05  # of the rows, before that is worth a warning
+# The share of the rows that may lack a column before that hints at a misreading.
+USUAL_LOSSES = {"no time": ("timestamp", 0.05), ANONYMOUS: ("user", 0.5)}
 # The reading options that later files inherit.
 INHERITED = (
     "columns",
@@ -66,13 +67,8 @@ def clean(log: Log, reading: Reading) -> Dataset:
             f"The data has no usable events ({causes or 'no rows'}); check the source."
         )
 
-    if (
-        untimed := ledger.dropped.get("no time", 0)
-    ) > MAX_UNTIMED * ledger.read and not reading.inherits:
-        warn(
-            f"Dropped {untimed:,} of {ledger.read:,} rows, which have no time; to keep them, add "
-            "--column timestamp=none."
-        )
+    if not reading.inherits:
+        _warn_of_losses(ledger)
 
     columns = [column for column in COLUMNS if column in rows]
     events, vocabularies = _without_unused_types(rows.select(columns)), []
@@ -113,6 +109,16 @@ def _encoded(log: Log) -> list[tuple[pl.Series, Array]]:
     if "order" in log.rows or "price" in log.rows:
         user = mask_guest_user(users, user)
     return [(users, user), items]
+
+
+def _warn_of_losses(ledger: Ledger) -> None:
+    for reason, count in ledger.dropped.items():
+        column, share = USUAL_LOSSES.get(reason, ("", 1))
+        if count > max(share * ledger.read, 10):
+            warn(
+                f"Dropped {count:,} of {ledger.read:,} rows, whose {column} is blank; if another "
+                f"column has it, name that with --column {column}=NAME."
+            )
 
 
 def _without_unused_types(events: pl.DataFrame) -> pl.DataFrame:
