@@ -104,7 +104,7 @@ def _other_shapes(columns: list[Column]) -> list[Choice]:
     """Lines of one length may still be a matrix, or lists if their columns hold the same things."""
     if len(columns) < 3 or any(column.time_kind == "date" for column in columns):
         return []
-    if all(column.is_scale or column.is_flag or column.has_fractions for column in columns[1:]):
+    if all(column.is_flag or share_true(column.values.abs() < 100) == 1 for column in columns[1:]):
         return [{"shape": "users-by-items"}] if len(columns) > 4 else []
     first, earlier, last = columns[0], columns[-2], columns[-1]
     if last.is_scale or not last.could_be_id:

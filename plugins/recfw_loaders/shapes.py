@@ -6,12 +6,13 @@ from collections import Counter
 from recfw import Reading
 from recfw_loaders.dates import LOOKS_LIKE_DATE
 from recfw_loaders.header import VALUE, header_row, numbered_share, preset_by_cells, trimmed
+from recfw_loaders.matrices import MATRIX_CELL, TOTAL, id_column, value_columns
 from recfw_loaders.names import CLEAR, USABLE, is_known_name, name_scores, phrase_of
 from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Head, Sheet, Table
 
-MATRIX_CELL = r"(?i)[+-]?\d*[.,]?\d+|true|false|t|f|y|n|x|yes|no|\?|na|nan|"
 MAX_LEVELS = 25
+MAX_TITLE_LINES = 5
 MANY_COLUMNS = 100  # among as many titles, some will look like the name of a role
 
 
@@ -44,7 +45,8 @@ def shape_of(table: Table, reading: Reading) -> str:
     if reading.shape:
         return reading.shape
     header, start = header_of(table, reading)
-    if not (rows := [trimmed(row) for row in table.head[start:] if any(row)]):
+    head = table.head
+    if not (rows := [trimmed(row) for row in head[start or title_rows(head) :] if any(row)]):
         return "rows"
     if header is None:
         return _shape_of_lists(table.name, rows) if _is_ragged(rows, reading) else "rows"
@@ -74,21 +76,28 @@ def _lists_under(header: list[str], rows: Head) -> str | None:
 
 def _matrix_under(header: list[str], rows: Head) -> str | None:
     """A matrix has numbered columns, or all of its values on one small scale."""
-    names, cells = header[1:], [cell for row in rows for cell in row[1:] if cell]
-    if len(names) < 2 or sum(map(is_known_name, names)) > max(0.2 * len(names), len(names) > 3):
+    rows = [row for row in rows if not re.match(TOTAL, row[0])]
+    ids, columns = id_column(header, rows), value_columns(header, rows)
+    names = [header[at] for at in columns]
+    cells = [row[at] for row in rows for at in columns if at < len(row) and row[at]]
+    if len(names) < max(2, 0.7 * (len(header) - 1)) or sum(map(is_known_name, names)) > max(
+        0.2 * len(names), len(names) > 3
+    ):
         return None
-    if not all(re.fullmatch(MATRIX_CELL, value) for value in set(cells)):
-        return None
-    if len({row[0] for row in rows}) < len(rows):  # without ids, each row of flags is a basket
-        is_flags = len({cell for row in rows for cell in row if cell}) <= 2
-        return "users-by-items" if is_flags and len(names) > 2 else None
+    if ids is None:  # each row of flags is a basket
+        return "users-by-items" if len(set(cells)) <= 2 and len(names) > 3 else None
     has_gaps = len(cells) < 0.8 * len(rows) * len(names)
-    is_scale = len(set(cells)) <= MAX_LEVELS and all(len(value) <= 5 for value in set(cells))
-    if not (_are_numbered_items(names) or (is_scale and (len(names) > 3 or has_gaps))):
+    is_scale = len(set(cells)) <= MAX_LEVELS and not any(
+        re.fullmatch(r"\d{4,}.*", cell) for cell in set(cells)
+    )
+    is_unique = len({tuple(row[ids : ids + 1]) for row in rows}) == len(rows)
+    if not is_unique or not (
+        _are_numbered_items(names) or (is_scale and (len(names) > 3 or has_gaps))
+    ):
         return None
-    if _names_an_owner(header[0]):
+    if _names_an_owner(header[ids]):
         return "users-by-items"
-    return "items-by-users" if name_scores(header[0]).get("item", 0) >= USABLE else None
+    return "items-by-users" if name_scores(header[ids]).get("item", 0) >= USABLE else None
 
 
 def _are_numbered_items(names: list[str]) -> bool:
@@ -110,7 +119,6 @@ def _is_ragged(rows: Head, reading: Reading) -> bool:
 
 
 def _shape_of_lists(name: str, rows: Head) -> str:
-    rows = without_titles(rows)
     firsts = [row[0].rstrip(":") for row in rows]
     others, is_unique = {cell for row in rows for cell in row[1:]}, len(set(firsts)) == len(firsts)
     if all(first.isdecimal() for first in firsts):
@@ -129,11 +137,19 @@ def _shape_of_lists(name: str, rows: Head) -> str:
     )
 
 
-def without_titles(rows: Head) -> Head:
-    """Lists without the lines of words that stand above lines of numbers."""
-    is_numeric = [all(re.fullmatch(VALUE, cell) for cell in row) and any(row) for row in rows]
-    start = is_numeric.index(True) if any(is_numeric) else 0
-    below = [
-        numeric for numeric, row in zip(is_numeric[start:], rows[start:], strict=True) if any(row)
-    ]
-    return rows[start:] if all(below) and len(below) > 1 else rows
+def title_rows(head: Head) -> int:
+    """How many lines stand above some lists: words above numbers, comments, or a few lines that
+    share nothing with the rest and have the only empty line below them."""
+    filled = [at for at, row in enumerate(head) if any(row)]
+    numeric = [at for at in filled if all(re.fullmatch(VALUE, cell) for cell in head[at])]
+    if len(numeric) > 1 and numeric == filled[-len(numeric) :]:
+        return numeric[0]
+    start = next((at for at in filled if not re.match(r"# |sep=", head[at][0])), 0)
+    empty = [at for at in range(start, filled[-1] if filled else 0) if not any(head[at])]
+    if not empty or empty[-1] > start + MAX_TITLE_LINES:
+        return start
+    above, below = (
+        {cell for row in part for cell in row if cell}
+        for part in (head[: empty[-1]], head[empty[-1] :])
+    )
+    return empty[-1] if above.isdisjoint(below) and len(filled) > 2 * MAX_TITLE_LINES else start

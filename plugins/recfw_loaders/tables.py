@@ -12,6 +12,7 @@ from recfw.errors import first_few
 from recfw.toolkit import attribute_name
 from recfw_loaders.assignment import given_column
 from recfw_loaders.lexicon import RECBOLE_TYPE, normalize_name
+from recfw_loaders.matrices import TOTAL
 from recfw_loaders.names import USABLE, name_scores
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import File
@@ -58,7 +59,7 @@ def read_table(
     table = pl.concat(
         [_table(sheet, key, reading, log_columns) for sheet in sheets], how="diagonal_relaxed"
     )
-    if table[key].tail(1).cast(pl.String).str.contains(r"(?i)^(grand )?totals?:?$").any():
+    if table[key].tail(1).cast(pl.String).str.contains(TOTAL).any():
         table = table.head(-1)  # a spreadsheet's sums
     if file:
         derived = {

@@ -84,6 +84,7 @@ WAYS = {
     "lists in numbered columns": lambda lists: text([["user", *(f"Item {n}" for n in range(1, 7))], *lists]),
     "matrix": lambda lists: text(matrix(lists)),
     "matrix with gaps": lambda lists: xlsx(matrix(lists, zero=None)),
+    "matrix with totals": lambda lists: text([*([*row[1:], row[0], "Total" if row[0] == "user_id" else 9] for row in matrix(lists)), [7] * 6 + ["Total", 9]]),
     "matrix of flags": lambda lists: text(matrix(lists, True, False)),
     "nested": lambda lists: jsonl({"customer": {"id": u}, "orders": [{"line_items": [{"sku": i} for i in items]}]} for u, *items in lists),
     "wrapped": lambda lists: write("log.json", json.dumps({"next": None, "data": [{"user": u, "item": i} for u, i in pairs(lists)[1:]]}, indent=1)),
@@ -137,6 +138,12 @@ def test_a_matrix_of_ratings_may_be_either_way_round_and_of_any_width():
     assert by_item.frame().rows() == [("1", "7", 5), ("3", "7", 3), ("2", "8", 4)]
     wide = [["userId", *range(3000)], [1, 4, *[""] * 2999], [2, *[""] * 2999, 5]]
     assert recfw.load(text(wide)).frame().rows() == [("1", "0", 4), ("2", "2999", 5)]
+
+
+def test_a_matrix_may_start_each_row_with_its_count_and_have_no_header():
+    rows = "2,1.5,99,-3,99,99\n2,99,4,99,99,0.5\n3,2,99,7,99,-9.5"
+    [data] = (data for line, data in offered(write("jokes.csv", rows)).items() if "--shape" in line)
+    assert (counts(data), data.scale) == ((7, 3, 4), (-9.5, 7))
 
 
 def test_a_table_of_customers_is_no_matrix():
