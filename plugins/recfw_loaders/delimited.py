@@ -106,10 +106,13 @@ def _sample(text: bytes) -> bytes:
     """Whole lines from all over the text, apart from those that open or close a long cell."""
     if len(text) <= TRIAL_BYTES:
         return text
-    length, lines = TRIAL_BYTES // SAMPLE_BLOCKS, []
+    length, blocks = TRIAL_BYTES // SAMPLE_BLOCKS, []
     for start in range(0, len(text) - length + 1, (len(text) - length) // (SAMPLE_BLOCKS - 1)):
-        lines += text[start : start + length].split(b"\n")[bool(start) : -1]
-    return b"\n".join(line for line in lines if line.count(b'"') % 2 == 0)
+        block = text[start : start + length]
+        blocks.append(block[block.find(b"\n") + 1 if start else 0 : block.rfind(b"\n") + 1])
+    if b'"' not in (sample := b"".join(blocks)):
+        return sample
+    return b"\n".join(line for line in sample.split(b"\n") if line.count(b'"') % 2 == 0)
 
 
 def _without_padding(text: bytes) -> tuple[bytes, str]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from recfw import Reading
 from recfw_loaders.names import USABLE, name_scores
-from recfw_loaders.numbers import BLANKS, FALSE, TRUE, parse_numbers, share_true
+from recfw_loaders.numbers import BLANKS, FALSE, TRUE, parse_numbers
 from recfw_loaders.sheet import Head
 
 MATRIX_CELL = r"(?i)[+-]?\d*[.,]?\d+(e[+-]?\d+)?|true|false|[tfynx?]|yes|no|n/?a|nan|"
@@ -46,42 +46,54 @@ def unpivoted(
 ) -> pl.DataFrame:
     """From the `line`, `column` and `cell` of each entry. `rows` are the first few of them."""
     across, down = ("item", "user") if shape == "users-by-items" else ("user", "item")
-    lines = entries.select("line").unique(maintain_order=True)
+    names = entries.select(pl.col("line").unique(maintain_order=True))
     if (ids := id_column(header, rows)) is None:
-        names = lines.with_columns(pl.int_range(1, pl.len() + 1).cast(pl.String).alias(down))
+        names = names.with_columns(pl.int_range(1, pl.len() + 1).cast(pl.String).alias(down))
     else:
-        names = lines.join(
+        names = names.join(
             entries.filter(column=ids).select("line", cell.alias(down)), "line", "left"
         )
+    names = names.filter(~pl.col(down).str.contains(TOTAL).fill_null(False))
     if header is None:
-        values = entries.filter(column > (0 if ids == 0 or _starts_with_counts(rows) else -1))
-        values = values.with_columns(column.cast(pl.String).alias(across))
+        first, last = (
+            int(ids == 0 or _starts_with_counts(rows)),
+            entries.select(column.max()).item(),
+        )
+        titles = {at: str(at + 1) for at in range(first, last + 1)}
     else:
         titles = {at: header[at] for at in value_columns(header, rows)}
-        values = entries.filter(column.is_in(list(titles)))
-        values = values.with_columns(
-            column.replace_strict(titles, return_dtype=pl.String).alias(across)
-        )
+    is_value = column.is_in(list(titles)) & pl.col("line").is_in(names["line"].implode())
+    filled, role = _filled(
+        entries.select(cell.filter(is_value).value_counts()).unnest("cell"), reading
+    )
+    values = entries.filter(is_value, cell.is_in(filled.implode()))
+    values = values.with_columns(
+        column.replace_strict(titles, return_dtype=pl.String).alias(across)
+    )
     values = values.join(names, "line", maintain_order="left")
-    is_total = pl.col(down).str.contains(TOTAL).fill_null(False)
-    values = values.filter(~is_total, ~cell.str.to_lowercase().is_in([*BLANKS, "?"]))
-    return _events(values.select("line", "user", "item", "cell"), reading)
+    return values.select("line", "user", "item", *([cell.alias(role)] if role else []))
 
 
-def _events(values: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """The cells that are not empty, as flags, counts or ratings."""
-    words = values["cell"].str.to_lowercase()
+def _filled(counts: pl.DataFrame, reading: Reading) -> tuple[pl.Series, str | None]:
+    """Of the distinct cells with their `count`, those that are events, and the role of their
+    values."""
+    counts = counts.filter(~cell.str.to_lowercase().is_in([*BLANKS, "?"]))
+    words = counts["cell"].str.to_lowercase()
     if words.is_in([*TRUE, *FALSE, "x"]).all() and not (words == "-1").any():
-        return values.filter(~words.is_in(FALSE)).drop("cell")
-    numbers = parse_numbers(values["cell"], reading.decimal or ".")
+        return counts["cell"].filter(~words.is_in(FALSE)), None
+    counts = counts.with_columns(number=parse_numbers(counts["cell"], reading.decimal or "."))
     given = pl.Series([str(reading.unrated)]).cast(pl.Float64, strict=False)[0]
-    if (filler := _filler(numbers) if reading.unrated is None else given) is not None:
-        is_filled = numbers.ne_missing(filler)
-        values, numbers = values.filter(is_filled), numbers.filter(is_filled)
+    if (filler := _filler(counts) if reading.unrated is None else given) is not None:
+        counts = counts.filter(pl.col("number").ne_missing(filler))
     # Counts are mostly 1 or have a long tail, which no scale of ratings has.
-    is_whole = (numbers % 1 == 0).all() and (numbers >= 0).all()
-    is_count = is_whole and (share_true(numbers == 1) > 0.5 or (numbers > 100).any())
-    return values.rename({"cell": "weight" if is_count else "rating"})
+    numbers = counts["number"]
+    is_count = (numbers % 1 == 0).all() and (numbers >= 0).all()
+    is_count = is_count and (_share(counts, 1) > 0.5 or (numbers > 100).any())
+    return counts["cell"], "weight" if is_count else "rating"
+
+
+def _share(counts: pl.DataFrame, number: float) -> float:
+    return int(counts.filter(number=number)["count"].sum()) / max(int(counts["count"].sum()), 1)
 
 
 def _starts_with_counts(rows: Head) -> bool:
@@ -96,11 +108,11 @@ def _starts_with_counts(rows: Head) -> bool:
     )
 
 
-def _filler(numbers: pl.Series) -> float | None:
+def _filler(counts: pl.DataFrame) -> float | None:
     """The number that stands for an empty cell: common, and outside the range of the others."""
-    levels = numbers.drop_nulls().unique().sort().to_numpy()
+    levels = counts["number"].drop_nulls().unique().sort().to_numpy()
     for filler in NO_RATING:
-        others, share = levels[levels != filler], share_true(numbers == filler)
+        others, share = levels[levels != filler], _share(counts, filler)
         if len(others) and share:
             distance = max(others[0] - filler, filler - others[-1])
             is_far = abs(filler) > 1 and distance > np.ptp(others)

@@ -7,6 +7,7 @@ in proportion to the square of its size.
 import json
 import re
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -24,6 +25,10 @@ SCANNED_BYTES = 2**24  # of lines at a time, in the search for keys
 MAX_KEYS = 200  # a nested object with more is a map from data to values
 MAX_WRAPPER_KEYS = 12
 KEY = r'"(?:[^"\\]|\\.){1,80}"\s*:'
+# An object with others inside it, up to five deep.
+RECORD = reduce(
+    lambda inner, _: rf'\{{(?:[^{{}}"]|"(?:[^"\\]|\\.)*"|{inner})*\}}', range(5), r"\{\}"
+)
 
 
 @dataclass
@@ -115,6 +120,11 @@ def read_json(name: str, text: bytes, reading: Reading) -> Sheet:
 def _as_lines(text: bytes) -> bytes:
     if not text.strip() or re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", text):
         return text
+    # A plain array of records is cut apart several times faster than it could be parsed.
+    whole = pl.Series([text]).cast(pl.String)
+    if whole.str.contains(rf"\A\s*\[\s*{RECORD}(?:\s*,\s*{RECORD})*\s*\]\s*\z")[0]:
+        records = whole.str.replace_all("\n", " ", literal=True).str.extract_all(RECORD)
+        return records.list.join("\n").cast(pl.Binary)[0]
     return "\n".join(map(json.dumps, _records(json.loads(text)))).encode()
 
 
@@ -136,26 +146,20 @@ def _records(document: Any) -> list[Any]:
 
 def _structure(lines: pl.Series) -> Node:
     """From lines all over the file, and from the first line with each key that those lack."""
-    root, sizes = Node(), lines.str.len_bytes().cast(pl.Int64)
-    step = max(len(lines) // SAMPLE_LINES, int(sizes.sum()) // SAMPLE_BYTES, 1)
-    sample = lines.gather_every(step)
+    root, size = Node(), int(lines.str.len_bytes().cast(pl.Int64).sum())
+    sample = lines.gather_every(step := max(len(lines) // SAMPLE_LINES, size // SAMPLE_BYTES, 1))
     for line in sample:
         root.add(json.loads(line))
-    known = set(sample.str.extract_all(KEY).explode().unique())
-    if step == 1:
-        return root
-    batch = max(int(len(lines) * SCANNED_BYTES / sizes.sum()), 1)
-    for start in range(0, len(lines), batch):
+    known = set(sample.str.extract_all(KEY).explode().drop_nulls().unique())
+    batch = max(len(lines) * SCANNED_BYTES // max(size, 1), 1)
+    for start in range(0, len(lines), batch) if step > 1 else ():
         if len(known) > MAX_COLUMNS:
             break
         part = lines.slice(start, batch)
-        keys = pl.DataFrame({"key": part.str.extract_all(KEY)}).with_row_index().explode("key")
-        new = (
-            keys.drop_nulls()
-            .unique("key", keep="first")
-            .filter(~pl.col("key").is_in(list(known - {None})))
-        )
-        known.update(new["key"])
+        rest = part.str.replace_many(list(known), [""])
+        keys = rest.to_frame("key").with_row_index().filter(rest.str.contains(r'"\s*:'))
+        keys = keys.with_columns(pl.col("key").str.extract_all(KEY)).explode("key").drop_nulls()
+        known.update((new := keys.unique("key", keep="first"))["key"])
         for line in part.gather(new["index"].unique().sort().head(MAX_KEYS)):
             root.add(json.loads(line))
     return root

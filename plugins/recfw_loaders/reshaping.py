@@ -50,6 +50,9 @@ def _baskets(entries: pl.DataFrame) -> pl.DataFrame:
     if lines["first"].cast(pl.Int64, strict=False).eq_missing(lines["rest"]).all():
         entries = entries.filter(pl.col("column") > 0)  # each line starts with its length
     baskets = entries.group_by("line", maintain_order=True).agg(cell.str.join("\t"))
-    ids = [f"{n}-{zlib.crc32(items.encode()):08x}" for n, items in enumerate(baskets["cell"], 1)]
+    ids = [
+        f"{n}-{zlib.crc32(items.encode()):08x}"
+        for n, items in enumerate(baskets["cell"].to_list(), 1)
+    ]
     order = entries["line"].replace_strict(baskets["line"], ids)
     return entries.select("line", user=order, item=cell)
