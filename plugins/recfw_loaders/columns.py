@@ -4,6 +4,7 @@ from recfw import Reading, RecfwError
 from recfw.errors import first_few, warn
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import Column, determines
+from recfw_loaders.flag_columns import find_flags
 from recfw_loaders.id_columns import find_ids, find_unnamed_order
 from recfw_loaders.missing_ids import settle_missing_ids
 from recfw_loaders.money_columns import find_money
@@ -13,7 +14,8 @@ from recfw_loaders.order_columns import on_first_lines
 from recfw_loaders.preset import Preset
 from recfw_loaders.roles import ROLES
 from recfw_loaders.sheet import Sheet
-from recfw_loaders.signal_columns import find_event_and_rating, find_weight_and_flags
+from recfw_loaders.signal_columns import find_event_and_rating, find_weight
+from recfw_loaders.status_columns import find_statuses
 from recfw_loaders.time_columns import find_time
 
 # The roles that matter in tables which are no event logs.
@@ -39,9 +41,11 @@ def assign_roles(sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
         if any(found.ranked(role) or found.has(role) for role in ("quantity", "price", "amount")):
             find_unnamed_order(found)
         find_money(found)
-        find_weight_and_flags(found)
+        find_weight(found)
+        find_flags(found)
+        find_statuses(found)
     settle_missing_ids(found)
-    wanted = WANTED.get(reading.table_kind, ROLES)
+    wanted = WANTED.get(reading.table_kind, [r for r in ROLES if r not in ("opinion", "dislike")])
     found.sources = {role: found.sources[role] for role in wanted if found.has(role)}
     found.per_order = on_first_lines(found)
     return found
@@ -91,7 +95,7 @@ def _looks_like(found: Assignment, column: Column) -> str | None:
         "a time": "timestamp" not in refused and _is_like_a_time(found, column),
         "a status": "status" not in refused
         and column.score("status")
-        and "status" in column.phrase,
+        and not column.phrase.endswith("state"),
         "money": refused.isdisjoint(["price", "amount"]) and _is_like_money(found, column),
     }
     return next((kind for kind, is_like in kinds.items() if is_like and column.few), None)
@@ -123,6 +127,6 @@ def _is_like_money(found: Assignment, column: Column) -> bool:
         is_named |= column.has_fractions  # sales without money, and sums that have no role
     return (
         (is_named or column.has_currency_signs)
-        and (column.values != 0).any()
+        and column.share(r".*[1-9].*") > 0
         and not column.is_flag
     )

@@ -77,6 +77,8 @@ def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed
     how = f"dates as {pattern}"
     if re.fullmatch("(%[dmyY])+", pattern):  # a spreadsheet drops the leading zero
         column = column.str.zfill(len(pattern) + 2 * ("%Y" in pattern))
+    if re.fullmatch("%Y.?%m", pattern):  # whole months
+        column, pattern = column + " 1", f"{pattern} %d"
     if year and not re.search(r"%[YyFsDc+]", pattern):
         column, pattern, how = f"{year} " + column, f"%Y {pattern}", f"{how} in {year}"
     try:

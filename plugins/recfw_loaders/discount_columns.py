@@ -55,6 +55,7 @@ def _is_before_discount(found: Assignment, paid: Column, discount: Column) -> bo
 
 def _role_of(found: Assignment, column: Column) -> str:
     in_money = "order_discount" if is_per_order(found, column) else "discount_amount"
+    in_money = "discount_per_unit" if "unit" in column.phrase else in_money
     if re.search("amount|value|total|dollar", column.phrase) or column.has_currency_signs:
         return in_money
     if column.share(".*%.*"):

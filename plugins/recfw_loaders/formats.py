@@ -24,6 +24,7 @@ XML_BYTES = 4  # in a worksheet, for each byte that the same cells would take as
 OTHER_FORMATS = {
     **dict.fromkeys((".rds", ".rda", ".rdata"), "a binary R file"),
     **dict.fromkeys((".ods", ".xlsb", ".numbers"), "a kind of spreadsheet"),
+    ".mtx": "a Matrix Market file",
     **dict.fromkeys((".pkl", ".pickle"), "a Python pickle"),
     **dict.fromkeys((".7z", ".rar", ".bz2", ".xz", ".tar", ".tgz"), "a kind of archive"),
 }

@@ -33,7 +33,11 @@ def _is_pandas(source: Any) -> bool:
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     frame = frame.reset_index(drop=not any(frame.index.names))
-    # Arrow refuses an object column that mixes 71053 with "85123A", as spreadsheets give.
+    for name, kind in frame.dtypes.astype(str).items():  # Arrow takes neither of these
+        if kind.startswith(("period", "Sparse")):
+            column = frame[name]
+            frame[name] = column.dt.to_timestamp() if kind[0] == "p" else column.sparse.to_dense()
+    # Nor an object column that mixes 71053 with "85123A", as spreadsheets give.
     mixed = [
         name
         for name, column in frame.select_dtypes("object", exclude="string").items()

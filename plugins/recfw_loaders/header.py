@@ -111,6 +111,8 @@ def _differs(row: list[str], below: Head) -> bool:
         return False
     if not cells[0] and len(cells) > 2 and all(other[0] for other in below):
         return True
+    if cells == list(map(str, range(len(cells)))):  # as pandas numbers its columns
+        return not any(re.fullmatch(VALUE, cell) for other in below for cell in other if cell)
     if any(re.fullmatch(VALUE, cell) for cell in cells if cell):
         return False
     numbers = [re.sub(r"\D", "", cell) for cell in cells[1:]]

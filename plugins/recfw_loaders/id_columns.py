@@ -12,7 +12,9 @@ from recfw_loaders.contents import (
     determines,
     is_attribute_of,
 )
+from recfw_loaders.lexicon import words_of
 from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
+from recfw_loaders.numbers import share_true
 from recfw_loaders.roles import FACTS
 
 MAX_LINE_NUMBER = 200
@@ -97,6 +99,16 @@ def _fills_in(column: Column, user: Column) -> bool:
     return bool(len(guests)) and is_alias and not is_placeholder and column.score("user") >= CLEAR
 
 
+def _numbers_lines(column: Column, order: Column) -> bool:
+    """Whether it goes up by one from line to line of an order, and starts again with the next."""
+    steps = column.values.diff().filter(order.text == order.text.shift())
+    return (
+        len(steps) >= MIN_ROWS
+        and share_true(steps == 1) > 0.98
+        and (column.values <= 1).sum() >= 0.9 * order.n_distinct
+    )
+
+
 def _varies(column: Column) -> bool:
     """Unlike a row's own number, or the name of the app that wrote every row."""
     return 1 < column.n_distinct < len(column.cells)
@@ -125,6 +137,10 @@ def _is_item(found: Assignment, column: Column) -> bool:
             and "description" in column.phrase
             and column.n_distinct > 0.8 * len(column.cells)
         )
+    if words_of(column.name) in (("items",), ("products",)) and column.is_scale and column.is_whole:
+        return False  # how many there were
+    if any(_numbers_lines(column, order) for order in found.ranked("order")[:1]):
+        return False
     # "Item #" may number the lines of an order, and the titles then tell.
     titles = [other for other in found.ranked("title") if other is not column]
     if not titles or not column.phrase.endswith("number") or column.numbers is None:

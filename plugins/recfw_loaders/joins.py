@@ -10,6 +10,7 @@ from recfw import Reading, RecfwError
 from recfw.errors import first_few, warn
 from recfw.toolkit import clean_ids
 from recfw_loaders.lexicon import normalize_name
+from recfw_loaders.names import CLEAR, name_scores
 from recfw_loaders.sheet import Sheet
 from recfw_loaders.table_kinds import key_of
 
@@ -26,7 +27,11 @@ def with_orders(lines: Sequence[Sheet], orders: Sequence[Sheet], reading: Readin
     added = [
         c
         for c in orders[0].cells.columns
-        if c != own_key and normalize_name(c) not in lines[0].keys
+        if c != own_key
+        and (
+            normalize_name(c) not in lines[0].keys
+            or (c in lines[0].cells.columns and name_scores(c).get("timestamp", 0) >= CLEAR)
+        )
     ]
     joined, used = [], []
     for sheet in lines:

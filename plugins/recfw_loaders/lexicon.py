@@ -64,7 +64,7 @@ value: val valor
 net: netto final discounted actual
 gross: brutto list original retail regular base msrp mrp
 currency: wahrung
-dollar: usd eur gbp euro inr cad aud
+dollar: cents pence usd eur gbp euro inr cad aud
 discount: disc rabatt remise descuento desconto sconto korting
 percent: pct perc percentage
 extra: tax vat gst shipping freight postage fee charge commission gebuhr tip gratuity profit margin
@@ -77,7 +77,8 @@ date: dat dt datum fecha tanggal tarih 日期 날짜 日 дата
 time: uhrzeit zeit heure hora waktu 时间 時間 время
 created: create creation placed occurred
 review: reviewed watched watch viewed view read click clicked
-later: ship shipped deliver delivered delivery due required updated update modified paid approved
+later: dispatch dispatched
+    ship shipped deliver delivered delivery due required updated update modified paid approved
     fulfilled closed completed processed received estimated limit last added stock
 never: birth dob signup registration registered join joined release released published publication
     expiry expiration first since founded launch hire
@@ -119,6 +120,9 @@ _ABBREVIATIONS = {
 _PHRASES = {
     "stock code": "sku",
     "stock item": "item",
+    "paid price|price paid": "net price",
+    "paid amount|amount paid": "payment amount",
+    "product line": "category",
     "e mail": "email",
     "date time": "timestamp",
     "time stamp": "timestamp",
@@ -159,7 +163,8 @@ def words_of(name: str) -> tuple[str, ...]:
 
 def standard_word(word: str) -> str | None:
     """None for an unknown word, and "" for one that says nothing."""
-    return STANDARD.get(word, STANDARD.get(word[:-1]) if word.endswith("s") else None)
+    has_plural = word.endswith("s") and (len(word) > 3 or word == "ids")
+    return STANDARD.get(word, STANDARD.get(word[:-1]) if has_plural else None)
 
 
 def is_plural(word: str) -> bool:

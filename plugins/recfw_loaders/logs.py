@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
 import polars as pl
 
 from recfw import COLUMNS, Log, Reading, RecfwError
 from recfw.errors import first_few, warn
-from recfw.toolkit import mark_rejected
+from recfw.toolkit import EVENT_PATTERNS, event_kind, mark_rejected
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.columns import assign_roles, describe, warn_of_unused
 from recfw_loaders.dates import other_encodings
 from recfw_loaders.identities import with_stand_ins
+from recfw_loaders.lexicon import words_of
 from recfw_loaders.money import with_net_prices
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import Preset, presets
@@ -79,12 +81,25 @@ def _joined(
                 "column, so they are not parts of one log; give the file or --sheet that you mean.",
                 [{"sheet": found.sheet.title} for found in layouts.values()],
             )
+    types = _types_by_name(sheets)
     files, parts = pl.Enum(sorted({sheet.name for sheet in sheets})), []
     for sheet in sheets:
         rows = select_columns(sheet, layouts[tuple(sheet.cells.columns)], preset)
         file = pl.Series("file", [sheet.name], files).new_from_index(0, len(rows))
+        if types and "event" not in rows:
+            rows = rows.with_columns(event=pl.lit(types[sheet.name]))
         parts.append(rows.with_columns(file))
     return pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0], first
+
+
+def _types_by_name(sheets: Sequence[Sheet]) -> dict[str, str]:
+    """The event type of each part, where they are named like views.csv and purchases.csv."""
+    kinds = {s.name: event_kind(PurePosixPath(s.title).name.partition(".")[0]) for s in sheets}
+    return (
+        kinds
+        if len(set(kinds.values())) > 1 and set(kinds.values()) <= EVENT_PATTERNS.keys()
+        else {}
+    )
 
 
 def _with_numbers(rows: pl.DataFrame, found: Assignment, source_name: str) -> pl.DataFrame:
@@ -98,6 +113,12 @@ def _with_numbers(rows: pl.DataFrame, found: Assignment, source_name: str) -> pl
     )
     for column in numeric:
         rows = _with_parsed(rows, parse_numbers(rows[column], mark))
+    cents = [
+        role
+        for role in numeric
+        if (c := found.get(role)) and {"cents", "pence"} & set(words_of(c.name))
+    ]
+    rows = rows.with_columns(pl.col(cents) / 100) if cents else rows
     if "shared_by" in rows:
         totals = [column for column in ("quantity", "amount", "discount_amount") if column in rows]
         rows = rows.with_columns(pl.col(totals) / pl.col("shared_by").fill_null(1)).drop(

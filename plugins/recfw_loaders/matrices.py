@@ -87,8 +87,8 @@ def _filled(counts: pl.DataFrame, reading: Reading) -> tuple[pl.Series, str | No
         counts = counts.filter(pl.col("number").ne_missing(filler))
     # Counts are mostly 1 or have a long tail, which no scale of ratings has.
     numbers = counts["number"]
-    is_count = (numbers % 1 == 0).all() and (numbers >= 0).all()
-    is_count = is_count and (_share(counts, 1) > 0.5 or (numbers > 100).any())
+    is_count = len(counts) > 0 and (numbers % 1 == 0).all() and (numbers >= 0).all()
+    is_count = is_count and (counts.sort("count")["number"][-1] == 1 or (numbers > 100).any())
     return counts["cell"], "weight" if is_count else "rating"
 
 

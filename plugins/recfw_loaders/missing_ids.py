@@ -1,5 +1,6 @@
 """Where no name says which column is the user or the item: a stand-in, or else a question."""
 
+import re
 from itertools import product
 
 import polars as pl
@@ -14,6 +15,7 @@ from recfw_loaders.roles import ITEM_FACTS
 
 ONE_PERSON = "me"  # the user of a personal export
 MAX_CANDIDATES = 4
+MIN_USERS = 8  # a column with fewer values and no likely name holds some kind or category
 
 
 def settle_missing_ids(found: Assignment) -> None:
@@ -39,20 +41,15 @@ def settle_missing_ids(found: Assignment) -> None:
 
 
 def _settle(found: Assignment, role: str, candidates: list[Column]) -> bool:
-    """Orders may lack a role if nothing could fill it, and a log may have just one other id."""
-    ids = [
-        c
-        for c in candidates
-        if c.phrase.endswith(" id") and not c.score("category") and not c.score("brand")
-    ]
+    """Orders may lack a role if nothing could fill it. Other logs may have just one likely id."""
+    ids = [c for c in candidates if c.phrase.endswith(" id") and c in found.free]
+    named = [column for column in ids if column.score(role)]
     if _can_lack(found, role):
         if not candidates and found.sheet.named:
             found.sources[role] = []
-    elif (
-        len(ids) == 1
-        and all(c in ids or c not in found.free for c in candidates)
-        and not _has_money(found)
-    ):
+    elif role == "user" and len(named) == 1 and found.has("rating"):
+        found.set(role, named[0], by_contents=True)
+    elif len(ids) == 1 == sum(c in found.free for c in candidates) and not _has_money(found):
         found.set(role, ids[0], by_contents=True)
     return role in found.sources
 
@@ -69,7 +66,7 @@ def _can_lack(found: Assignment, role: str) -> bool:
 
 def _candidates(found: Assignment, role: str) -> list[Column]:
     """The columns that could fill a role, the likeliest first."""
-    spare = [found.get(fact) for fact in ITEM_FACTS if role == "item" and fact != "seller"]
+    spare = [found.get(fact) for fact in ("title", "category", "brand", "event") if role == "item"]
     unnamed = [c for c in found.free if not c.scores and not is_attribute_name(c.name)]
     columns = [*found.ranked(role, 1), *filter(None, spare), *unnamed]
     columns = [c for c in columns if c.could_be_id and _fits(found, role, c)]
@@ -98,7 +95,16 @@ def _fits(found: Assignment, role: str, column: Column) -> bool:
     )
     if role == "item" and column.is_unique and _can_lack(found, role):
         return False
-    is_property = is_attribute_of(column, other, MIN_ROWS)
+    if (
+        role == "user"
+        and column.n_distinct < MIN_USERS
+        and not column.score(role)
+        and not column.phrase.endswith("id")
+    ):
+        return False
+    is_property = is_attribute_of(column, other, MIN_ROWS) or (
+        column is found.get("event") and column.holds_event_types
+    )
     return (
         column.n_distinct > 2
         and not (column.is_scale and not column.phrase.endswith("id"))
@@ -114,8 +120,18 @@ def _question(found: Assignment, missing: dict[str, list[Column]]) -> Question:
         found.has("order") or not any(c.score("user") for c in missing["user"])
     ):
         names["user"].append("none")
-    if "item" in missing and _can_lack(found, "item"):
-        names["item"].insert(sum(bool(column.score("item")) for column in missing["item"]), "none")
+    if "user" in missing:  # a wholesaler's customers are stores
+        stores = (
+            c for c in found.free if re.fullmatch("(store|shop|branch) (id|number)", c.phrase)
+        )
+        names["user"][:0] = [
+            c.name for c in stores if c.n_distinct >= MIN_ROWS and c.name not in names["user"]
+        ]
+    if "item" in missing and (
+        _can_lack(found, "item") or (found.has("timestamp") and not found.has("rating"))
+    ):
+        likely = [c for c in missing["item"] if c.score("item") or not _can_lack(found, "item")]
+        names["item"].insert(len(likely), "none")
     choices: list[Choice] = [
         naming(**dict(zip(missing, chosen, strict=True)))
         for chosen in product(*names.values())

@@ -28,6 +28,8 @@ def with_net_prices(rows: pl.DataFrame) -> pl.DataFrame:
     for role, whole in (("discount_rate", 1), ("discount_percent", 100)):
         if role in rows:
             rows = rows.with_columns(price * (1 - _size(role) / whole).clip(0))
+    if "discount_per_unit" in rows:
+        rows = rows.with_columns(discount_amount=_size("discount_per_unit") * units)
     if "discount_amount" in rows:
         off = pl.min_horizontal(_size("discount_amount") / units, price.clip(0)).fill_nan(0)
         rows = rows.with_columns(price - off)

@@ -7,12 +7,12 @@ import polars as pl
 
 from recfw.errors import warn
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, share_equal
+from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, is_attribute_of, share_equal
 from recfw_loaders.discount_columns import find_discounts
 from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
 from recfw_loaders.numbers import quantile, share_true
-from recfw_loaders.order_columns import is_per_order
+from recfw_loaders.order_columns import is_per_order, is_per_user
 from recfw_loaders.questions import Question, naming
 
 NEARLY_ALL = 0.95
@@ -33,6 +33,10 @@ def find_money(found: Assignment) -> None:
         _choose_price(found)
     if not any(map(found.has, ("price", "amount", "order_amount"))):
         _find_product(found)
+    if found.has("quantity") and not any(map(found.has, ("price", "amount", "order_amount"))):
+        # Beside no other money, a "unit cost" is what the customer paid.
+        costs = (column for column in found.ranked("price", 1) if _holds_money(found, column))
+        found.set("price", next(costs, None), by_contents=True)
     find_discounts(found)
     if any(map(found.has, ("price", "amount", "order_amount"))):
         found.choose("refund", lambda column: column.numbers is not None and not column.is_flag)
@@ -51,7 +55,7 @@ def _choose_price(found: Assignment) -> None:
     amounts = [
         column
         for column in found.ranked("amount", USABLE if is_sales else USABLE + 1)
-        if _holds_money(found, column) and column is not price and not _is_payout(found, column)
+        if _holds_money(found, column) and column is not price and _is_paid(found, column)
     ]
     if "quantity" not in found.sources:
         found.set("quantity", _unnamed_quantity(found, price, amounts), by_contents=True)
@@ -105,6 +109,14 @@ def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -
             "so either could be what was paid.",
             [naming(amount=clear[0].name), naming(price=price.name)],
         )
+
+
+def _is_paid(found: Assignment, column: Column) -> bool:
+    """Whether an amount is this row's, and not a flag, a customer's total or a film's takings."""
+    is_rated = found.has("rating") and not (found.has("quantity") or found.has("order"))
+    if column.is_flag or (is_rated and is_attribute_of(column, found.get("item"))):
+        return False
+    return not is_per_user(found, column) and not _is_payout(found, column)
 
 
 def _is_payout(found: Assignment, column: Column) -> bool:

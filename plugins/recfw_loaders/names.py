@@ -29,6 +29,7 @@ RULES: dict[str, dict[str, int]] = {
         "^(user )+(full )?name$": 58,
         "^(user )?device id$": 55,
         r"^(user )?phone( number)?$|^user name \w+$": 50,
+        "status$": 0,
         f"(holder|user)( {_ID}| name)?$|\\bemail\\b|^full name$": 40,
         "^name$": 30,
     },
@@ -82,10 +83,6 @@ RULES: dict[str, dict[str, int]] = {
         "^(review )?score$": 70,
         "rating$|^rate$": 55,
     },
-    "label": {
-        "^(is )?(label|review|liked|like|basket|bought|converted|target|event|recommended|y)"
-        "( flag)?$": 70,
-    },
     "weight": {"^weight$": 80, "^(count|play( count)?)$": 70, "^event count$": 50},
     "quantity": {
         r"later|refund|cancel|\b(per|on|hand|available|reorder)\b": 0,
@@ -98,7 +95,7 @@ RULES: dict[str, dict[str, int]] = {
     },
     "price": {
         f"{_NOT_A_SALE}|total|extended|line price": 0,
-        "^(net|sales)( unit| item)? price( dollar)?$": 86,
+        "^(net|sales)( unit| item)? price( dollar| per unit| per item)?$": 86,
         "^(line )?(unit|item)( basket)? price( dollar)?$|^price (per )?(unit|item)$": 85,
         "^price$": 75,
         "gross.* price$": 52,
@@ -132,7 +129,7 @@ RULES: dict[str, dict[str, int]] = {
         "^((order|basket|payment|financial|line|item|sales|fulfillment|later|extra|refund) )*"
         "(status|state)$": 70,
         f"^(is |order )?(cancel|refund)( flag| {_TIME})?$": 65,
-        r"\bstatus\b": 40,
+        r"\bstatus\b|^is later$": 40,
     },
     "category": {
         "^(item )?category( name)?$": 80,
@@ -145,14 +142,14 @@ RULES: dict[str, dict[str, int]] = {
     "position": {"^position$": 70},
     # The rest are never used, and only warned about.
     "money": {
-        rf"\b(id|number|name|type|status|rate|percent|count|quantity|weight)$|{_TIME}": 0,
+        rf"\b(id|number|name|type|status|rate|percent|count|quantity|weight|play)$|{_TIME}": 0,
         rf"\b({_MONEY}|extra|cost|discount|refund)\b": 40,
     },
     "currency": {"^currency( id)?$": 40},
 }
 _ATTRIBUTES = (
     r"\b(city|state|region|country|zip|postal|address|gender|sex|age|store|branch|channel|method|server|table|plz|ort|\w*adress\w*"
-    r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note|comment|text)s?\b"
+    r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note|comment|text|duration|payment)s?\b"
 )
 _CONTAINERS = {"item", "order", "basket", "event", "line", "data", "properties", "ecommerce"}
 

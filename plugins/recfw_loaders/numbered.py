@@ -2,7 +2,14 @@
 
 from recfw.errors import first_few
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import EMAIL, MIN_ROWS, NEARLY_ALL, Column, is_attribute_of
+from recfw_loaders.contents import (
+    EMAIL,
+    MIN_ROWS,
+    NEARLY_ALL,
+    Column,
+    are_equivalent,
+    is_attribute_of,
+)
 from recfw_loaders.item_lists import entry_pattern
 from recfw_loaders.numbers import share_true
 from recfw_loaders.questions import Choice, Question, naming
@@ -19,6 +26,14 @@ def name_by_contents(found: Assignment) -> None:
     columns = [c for c in found.free if c.n_distinct > 1 or (c.few and len(c.cells) < MIN_ROWS)]
     known = _time_and_event(columns)
     columns = [column for column in columns if column not in known.values()]
+    # A second name for the same things, such as a customer's number in a sample, adds nothing.
+    columns = [
+        c
+        for at, c in enumerate(columns)
+        if len(c.cells) < MIN_ROWS
+        or c.is_unique
+        or not any(are_equivalent(c, o) for o in columns[:at])
+    ]
     readings: list[Roles] = [
         {"user": user, "item": item, **values, **known}
         for user, item in _id_pairs(columns)
@@ -50,7 +65,7 @@ def _id_pairs(columns: list[Column]) -> list[tuple[Column, Column]]:
     lists = [column for column in reversed(columns) if entry_pattern(column)]
     # A column that numbers the rows is the user only if nothing else can be.
     repeating = [column for column in ids if not column.is_unique or len(column.cells) < MIN_ROWS]
-    if len(unscaled := [column for column in repeating if not column.is_scale]) > 1:
+    if len(unscaled := [column for column in repeating if not _is_rating(column)]) > 1:
         repeating = unscaled
     if lists and ids:
         return [((repeating or ids)[0], item) for item in lists]
@@ -58,6 +73,11 @@ def _id_pairs(columns: list[Column]) -> list[tuple[Column, Column]]:
     pairs = [(first[0], first[1]), (first[1], first[0])] if len(first) == 2 else []
     later = [column for column in repeating[2:4] if not column.is_scale and not column.is_whole]
     return pairs + [(first[0], item) for item in later]
+
+
+def _is_rating(column: Column) -> bool:
+    """A few small numbers in order are ids."""
+    return column.is_scale and not (len(column.cells) >= MIN_ROWS and column.values.is_sorted())
 
 
 def _is_sure(roles: Roles) -> bool:
@@ -91,7 +111,7 @@ def _values(columns: list[Column]) -> list[dict[str, Column]]:
     counts, sums = ([c for c in positive if c.is_whole == whole] for whole in (True, False))
     if len(numeric) == 2 and counts and sums:
         return [{"quantity": counts[0], role: sums[0]} for role in ("amount", "price")]
-    if scales := [column for column in numeric if column.is_scale]:
+    if scales := [column for column in numeric if _is_rating(column)]:
         return [{"rating": column} for column in sorted(scales, key=lambda c: -c.n_distinct)[:2]]
     if len(numeric) == 1 and numeric[0].is_flag and numeric[0].n_distinct > 1:
         return [{"label": numeric[0]}, {}]

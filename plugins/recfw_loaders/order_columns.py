@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from recfw_loaders.assignment import Assignment
-from recfw_loaders.contents import MIN_EVIDENCE, Column, agreement
+from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, agreement
 
 ORDER_ROLES = ("user", "visitor", "timestamp", "time_of_day", "timezone", "status", "country")
 
@@ -15,11 +15,14 @@ def is_per_order(found: Assignment, column: Column) -> bool:
     order, item = _order_keys(found), found.get("item")
     if order is None or item is None or column.name in found.sheet.order_columns:
         return column.name in found.sheet.order_columns
+    if re.search(r"\b(line|item|unit)\b", column.phrase):
+        return False
     if _is_on_first_lines(order, column):
         return True
-    # Two lines of one item, or two zeros, agree in any case.
+    # Two lines of one item, or of an order with zeros alone, agree in any case.
     telling = pl.DataFrame([order, item.text.alias("item")]).hash_rows().is_first_distinct()
-    telling &= column.values != 0
+    is_some = pl.DataFrame({"order": order, "some": column.values != 0})
+    telling &= is_some.select(pl.col("some").any().over("order")).to_series()
     share, repeats = agreement(order.filter(telling), column.values.filter(telling))
     if re.search("order|grand", column.phrase):
         return share >= 0.95 and repeats > 0
@@ -52,3 +55,17 @@ def _order_keys(found: Assignment) -> pl.Series | None:
 def _is_on_first_lines(order: pl.Series, column: Column) -> bool:
     later = ~order.is_first_distinct()
     return bool(column.few) and later.any() and not column.text.filter(later).count()
+
+
+def is_per_user(found: Assignment, column: Column) -> bool:
+    """Whether an amount stays the same over a customer's orders, as their lifetime spend does."""
+    order, user = _order_keys(found), found.get("user")
+    if user is None or column.n_distinct < MIN_ROWS:
+        return False
+    is_first = (
+        pl.repeat(True, len(column.cells), eager=True)
+        if order is None
+        else order.is_first_distinct()
+    )
+    share, repeats = agreement(user.text.filter(is_first), column.text.filter(is_first))
+    return share >= 0.98 and repeats >= MIN_ROWS

@@ -5,6 +5,7 @@ import zlib
 import polars as pl
 
 from recfw import Reading, RecfwError
+from recfw_loaders.contents import Column
 from recfw_loaders.matrices import unpivoted
 from recfw_loaders.shapes import header_of, title_rows
 from recfw_loaders.sheet import Sheet, Table
@@ -24,14 +25,35 @@ def reshaped(table: Table, shape: str, reading: Reading) -> Sheet:
     )
     if (entries := entries.filter(cell != "")).is_empty():
         raise RecfwError(f"{table.name} is empty; check the export.")
-    if shape == "user-then-items":
-        events = _user_then_items(entries)
-    elif shape == "baskets":
-        events = _baskets(entries)
+    if shape in ("user-then-items", "baskets"):
+        entries, times = _without_times(entries, column=int(shape != "baskets"))
+        events = _baskets(entries) if shape == "baskets" else _user_then_items(entries)
+        events = _with_values(
+            events if times is None else events.join(times, "line", "left", maintain_order="left")
+        )
     else:
         events = unpivoted(entries, header, head[start:], shape, reading)
     separator = getattr(table, "separator", "")
     return Sheet(table.name, events.drop("line"), events["line"], named=True, separator=separator)
+
+
+def _without_times(entries: pl.DataFrame, column: int) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """A line may give its date before its items."""
+    first = entries.filter(column=column)
+    dates = Column(first["cell"].head(1000))
+    if dates.time_kind != "date" or dates.is_whole:
+        return entries, None
+    return entries.filter(pl.col("column") != column), first.select("line", timestamp=cell)
+
+
+def _with_values(events: pl.DataFrame) -> pl.DataFrame:
+    """Reads `item:rating`, as LIBSVM writes it, and leaves out SPMF's -1 and -2 between items."""
+    item = pl.col("item")
+    if (events["item"].tail(1) == "-2").all():
+        return events.filter(~item.is_in(["-1", "-2"]))
+    if events["item"].str.contains(r"^[^:]+:-?\d+(\.\d+)?$").all():
+        return events.with_columns(item.str.extract("^(.*):"), rating=item.str.extract(":(.*)$"))
+    return events
 
 
 def _user_then_items(entries: pl.DataFrame) -> pl.DataFrame:

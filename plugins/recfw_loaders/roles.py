@@ -5,7 +5,7 @@ from recfw import COLUMNS
 ITEM_FACTS = ("title", "category", "brand", "seller")
 FACTS = (*ITEM_FACTS, "country")
 # These end up in `price`, the net price of one unit.
-LINE_DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent")
+LINE_DISCOUNTS = ("discount_amount", "discount_rate", "discount_percent", "discount_per_unit")
 MONEY = ("amount", "order_amount", *LINE_DISCOUNTS, "order_discount", "refund")
 # And these in `timestamp`.
 TIME_PARTS = ("time_of_day", "timezone", "month", "year")
@@ -18,5 +18,7 @@ ROLES = (
     "visitor",
     "status",
     "label",
+    "opinion",
+    "dislike",
     "position",
 )

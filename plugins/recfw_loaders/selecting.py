@@ -51,7 +51,7 @@ def select_columns(sheet: Sheet, found: Assignment, preset: Preset) -> pl.DataFr
         position = parse_numbers(rows["position"], ".")
         rows = rows.sort(start, pl.lit(position), maintain_order=True)
     rows = _with_whole_times(rows.drop("position", strict=False))
-    return with_one_item_a_row(rows, found.get("item"))
+    return rows if found.reading.shape == "rows" else with_one_item_a_row(rows, found.get("item"))
 
 
 def _with_continued_orders(rows: pl.DataFrame) -> pl.DataFrame:

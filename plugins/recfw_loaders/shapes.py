@@ -4,13 +4,15 @@ import re
 from collections import Counter
 
 from recfw import Reading
-from recfw_loaders.dates import LOOKS_LIKE_DATE
+from recfw_loaders.dates import LOOKS_LIKE_DATE, MONTHS
 from recfw_loaders.header import VALUE, header_row, numbered_share, preset_by_cells, trimmed
 from recfw_loaders.matrices import MATRIX_CELL, TOTAL, id_column, value_columns
 from recfw_loaders.names import CLEAR, USABLE, is_known_name, name_scores, phrase_of
 from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Head, Sheet, Table
 
+# The columns of a report.
+PERIOD = rf"(?:{'|'.join(MONTHS)})[a-z]*[-\d ]*|20\d\d([-/]\d\d?){{1,2}}|q[1-4]"
 MAX_LEVELS = 25
 MAX_TITLE_LINES = 5
 MANY_COLUMNS = 100  # among as many titles, some will look like the name of a role
@@ -32,8 +34,10 @@ def is_plain(table: Table, reading: Reading) -> bool:
         return False
     names = [name for name in header if len(header) < MANY_COLUMNS or is_known_name(name)]
     has_owner = any(map(_names_an_owner, names))
+    # Among many columns, one called "beer" or "book" may be an item rather than hold them.
+    least = {"item": CLEAR if len(header) <= 4 else 70, "timestamp": CLEAR}
     return has_owner and any(
-        name_scores(n).get(role, 0) >= CLEAR for n in names for role in ("item", "timestamp")
+        name_scores(n).get(role, 0) >= score for n in names for role, score in least.items()
     )
 
 
@@ -61,7 +65,7 @@ def _names_an_owner(name: str) -> bool:
 
 def _lists_under(header: list[str], rows: Head) -> str | None:
     """Lists run past a short header, or fill the columns "Item 1", "Item 2" from the left."""
-    is_owned = _names_an_owner(header[0])
+    is_owned = _names_an_owner(header[0]) or not header[0]  # pandas leaves its index unnamed
     if is_owned and len(header) <= 2 and len({len(row) for row in rows}) > 2:
         return "user-then-items"
     is_packed = all(all(row) and len(set(row[1:])) == len(row[1:]) for row in rows)
@@ -84,6 +88,8 @@ def _matrix_under(header: list[str], rows: Head) -> str | None:
         0.2 * len(names), len(names) > 3
     ):
         return None
+    if all(re.fullmatch(PERIOD, name, re.I) for name in names):
+        return None
     if ids is None:  # each row of flags is a basket
         return "users-by-items" if len(set(cells)) <= 2 and len(names) > 3 else None
     has_gaps = len(cells) < 0.8 * len(rows) * len(names)
@@ -105,13 +111,15 @@ def _are_numbered_items(names: list[str]) -> bool:
 
 
 def _is_ragged(rows: Head, reading: Reading) -> bool:
-    """A last column that is sometimes left out gives two lengths. Lists give more, and have neither
-    gaps nor dates."""
+    """A last column that is sometimes left out gives two lengths. Lists give more, and have no
+    gaps."""
     dated = sum(
         any(re.fullmatch(LOOKS_LIKE_DATE, c, re.I) for c in row[:9] if not c.isdigit())
         for row in rows
     )
-    if dated > len(rows) / 2 or sum(not all(row) for row in rows) > len(rows) / 4:
+    if (dated > len(rows) / 2 and len(set(map(len, rows))) < 4) or sum(
+        not all(row) for row in rows
+    ) > len(rows) / 4:
         return False
     lengths = Counter(map(len, rows))
     is_varied = max(lengths.values()) < 0.95 * len(rows)
@@ -120,6 +128,8 @@ def _is_ragged(rows: Head, reading: Reading) -> bool:
 
 def _shape_of_lists(name: str, rows: Head) -> str:
     firsts = [row[0].rstrip(":") for row in rows]
+    if all(re.fullmatch(LOOKS_LIKE_DATE, first, re.I) and not first.isdigit() for first in firsts):
+        return "baskets"
     others, is_unique = {cell for row in rows for cell in row[1:]}, len(set(firsts)) == len(firsts)
     if all(first.isdecimal() for first in firsts):
         numbers = list(map(int, firsts))

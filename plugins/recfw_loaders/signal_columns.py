@@ -1,4 +1,4 @@
-"""Finds the columns that say what kind of event a row is, and whether it counts at all."""
+"""Finds the columns that say what kind of event a row isis, and how strong."""
 
 import re
 
@@ -7,10 +7,9 @@ import polars as pl
 from recfw.toolkit import EVENT_PATTERNS, event_kind
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MAX_LEVELS, MIN_ROWS, Column, is_attribute_of
-from recfw_loaders.lexicon import normalize_name
-from recfw_loaders.names import CLEAR, USABLE
+from recfw_loaders.lexicon import normalize_name, words_of
+from recfw_loaders.names import CLEAR, MAX_NAME_LENGTH
 from recfw_loaders.roles import MONEY
-from recfw_loaders.statuses import CANCELLED, is_flag_name, is_known_status
 
 RATING_EVENT = r"(?i)^\s*(rat(e|ed|ing)|review(ed)?)\s*$"
 
@@ -18,42 +17,41 @@ RATING_EVENT = r"(?i)^\s*(rat(e|ed|ing)|review(ed)?)\s*$"
 def find_event_and_rating(found: Assignment) -> None:
     found.choose("event", lambda column: _is_event(found, column))
     if "event" not in found.sources:
-        unnamed = [column for column in found.free if not found.sheet.named]
-        typed = (c for c in (*found.ranked("event", 1), *unnamed) if c.holds_event_types)
+        typed = (column for column in found.free if _names_types(found, column))
         found.set("event", next(typed, None), by_contents=True)
-    found.choose(
-        "rating", lambda column: column.score("rating") > CLEAR or _is_own_rating(found, column)
-    )
+    found.choose("rating", lambda c: c.score("rating") > CLEAR or _is_own_rating(found, c))
     event = found.get("event")
-    values = [c for c in found.free if re.fullmatch("(event )?value", c.phrase)]
-    if (
-        "rating" not in found.sources
-        and event
-        and values
-        and event.text.str.contains(RATING_EVENT).any()
-    ):
+    values = [column for column in found.free if re.fullmatch("(event )?value", column.phrase)]
+    if "rating" not in found.sources and event and values and event.share(RATING_EVENT):
         # Such a column holds the rating of a rating, and something else for other events.
-        is_rating = pl.col(normalize_name(event.name)).cast(pl.String).str.contains(RATING_EVENT)
-        found.sources["rating"] = pl.when(is_rating).then(pl.col(normalize_name(values[0].name)))
+        kind, value = (pl.col(normalize_name(column.name)) for column in (event, values[0]))
+        found.sources["rating"] = pl.when(kind.cast(pl.String).str.contains(RATING_EVENT)).then(
+            value
+        )
 
 
-def find_weight_and_flags(found: Assignment) -> None:
-    """After the money, which tells an order export from a log of events."""
-    has_totals = any(map(found.has, ("quantity", *MONEY)))
-    # In an order export, `weight` is what the parcel weighs.
-    if not has_totals and (found.has("event") or not found.has("price")):
+def _names_types(found: Assignment, column: Column) -> bool:
+    """Under a name such as `type`, most cells must be usual events, and under any other all."""
+    if column.score("event") or not found.sheet.named:
+        return column.holds_event_types
+    kinds = {event_kind(cell) for cell in column.few if len(cell) < MAX_NAME_LENGTH}
+    return (
+        len(kinds) > 1
+        and kinds <= EVENT_PATTERNS.keys() - {"return"}
+        and column.n_distinct <= MAX_LEVELS
+        and not column.score("item")
+    )
+
+
+def find_weight(found: Assignment) -> None:
+    """After the money, since in an order export `weight` is what the parcel weighs."""
+    if not any(map(found.has, ("quantity", *MONEY))) and (
+        found.has("event") or not found.has("price")
+    ):
         found.choose("weight", lambda column: _is_weight(found, column))
-    flags = [column.name for column in found.ranked("label") if _is_label(column)]
-    if flags and not (has_totals or any(map(found.has, ("order", "rating", "event")))):
-        found.sources["label"] = flags
-    if "status" not in found.sources:
-        is_sales = has_totals or found.has("price") or found.has("order")
-        statuses = [
-            c
-            for c in found.free
-            if _is_status(c) or ((is_sales or c.score("status")) and _tells_cancellations(found, c))
-        ]
-        found.sources["status"] = [column.name for column in statuses]
+        clicks = (c for c in found.free if words_of(c.name) == ("clicks",) and not c.is_flag)
+        if "weight" not in found.sources and not found.has("rating"):
+            found.set("weight", next((c for c in clicks if _is_weight(found, c)), None))
     if found.has("session") and not found.has("timestamp"):
         found.choose("position")
 
@@ -63,12 +61,7 @@ def _is_event(found: Assignment, column: Column) -> bool:
     is_sales = found.has("order") and any(c.score("amount") >= CLEAR for c in found.free)
     if is_sales and not column.share(lambda cell: event_kind(cell) in EVENT_PATTERNS):
         return False
-    return not (column.is_flag and column.score("label"))
-
-
-def _is_label(column: Column) -> bool:
-    """A row that was not booked or carted was still a visit."""
-    return column.is_flag and ("basket" not in column.phrase or "purchase" in column.name.lower())
+    return not (column.is_flag and words_of(column.name) == ("interaction",))
 
 
 def _is_weight(found: Assignment, column: Column) -> bool:
@@ -82,21 +75,3 @@ def _is_weight(found: Assignment, column: Column) -> bool:
 def _is_own_rating(found: Assignment, column: Column) -> bool:
     """Whether it is the event's, unlike an item's mean rating."""
     return column.is_scale and not is_attribute_of(column, found.get("item"))
-
-
-def _is_status(column: Column) -> bool:
-    if column.score("status") < USABLE:
-        return False
-    if is_flag_name(column.name):
-        return column.is_flag or column.time_kind == "date" or not column.few
-    return column.share(is_known_status) >= 0.5
-
-
-def _tells_cancellations(found: Assignment, column: Column) -> bool:
-    """Whether a column of a few words, under any name, calls some orders cancelled. A customer's
-    subscription or a product may be that too."""
-    if column.share(r"\D{2,40}") < 1 or column.n_distinct > MAX_LEVELS:
-        return False
-    is_property = any(is_attribute_of(column, found.get(role)) for role in ("user", "item"))
-    is_about_other = re.search(r"^(?!.*\b(order|basket|payment)\b)\w.* status$", column.phrase)
-    return column.text.str.contains(CANCELLED).any() and not is_property and not is_about_other

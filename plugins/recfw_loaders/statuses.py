@@ -13,10 +13,12 @@ CANCELLED = rf"(?i)^(\w+[ _-])?\w{{0,2}}({_CANCEL})\w{{0,6}}$"  # as a whole cel
 WITHDRAWN = {
     "cancelled": rf"{_CANCEL}|void|trash|deleted",
     "refunded": r"refund|return|charge.?back|reversed|erstattet|rembours",
-    "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|error|fehlg",
+    "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|error|fehlg"
+    r"|requires.pay|incomplete",
     "not seen yet": r"plan.?to|to.?read|want.?to",
 }
 STILL_A_SALE = r"partial|\b(not?|non|un)[ _-]?(return|refund|cancel)|request|teilweise"
+STILL_A_SALE += r"|(refund|return|cancel\w*).(reject|denied|declin|fail)|attempt"
 GOING_AHEAD = (
     r"complet|paid|deliver|ship|fulfil|process|pending|succe|approv|clos|confirm|hold|open|settled"
     r"|authori|invoiced|receiv|creat|resolv|disput|active|done|sold|await|placed|captur|dispatch"
@@ -47,6 +49,8 @@ def withdrawal_reasons(column: pl.Series) -> pl.Series:
         reason = pl.coalesce(
             pl.when(text.str.contains(pattern) & ~stands).then(pl.lit(name))
             for name, pattern in WITHDRAWN.items()
+            if name != "not paid"
+            or not re.search("later|extra|fulfillment|refund", phrase_of(column.name))
         )
     reasons = pl.select(reason).to_series()
     return column.replace_strict(distinct, reasons, default=None, return_dtype=pl.String)

@@ -57,7 +57,13 @@ def _choose(found: Assignment) -> None:
     ]:
         raise found.tie("timestamp", [best, *rivals])
     # Of the columns that tell the same moment, a clock time is better than a date.
-    finer = [c for c in same if _has_clock(c) and c.text.count() >= best.text.count()]
+    finer = [
+        c
+        for c in same
+        if _has_clock(c)
+        and scores[c] >= min(scores[best], CLEAR)
+        and c.text.count() >= best.text.count()
+    ]
     found.set("timestamp", best if _has_clock(best) or not finer else finer[0])
     found.explained.update(column.name for column in same)
 

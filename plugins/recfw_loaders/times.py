@@ -110,13 +110,15 @@ def _from_counts(numbers: pl.Series, reading: Reading, source_name: str) -> Time
         stamps = (seconds * 1_000_000).cast(pl.Datetime("us"))
         return Times(_in_utc(stamps, reading.timezone), "spreadsheet day numbers")
     if unit not in MICROSECONDS and numbers.is_between(10_101, 31_129_999).all() and typical:
-        patterns = ("%d%m%Y", "%m%d%Y") if typical > 999_999 else ("%y%m%d", "%d%m%y", "%m%d%y")
+        patterns = (
+            ("%d%m%Y", "%m%d%Y") if typical > 999_999 else ("%Y%m", "%y%m%d", "%d%m%y", "%m%d%y")
+        )
         text = numbers.drop_nulls().head(1000).cast(pl.Int64).cast(pl.String)
         fitting = [p for p in patterns if not parse_by_format(text, p, None)[0].has_nulls()]
         raise Question(
             f"In {source_name}, {text[0]} could be a date or a count; give --date-format as a "
             "pattern such as %d%m%Y, or as s for seconds.",
-            [{"date_format": pattern} for pattern in (*fitting, "s")],
+            [{"date_format": pattern} for pattern in fitting or ["s"]],
         )
     if unit not in MICROSECONDS or (reading.inherits and typical > UNIT_BELOW["s"] / 1000):
         unit = next(name for name, bound in UNIT_BELOW.items() if typical < bound)

@@ -102,13 +102,18 @@ class Segments:
             ),
             "Profiles (medians; recency and tenure in days)": profiles.drop("revenue share"),
         }
+        if not data.has_items:
+            tables = {
+                title: t.drop("typical items", "top category", strict=False)
+                for title, t in tables.items()
+            }
         context.progress("following migration")
         recency = dict(profiles.select("segment", "recency").iter_rows())
         moved = self._migration(data, segmenter, names, recency)
         notes = context.notes + moved.notes
         if "price" not in data.events:
             notes.append("The data has no prices, so spend and revenue count units.")
-        trends = trend_tables(totals, category_names)
+        trends = trend_tables(totals, category_names, data.has_items)
         sections = [
             segments_section(data, customers, tables, list(recency), context.seed),
             *moved.sections,

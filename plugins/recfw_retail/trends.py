@@ -9,6 +9,7 @@ import polars as pl
 from recfw import Array
 
 SEASONS = ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"]
+TAIL = "Long tail and repeat buying"
 SHOWN_CATEGORIES = 20
 
 time, revenue, purchases = pl.col("timestamp"), pl.col("revenue"), pl.col("purchases")
@@ -69,7 +70,9 @@ class Totals:
         )
 
 
-def trend_tables(totals: Totals, category_names: pl.Series) -> dict[str, pl.DataFrame]:
+def trend_tables(
+    totals: Totals, category_names: pl.Series, has_items: bool = True
+) -> dict[str, pl.DataFrame]:
     by_month = totals.hours.group_by(month=time.dt.strftime("%Y-%m"))
     newcomers = {"new customers": pl.col("newcomers").sum()}
     by_weekday = totals.hours.group_by(number=time.dt.weekday(), weekday=time.dt.strftime("%A"))
@@ -94,8 +97,11 @@ def trend_tables(totals: Totals, category_names: pl.Series) -> dict[str, pl.Data
         "By category": by_category.head(SHOWN_CATEGORIES),
         "By weekday": by_weekday.agg(**BASKETS).sort("number").drop("number"),
         "By hour (UTC)": totals.hours.group_by(hour=time.dt.hour()).agg(**BASKETS).sort("hour"),
-        "Long tail and repeat buying": _concentration(totals),
+        TAIL: _concentration(totals),
     }
+    if not has_items:
+        del tables["By category"]
+        tables[TAIL] = tables[TAIL].filter(~pl.col("figure").str.contains("item"))
     return {
         title: table.with_columns(pl.col(pl.Float64).round(2)) for title, table in tables.items()
     }

@@ -120,6 +120,10 @@ def test_a_stray_time_is_set_aside_and_named(time):
 
 def test_a_placeholder_time_is_a_stray_among_few_rows_too():
     assert recfw.load(case("epoch-zero.csv")).days == 11
+    later = frame("u0,i0,2099-01-01", "user,item,timestamp")
+    assert recfw.append(recfw.load(case("epoch-zero.csv")), later).ledger.dropped == {
+        "stray time": 2
+    }
     assert len(events("a,x,0 a,y,1700000000 b,x,0 b,y,1700000500", "user,item,timestamp")) == 2
 
 

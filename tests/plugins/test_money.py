@@ -68,6 +68,9 @@ WAYS = {
     "rate": {"price": listed, "discount": off},
     "percent": {"price": listed, "Discount %": off * 100},
     "line's discount": {"price": listed, "Discount": -saved},
+    "unit's discount": {"price": listed, "unit_discount": listed * off},
+    "cents": {"price_cents": listed * (1 - off) * 100},
+    "rate and amount": {"price": listed, "Discount": saved, "Discount Rate": off},
     "order's discount": {"price": listed, "Discount Amount": saved.sum().over("order")},
     "on the first line": {"price": listed, "Discount": pl.when(pl.col("order").is_first_distinct()).then(saved.sum().over("order"))},
     "net total beside the list price": {"price": listed, "discount": off, "Total": net},
@@ -106,6 +109,25 @@ def test_a_status_drops_its_line_alone_and_a_refund_counts_once():
     )
     assert (counts(data), revenue(data)) == ((2, 2, 1), 20)
     assert len(recfw.load("log.csv", keep="cancelled")) == 3
+
+
+@pytest.mark.parametrize(
+    "decoy",
+    [
+        {"return_date": pl.lit("2024-02-01")},
+        {"status": pl.lit("Returned")},
+        {"delivery_status": pl.when(qty == 1).then(pl.lit("Failed")).otherwise(pl.lit("Delivered"))},
+        {"product_status": pl.when(qty == 1).then(pl.lit("deleted")).otherwise(pl.lit("active"))},
+    ],
+)  # fmt: skip
+def test_a_loan_a_delivery_or_a_product_does_not_undo_a_sale(decoy):
+    assert len(recfw.load(lines(0).with_columns(price=listed, **decoy))) == 90
+
+
+def test_a_customers_lifetime_spend_is_not_added_up():
+    rows = lines(0).select("order", "item", user=pl.col("order") % 25)
+    rows = pl.concat([rows, rows.with_columns(pl.col("order") + 30)])
+    assert "price" not in recfw.load(rows.with_columns(total_spent=pl.col("user") * 10.5)).events
 
 
 def test_an_order_that_was_paid_back_in_full_is_no_sale():

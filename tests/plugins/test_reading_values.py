@@ -227,6 +227,7 @@ def test_frames_are_read_like_files():
     for source in (
         frame,
         frame.set_index("Customer ID"),
+        frame.assign(Date=times.tz_convert(None).to_period("min")),
         expected.lazy(),
         expected.cast({"user": pl.Categorical}),
     ):

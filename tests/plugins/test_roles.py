@@ -134,6 +134,36 @@ def test_an_order_and_its_time_are_found_under_unknown_names():
     assert recfw.load(renamed).frame().equals(rows)
 
 
+@pytest.mark.parametrize(
+    ("name", "no", "yes"),
+    [("liked", "false", "true"), ("is_recommended", "0", "1"), ("disliked", "1", "0"), ("vote", "-1", "1"), ("reaction", "Dislike", "Like"), ("rating", "down", "up")],
+)  # fmt: skip
+def test_a_dislike_is_found_in_any_column(name, no, yes):
+    data = read_text(f"user,item,{name}\na,x,{yes}\na,y,{no}\nb,y,{yes}\nb,z,{yes}")
+    assert len(data) == 3 and Pipeline("popular").fit(data).recommend("a")["item"].to_list() == [
+        "z"
+    ]
+
+
+def test_a_row_that_was_not_bought_may_still_be_a_view():
+    found = offered(write("a.csv", "user,item,purchased\na,x,0\na,y,1\nb,x,0"))
+    assert [data.weight.tolist() for data in found.values()] == [[1, 5, 1], [1]]
+
+
+def test_files_named_after_event_types_give_their_rows_that_type():
+    write("log/views.csv", "user,item\na,x")
+    write("log/purchases.csv", "user,item\na,y")
+    assert recfw.load("log").frame().select("item", "event").rows() == [
+        ("y", "purchase"),
+        ("x", "view"),
+    ]
+
+
+@pytest.mark.parametrize("guest", ["Walk-in Customer", "-1", "unknown", "NA"])
+def test_a_placeholder_is_no_customer(guest):
+    assert read_text(f"user,item\n1,x\n2,x\n{guest},y").ledger.dropped == {"anonymous": 1}
+
+
 def test_a_date_is_made_of_its_parts():
     data = read_text("user,item,year,month,day,time\nu,a,2024,3,9,14:05")
     assert data.end == np.datetime64("2024-03-09T14:05")

@@ -117,6 +117,12 @@ def test_a_basket_is_no_header_though_its_items_could_name_columns():
         assert counts(read_text(header + baskets)) == (12, 5, 5)
 
 
+def test_a_title_with_a_comma_is_no_list():
+    assert counts(read_text('user,movies\na,"Lantern, The"\nb,"Harbor, A"')) == (2, 2, 2)
+    data = read_text('user,products\na,"2 x tea, 1 x jam"\nb,3 x jam')
+    assert data.frame().rows() == [("a", "tea", 2), ("a", "jam", 1), ("b", "jam", 3)]
+
+
 def test_a_test_file_inherits_the_shape_and_a_plain_history_does_not():
     train = read_text("7 1 2\n3 4\n9 1 4 2", "train.txt", shape="user-then-items")
     test = recfw.given_split(train, write("test.txt", "7 4\n3 1")).test

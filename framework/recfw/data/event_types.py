@@ -14,14 +14,15 @@ from recfw.errors import RecfwError, suggest
 
 # Patterns for a name without spaces or punctuation; the first that matches decides.
 EVENT_PATTERNS = {
-    "return": r"refund|cancel|^(order|item|product)?return(ed|s)?$",
-    "dislike": r"dislike|thumbs?down|downvote|notinterested|^(hide|hidden|block(ed)?|hated?)$",
+    "return": r"refund|cancel|^credit(note|memo)$|^(order|item|product)?return(ed|s)?$",
+    "dislike": r"dislike|thumbs?down|downvote|not(interested|like)|dontlike"
+    r"|^(hide|hidden|block(ed)?|hated?|down|negative)$",
     "removal": r"remove|^un(favou?rite|like|save)",
     "impression": r"impression|^(viewitemlist|viewpromotion|productlistviewed|shown|exposure)$"
     r"|^no[nt]?click(ed)?$",
     "cart": r"cart|basket|begincheckout|checkoutstarted|startedcheckout|^checkout$",
-    "favorite": r"^(fav|favou?rited?|liked?|bookmark)$|wishlist",
-    "purchase": r"purchase|^(buy|bought|sold|checkoutcompleted?)$"
+    "favorite": r"^(fav|favou?rite[ds]?|like[ds]?|bookmark|up|upvote|thumbs?up|positive)$|wishlist",
+    "purchase": r"purchase|^(buy|bought|sold|converted|invoice|salesreceipt|checkoutcompleted?)$"
     r"|^(sale|transaction|payment)(s|item)?$"
     r"|^(placed|completed)?order(s|ed|completed|placed)?(product)?$",
     "view": r"view(?<!review)|click|^(pv|selectitem|detail)$",

@@ -10,7 +10,21 @@ from recfw.errors import first_few, warn
 # How databases, spreadsheets and analytics tools write an empty cell.
 ALWAYS_BLANK = ["\\N", "#N/A", "<NA>", "(not set)", "nan", "NaN"]
 # These could be names, so they are blank only among ids that are plainly codes or addresses.
-BLANK_AMONG_CODES = ["null", "nan", "none", "na", "n/a", "undefined", "guest", "anonymous"]
+BLANK_AMONG_CODES = [
+    "null",
+    "nan",
+    "none",
+    "na",
+    "n/a",
+    "undefined",
+    "unknown",
+    "-",
+    "guest",
+    "anonymous",
+]
+GUEST = (
+    r"(?i)^(walk[ -]?in( \w+)?|(guest|cash|anonymous) (customer|user|sale))$"  # as tills name them
+)
 MOSTLY_CODES = 0.95
 # Shops file all guests under customer 0, who then has many times anyone else's events.
 GUEST_EVENT_RATIO, GUEST_MIN_USERS = 5, 20
@@ -19,7 +33,7 @@ GUEST_EVENT_RATIO, GUEST_MIN_USERS = 5, 20
 def factorize(column: pl.Series, caseless: bool) -> tuple[pl.Series, Array]:
     """The sorted distinct ids, and each row's index among them, or -1 where it is blank."""
     distinct, codes = _distinct(column)
-    ids = _without_blanks(ids_as_text(distinct, caseless))
+    ids = _without_blanks(ids_as_text(distinct, caseless).alias(column.name))
     if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
         warn(
             f"A spreadsheet has rounded {column.name} ids ({first_few(rounded)}), "
@@ -38,7 +52,7 @@ def clean_ids(column: pl.Series) -> pl.Series:
     """
     distinct, codes = _distinct(column)
     return (
-        _without_blanks(ids_as_text(distinct))
+        _without_blanks(ids_as_text(distinct).alias(column.name))
         .extend_constant(None, 1)
         .gather(codes)
         .alias(column.name)
@@ -101,7 +115,9 @@ def _distinct(column: pl.Series) -> tuple[pl.Series, Array]:
 
 
 def _without_blanks(ids: pl.Series) -> pl.Series:
-    blank = ids.is_in(ALWAYS_BLANK)
+    blank = ids.is_in(ALWAYS_BLANK) | (ids.str.contains(GUEST) if ids.name == "user" else False)
+    if ids.str.starts_with("-").sum() == 1:
+        blank |= ids == "-1"
     doubtful = ids.str.to_lowercase().is_in(BLANK_AMONG_CODES)
     if doubtful.any() and (ids.str.contains(r"[\d@]") | doubtful | blank).mean() >= MOSTLY_CODES:  # type: ignore[operator]
         blank |= doubtful

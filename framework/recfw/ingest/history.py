@@ -79,7 +79,7 @@ def read_history(
     rows = with_series(frame, ids)
     if "timestamp" in rows or "rating" in rows:
         settings = inherited_reading(info, {})
-        rows = reject_strays(with_unrated(with_types(rows), settings)[0], settings)
+        rows = reject_strays(with_unrated(with_types(rows), settings)[0], settings, info.end)
     return match_titles(binarized(rows, info.settings), info.items)
 
 

@@ -28,6 +28,8 @@ _WORD = rf"(?:(?:{_FEE}|{_QUALIFIER})(?:e?s)?)"
 FEE_NAME = (
     rf"^(?:{_WORD} )*(?:{_FEE})(?:e?s)?(?: {_WORD})*$"
     r"|^(?:\w+ ){1,2}(?:postage|surcharge|commission|fees?)$|^\w+fees?$|^adjust(?:ment)? "
+    rf"|^(?:ups|dhl|fedex|usps|dpd|royal mail)(?: (?:{_QUALIFIER}|\w+ class|mail|air|tracked))+$"
+    r"|^(?:\w+ )?(?:package|order|shipping) protection$"
 )
 NOT_A_FEE = r"^(?:the|a|an) |(?:cof|tof|kaf)fees?$"
 MAX_FEE_SHARE, FEW_FEES = 0.2, 5  # a school or a clinic sells little but fees

@@ -8,6 +8,7 @@ from os.path import exists
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from recfw.data.dataset import NO_ITEM, SIDE_TABLES, Dataset
@@ -142,7 +143,7 @@ def read_like(
     """A log read with a training set's settings, and with its ids normalized as that set's are."""
     settings = inherited_reading(training, reading)
     found = _read(source, settings, options)
-    log = _screened(found, settings) if isinstance(found, Log) else as_log(found)
+    log = _screened(found, settings, training.end) if isinstance(found, Log) else as_log(found)
     log = _with_tables(log, items, users, settings)
     if (log.rows["item"].head(1).cast(pl.String) == NO_ITEM).any() and len(training.items) > 1:
         raise RecfwError("These rows name no items; name their column with --column item=NAME.")
@@ -224,14 +225,14 @@ def inherited_reading(training: Dataset | DatasetInfo, given: Mapping[str, Any])
     return Reading(**{**inherited, **given}, inherits=True)
 
 
-def _screened(log: Log, reading: Reading) -> Log:
+def _screened(log: Log, reading: Reading, today: np.datetime64 | None = None) -> Log:
     """A source's own rows, with its stray values marked and the reasons to `keep` unmarked."""
     rows = log.rows if "item" in log.rows else log.rows.with_columns(item=pl.lit(NO_ITEM))
     rows = rows.cast({name: COLUMNS[name] for name in ("rating", "timestamp") if name in rows})
     rows, unrated = with_unrated(rows, reading)
     if "reason" in rows and reading.keep:
         rows = rows.with_columns(pl.col("reason").replace(list(reading.keep), None))
-    log = replace(log, rows=reject_strays(rows, reading))
+    log = replace(log, rows=reject_strays(rows, reading, today))
     if unrated is None:
         return log
     note = f"A rating of {unrated:g} counts as seen, and not rated; see --unrated."

@@ -23,13 +23,19 @@ PLACEHOLDERS = {
     datetime(1969, 12, 30): datetime(1970, 1, 3),
     datetime(2090, 1, 1): datetime.max,
 }
+SEVENTIES = datetime(1970, 1, 3), datetime(1980, 1, 1)
 USUAL_TIMES = datetime(1980, 1, 1), datetime(2080, 1, 1)
 
 
-def reject_strays(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """The rows with a `reason` on those with a stray time or rating, which a warning names."""
+def reject_strays(
+    rows: pl.DataFrame, reading: Reading, today: np.datetime64 | None = None
+) -> pl.DataFrame:
+    """The rows with a `reason` on those with a stray time or rating, which a warning names.
+
+    `today` is the end of the data that these rows come after, if any.
+    """
     if "timestamp" in rows and STRAY_TIME not in reading.keep:
-        stray = _stray_times(rows["timestamp"])
+        stray = _stray_times(rows["timestamp"], today)
         rows = _rejected(rows, stray, "timestamp", STRAY_TIME, "a time far from all the others")
     if "rating" in rows and STRAY_RATING not in reading.keep and (scale := _scale(rows["rating"])):
         what = "a rating far outside the scale of {:g} to {:g}".format(*scale)
@@ -69,18 +75,15 @@ def with_unrated(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, fl
     return with_series(rows, [rating.set((rating == marker).fill_null(False), None)]), marker
 
 
-def _stray_times(times: pl.Series) -> pl.Series | None:
+def _stray_times(times: pl.Series, today: np.datetime64 | None) -> pl.Series | None:
     """Placeholders, and the few times that years of silence part from the rest."""
-    first, last = times.min(), times.max()
-    if not isinstance(first, datetime) or not isinstance(last, datetime):
-        return None
-    if (last - first).days < 2 * 365:
+    values = times.drop_nulls().to_numpy()
+    known = values if today is None or np.isnat(today) else np.append(values, today)
+    if not len(values) or np.ptp(known) < np.timedelta64(2 * 365, "D"):
         return None
     stray = pl.repeat(False, len(times), eager=True)
-    if (
-        times.is_between(*USUAL_TIMES).any()
-        and not times.is_between(datetime(1970, 1, 3), USUAL_TIMES[0]).any()
-    ):
+    # Times that merely count, from 0 on, run through the 1970s.
+    if pl.Series(known).is_between(*USUAL_TIMES).any() and not times.is_between(*SEVENTIES).any():
         for start, end in PLACEHOLDERS.items():
             stray |= times.is_between(start, end)
     others = times.filter(~stray).to_physical().to_numpy()
