@@ -120,7 +120,8 @@ _ABBREVIATIONS = {
 _PHRASES = {
     "stock code": "sku",
     "stock item": "item",
-    "paid price|price paid": "net price",
+    "id hash": "id",
+    "paid price|price paid|discount price": "net price",
     "paid amount|amount paid": "payment amount",
     "product line": "category",
     "e mail": "email",

@@ -94,7 +94,7 @@ RULES: dict[str, dict[str, int]] = {
         " count$": 40,
     },
     "price": {
-        f"{_NOT_A_SALE}|total|extended|line price": 0,
+        f"{_NOT_A_SALE}|total|extended|line price|price (rate|percent)": 0,
         "^(net|sales)( unit| item)? price( dollar| per unit| per item)?$": 86,
         "^(line )?(unit|item)( basket)? price( dollar)?$|^price (per )?(unit|item)$": 85,
         "^price$": 75,

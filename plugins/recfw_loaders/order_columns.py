@@ -15,10 +15,10 @@ def is_per_order(found: Assignment, column: Column) -> bool:
     order, item = _order_keys(found), found.get("item")
     if order is None or item is None or column.name in found.sheet.order_columns:
         return column.name in found.sheet.order_columns
-    if re.search(r"\b(line|item|unit)\b", column.phrase):
-        return False
     if _is_on_first_lines(order, column):
         return True
+    if re.search(r"\b(line|item|unit)\b", column.phrase):
+        return False
     # Two lines of one item, or of an order with zeros alone, agree in any case.
     telling = pl.DataFrame([order, item.text.alias("item")]).hash_rows().is_first_distinct()
     is_some = pl.DataFrame({"order": order, "some": column.values != 0})

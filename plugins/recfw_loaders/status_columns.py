@@ -11,34 +11,39 @@ from recfw_loaders.statuses import CANCELLED, is_flag_name, is_known_status, wit
 
 
 def find_statuses(found: Assignment) -> None:
+    if "status" in found.sources:
+        _warn_of_unknown(found)
+        return
     has_money = any(map(found.has, ("price", "amount", "order_amount")))
-    if "status" not in found.sources:
-        is_sales = has_money or found.has("quantity") or found.has("order")
-        named = [
-            c for c in found.ranked("status") if _is_status(found, c) and not _is_loan(c, has_money)
-        ]
-        others = [
-            c for c in found.free if c.score("status") < USABLE and (is_sales or c.score("status"))
-        ]
-        named += [column for column in others if _tells_cancellations(found, column)]
-        found.sources["status"] = [column.name for column in named]
-    elif (given := found.get("status")) and not is_flag_name(given.name):
-        unknown = [
-            one for one in given.text.drop_nulls().unique().sort() if not is_known_status(one)
-        ]
-        if unknown and found.is_given("status"):
-            warn(
-                f"The statuses {first_few(unknown, 6)} are unknown, and count as sales; write "
-                "'cancelled' for those that are none."
-            )
+    is_sales = has_money or found.has("quantity") or found.has("order")
+    found.sources["status"] = [
+        column.name
+        for column in found.free
+        if (is_sales or column.score("status"))
+        and "product" not in column.name.lower()  # that is its state in the catalog
+        and (_is_status(found, column) or _tells_cancellations(found, column))
+        and not _is_loan(column, has_money)
+    ]
+
+
+def _warn_of_unknown(found: Assignment) -> None:
+    given = found.get("status")
+    if given is None or not found.is_given("status") or is_flag_name(given.name):
+        return
+    if unknown := [
+        one for one in given.text.drop_nulls().unique().sort() if not is_known_status(one)
+    ]:
+        warn(
+            f"The statuses {first_few(unknown, 6)} are unknown, and count as sales; write "
+            "'cancelled' for those that are none."
+        )
 
 
 def _is_status(found: Assignment, column: Column) -> bool:
-    is_own = column.phrase.startswith("item") and is_attribute_of(
-        column, found.get("item"), MIN_ROWS
-    )
-    if is_own or "product" in column.name.lower():
-        return False  # of the product in the catalog
+    if column.score("status") < USABLE or (
+        column.phrase.startswith("item") and is_attribute_of(column, found.get("item"), MIN_ROWS)
+    ):
+        return False
     if is_flag_name(column.name):
         return column.is_flag or column.time_kind == "date" or not column.few
     return column.share(is_known_status) >= 0.5
