@@ -11,7 +11,12 @@ from pathlib import Path
 import recfw
 from harness import measured, recfw_command, score, task
 
-FLAGS = {"retail-all": ["--repeats"], "tmall-next": ["--repeats"]}
+POSTAGE_COUNTS = ["--fee", "none"]  # the retail tasks' answers include it, as the peers' lists do
+FLAGS = {
+    "retail-new": POSTAGE_COUNTS,
+    "retail-all": ["--repeats", *POSTAGE_COUNTS],
+    "tmall-next": ["--repeats"],
+}
 SHOWN = ("rmse", "ndcg@10", "precision@10", "hit_rate@20", "mrr@20", "roc_auc", "brier")
 RUNS = {
     "auto/quick": ["retail-new", "retail-all"],

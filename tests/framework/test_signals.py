@@ -89,6 +89,19 @@ def test_no_model_lists_what_was_bought_or_disliked_and_all_list_the_rest(plugin
     assert set(model.recommend(k=20).select("user", "item").rows()) == set(expected.rows())
 
 
+def test_auto_and_every_metric_work_with_fees_views_and_dislikes():
+    rows = synthetic("purchases", users=300, items=60).frame()
+    kinds = np.random.default_rng(0).choice(
+        ["view", "purchase", "dislike"], len(rows), p=[0.4, 0.5, 0.1]
+    )
+    fees = rows["item"].value_counts(sort=True)["item"][:2].to_list()
+    data = recfw.load(rows.with_columns(event=kinds), fees=fees)
+    pipeline = Pipeline("auto", {"auto.effort": "quick"})
+    figures = recfw.evaluate(pipeline, data, metrics=["ndcg", "auc", "diversity"]).metrics
+    assert figures["auto"]["ndcg@10"] > figures["popular"]["ndcg@10"]
+    assert not pipeline.fit(data).recommend(diversity=0.5, reasons=True)["item"].is_in(fees).any()
+
+
 def test_nobody_is_listed_to_themselves():
     assert listed(recfw.load(case("own-items.csv")), "ann") == []
     follows = frame("1,2 2,1 3,1 3,2 2,3")

@@ -58,7 +58,7 @@ def blend_outputs(
             blended = mean_z_scores(
                 offsets_of(np.bincount(query, minlength=len(rows))), scores, weights
             )
-            block = sorted_pair_matrix(query, item, blended, (len(rows), len(items)))
+            block = sorted_pair_matrix(query, item, blended, (len(rows), queries.n_items))
             top.put(rows, top_k(block, k, items, allowed.take(rows).excluded))
         return FixedOutputs(train, top)
 
