@@ -29,9 +29,7 @@ MIN_EVIDENCE = 3  # rows, before the contents may overrule a name
 MIN_ROWS = 20  # with fewer, counts and shares say little
 MAX_LEVELS = 21  # of a rating scale, from -10 to 10
 EPOCH = r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?"  # from 1989 on, in any unit
-NUMBER = (
-    r"[a-z]{0,3}[\W\d]*\d[\W\d]*[a-zł]{0,3}\.?|[\d.]+e[+-]?\d+|[\d.]+ (?:out of \d+ ?)?(?:stars?)?"
-)
+NUMBER = r"[a-z]{0,3}\W*\d[\W\d]*[a-zł]{0,3}\.?|[\d.]+e[+-]?\d+|[\d.]+ (?:out of \d+ ?)?(?:stars?)?"
 EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 TimeKind = Literal["date", "epoch", "clock", "count"]
 

@@ -3,29 +3,23 @@
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, product
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
-import duckdb
 import polars as pl
 
 from recfw import Reading, RecfwError
 from recfw_loaders.dates import EAST_ASIAN_ENCODINGS
 from recfw_loaders.limits import (
-    MAX_COLUMNS,
     MAX_LINE_BYTES,
-    MAX_TITLE_ROWS,
     check_cells,
     check_width,
 )
-from recfw_loaders.names import is_known_name
+from recfw_loaders.separators import find_separator
 from recfw_loaders.sheet import HEAD_ROWS, SAMPLE_BLOCKS, Head, Sheet, numbered_lines
 
-SEPARATORS = (",", ";", "\t", "|", "::")
 SAMPLE_BYTES = 2**18
 TRIAL_BYTES = 2**22
 BATCH_ROWS = 100_000
@@ -88,7 +82,7 @@ def read_delimited(name: str, text: bytes, reading: Reading) -> TextTable:
     is_small = len(text) <= TRIAL_BYTES
     if not (sample := _start(text)).strip():
         return TextTable(name, b"", ",", [], is_small)
-    separator = reading.separator or _separator(name, sample, reading.table_kind != "ids")
+    separator = reading.separator or find_separator(name, sample, reading.table_kind != "ids")
     separator = separator.replace("\\t", "\t")
     if separator == " ":
         text, separator = _without_padding(text)
@@ -128,62 +122,6 @@ def _without_padding(text: bytes) -> tuple[bytes, str]:
 def _rechunked(column: pl.Series) -> pl.Series:
     """An empty column, as the spare one mostly is, then takes no memory."""
     return column.rechunk() if column.count() else column.new_from_index(0, len(column))
-
-
-def _separator(name: str, sample: str, may_be_spaces: bool) -> str:
-    lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
-    if re.fullmatch(r'"[^"]*"', lines[0].strip()) and any(
-        _is_header(lines[0].strip(' "'), s) for s in SEPARATORS
-    ):
-        raise RecfwError(
-            f"{name} has its whole header in one quoted cell, as when a spreadsheet opens a file "
-            "with the wrong separator and saves it; export it again, or remove those quotes."
-        )
-    # A header settles it, even where the cells hold more commas than there are semicolons.
-    for line, separator in product(lines[: MAX_TITLE_ROWS + 1], SEPARATORS):
-        if _is_header(line, separator):
-            return separator
-    if all("::" in line for line in lines):
-        return "::"
-    if may_be_spaces and _is_spaced(lines):
-        return " "
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        (path := Path(folder, "sample.csv")).write_bytes(sample.encode())
-        try:
-            return database.execute(
-                "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, header = false,"
-                " comment = '', null_padding = true, ignore_errors = true)",
-                [str(path)],
-            ).fetchall()[0][0]
-        except duckdb.Error as error:
-            raise RecfwError(f"{name} does not look like a table; name its --separator.") from error
-
-
-def _is_header(line: str, separator: str) -> bool:
-    cells = line.split(separator, MAX_COLUMNS)
-    return (
-        len(cells) > 1
-        and len({cell for cell in cells if is_known_name(cell.strip(' "')) or cell.lower() == "id"})
-        > 1
-    )
-
-
-def _is_spaced(lines: list[str]) -> bool:
-    """Whether spaces separate the cells, rather than the words in them."""
-
-    def share(pattern: str) -> float:
-        return sum(bool(re.search(pattern, line.strip())) for line in lines) / len(lines)
-
-    if share(r"\S +\S") < 0.5:
-        return False
-    if share(r"[,;|\t]") < 0.1:
-        return True
-    # Codes and numbers alone: perhaps with decimal commas, or a tab after the user.
-    return (
-        share(r"^(?:[\w.-]*\d(?:,\d+)?(?:[ \t]+|$))+$") > 0.9
-        and share(r"\d-\d+-\d+ ") == 0
-        and share(r"^\S*,") == 0
-    )
 
 
 def _is_standard(text: bytes, separator: str) -> bool:

@@ -16,9 +16,7 @@ from recfw_loaders.preset import presets
 from recfw_loaders.sheet import HEAD_ROWS, Head, Sheet
 
 MAX_NAMES = 80  # the cells of a row that are looked up
-VALUE = (
-    r"(?i)[\W\d]*\d[\W\d]*|\d{4}-\d\d-\d\dt.*|true|false|"  # a number, a date, a flag or nothing
-)
+VALUE = r"(?i)\W*\d[\W\d]*|\d{4}-\d\d-\d\dt.*|true|false|"  # a number, a date, a flag or nothing
 
 
 def with_header(

@@ -13,7 +13,7 @@ from recfw_loaders.contents import (
     is_attribute_of,
 )
 from recfw_loaders.lexicon import words_of
-from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
+from recfw_loaders.names import CLEAR, SURE, USABLE, is_attribute_name
 from recfw_loaders.numbers import share_true
 from recfw_loaders.roles import FACTS
 
@@ -155,7 +155,7 @@ def _is_item(found: Assignment, column: Column) -> bool:
 
 def _is_title(column: Column, item: Column | None) -> bool:
     """An item has one title, unlike a review's. Some shops reword theirs now and then."""
-    if column.score("title") < 75 and column.is_whole:
+    if column.score("title") < SURE and column.is_whole:
         return False
     share, repeats = (1, 0) if item is None else agreement(item.text, column.text)
     return share >= 0.5 or repeats < MIN_ROWS

@@ -8,7 +8,7 @@ from recfw_loaders.lexicon import is_plural, words_of
 
 NEGATIVE = "marked as negative"  # the ledger's reason for a row that says "not clicked" or the like
 LIST_WORDS = ("list", "seq", "sequence", "history")
-CODES = r"(?:\S*\d\S* +)+\S*\d\S*"
+CODES = r"(?:[^\s\d]*\d\S* +)+[^\s\d]*\d\S*"  # words that each have a digit
 LABELLED = r"(?:\w+-[01] *){2,}"  # each item that was shown, and whether it was clicked
 COUNTED = r"^(\d+) ?[x\u00d7] "  # as in "2 x milk"
 entry = pl.col("item")

@@ -5,6 +5,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 UNSPACED = r"[\u3040-\u9fff\uac00-\ud7af]+"  # Chinese, Japanese and Korean names have no spaces
+MAX_CHARACTERS = 200  # of a name that are looked at
 RECBOLE_TYPE = r":(token|float)(_seq)?$"
 
 # Each standard word with its spellings and synonyms. Those after "/" lose a tie with the others.
@@ -146,7 +147,7 @@ def normalize_name(name: str) -> str:
 @lru_cache(maxsize=4096)
 def words_of(name: str) -> tuple[str, ...]:
     """The words of `tran_date`, `CustomerKey` or `unitprice`, in lower case and as written."""
-    text = _unaccented(name.strip())
+    text = _unaccented(name.strip()[:MAX_CHARACTERS])
     text = (
         re.sub(RECBOLE_TYPE, "", re.sub(r"^#+(?! (de|of) )", "", text))
         .replace("#", " no ")

@@ -1,7 +1,6 @@
 """Finds the quantity and the money, and tells a unit price from a line's or an order's total."""
 
 import re
-from itertools import product
 
 import polars as pl
 
@@ -9,18 +8,17 @@ from recfw.errors import warn
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, is_attribute_of, share_equal
 from recfw_loaders.discount_columns import find_discounts
+from recfw_loaders.factor_columns import NEARLY_ALL, find_product, unnamed_quantity
 from recfw_loaders.lexicon import normalize_name, words_of
-from recfw_loaders.names import CLEAR, USABLE, is_attribute_name
+from recfw_loaders.names import CLEAR, EXACT, USABLE
 from recfw_loaders.numbers import quantile, share_true
 from recfw_loaders.order_columns import is_per_order, is_per_user
 from recfw_loaders.questions import Question, naming
 
-NEARLY_ALL = 0.95
 PLAIN_NAMES = ("price", "unitprice", "quantity", "qty")
 FEE_WORDS = {"fee", "fees", "commission", "gebuhr"}
 NOT_A_PRICE = "extra|cost|discount|refund|later"
 NEAR = 0.5, 1.35  # a total over quantity times price, after discounts and tax
-MAX_UNNAMED = 10  # columns of numbers in which a product is looked for
 
 
 def find_money(found: Assignment) -> None:
@@ -32,7 +30,7 @@ def find_money(found: Assignment) -> None:
     if not ("price" in found.sources or found.has("amount") or found.has("order_amount")):
         _choose_price(found)
     if not any(map(found.has, ("price", "amount", "order_amount"))):
-        _find_product(found)
+        find_product(found)
     if found.has("quantity") and not any(map(found.has, ("price", "amount", "order_amount"))):
         # Beside no other money, a "unit cost" is what the customer paid.
         costs = (column for column in found.ranked("price", 1) if _holds_money(found, column))
@@ -58,7 +56,7 @@ def _choose_price(found: Assignment) -> None:
         if _holds_money(found, column) and column is not price and _is_paid(found, column)
     ]
     if "quantity" not in found.sources:
-        found.set("quantity", _unnamed_quantity(found, price, amounts), by_contents=True)
+        found.set("quantity", unnamed_quantity(found, price, amounts), by_contents=True)
     amounts = [column for column in amounts if column is not found.get("quantity")]
     of_lines = [column for column in amounts if not is_per_order(found, column)]
     if price is None and not of_lines and (price := _unnamed_price(found)):
@@ -72,7 +70,7 @@ def _choose_price(found: Assignment) -> None:
             _require_agreement(found, price, of_lines)
         found.set("amount" if is_total else "price", price, by_contents=is_total)
     elif amount := found.best("amount", lambda column: column in of_lines):
-        is_unit = amount.score("amount") < 80 and bool(_is_unit_price(found, amount))
+        is_unit = amount.score("amount") < EXACT and bool(_is_unit_price(found, amount))
         found.set("price" if is_unit else "amount", amount, by_contents=is_unit)
     else:
         found.set("order_amount", next(iter(amounts), None), by_contents=True)
@@ -154,59 +152,6 @@ def _unnamed_price(found: Assignment) -> Column | None:
     )
 
 
-def _unnamed_quantity(
-    found: Assignment, price: Column | None, amounts: list[Column]
-) -> Column | None:
-    """A column of small counts that is called "amount" or "number of CDs", or that multiplies the
-    price to the total."""
-    counts = [
-        column
-        for column in found.free
-        if (column.score("quantity") or column.phrase == "amount" or _is_unnamed(column))
-        and column.is_whole
-        and column is not price
-    ]
-    for count in counts:
-        numbers, totals = count.values, [amount for amount in amounts if amount is not count]
-        if price and any(_is_product(total, count, price) for total in totals):
-            return count
-        is_small = quantile(numbers) <= 5 and share_true(numbers == 1) >= 0.1
-        is_number_of = words_of(count.name)[0] in ("number", "num", "no") and not found.has("item")
-        if is_small and (count.phrase == "amount" or (is_number_of and totals)):
-            return count
-    return None
-
-
-def _find_product(found: Assignment) -> None:
-    """Where no name says so, a price is what a quantity multiplies to a third column."""
-    unnamed = (
-        column
-        for column in found.ranked("price", 0)
-        if _is_unnamed(column) or column.score("price")
-    )
-    numeric = [column for column in unnamed if column.numbers is not None][:MAX_UNNAMED]
-    # Of two whole factors, the smaller is the quantity.
-    counts = sorted((c for c in numeric if c.is_whole), key=lambda c: quantile(c.values))
-    if "quantity" in found.sources:
-        counts = list(filter(None, [found.get("quantity")]))
-    for count, price, total in product(counts, numeric, numeric):
-        if len({count, price, total}) == 3 and _is_product(total, count, price):
-            found.set("quantity", count, by_contents=True)
-            found.set("price", price, by_contents=True)
-            return
-
-
-def _is_product(total: Column, count: Column, price: Column) -> bool:
-    """Factors of 0 and 1 would fit by chance, so the rows with others must bear it out too."""
-    telling = (count.values > 1) & ~price.values.is_in([0.0, 1.0])
-    if telling.sum() < MIN_EVIDENCE:
-        return False
-    both = (total.values, count.values * price.values)
-    return (
-        min(share_equal(*both), share_equal(*(part.filter(telling) for part in both))) >= NEARLY_ALL
-    )
-
-
 def _is_net_total(found: Assignment, amount: Column, price: Column) -> bool:
     """Whether a total is what the line really cost, where quantity times price is something
     else."""
@@ -275,8 +220,3 @@ def _warn_if_total(found: Assignment) -> None:
             f"{price.name!r} looks like a line's total, and a price is multiplied by the quantity; "
             "if so, name it with --column amount=NAME instead."
         )
-
-
-def _is_unnamed(column: Column) -> bool:
-    is_named = max(column.scores.values(), default=0) >= USABLE or column.score("money")
-    return not (is_named or is_attribute_name(column.name) or column.phrase.endswith("id"))

@@ -8,10 +8,13 @@ from recfw_loaders.lexicon import RARE, normalize_name, standard_phrase, standar
 
 USABLE = 50  # a name with a lower score is only ever offered, or warned about
 CLEAR = 60  # a name from this score up needs no support from the contents
+SURE = 70  # from here up, it is the role's own name or an id, rather than a title or a "product"
+EXACT = 80  # and from here up it can hardly mean anything else
 MAX_NAME_LENGTH = 60
 _ID = "(id|number)"
 _OWN = "(order|basket|event|review|rating|sales|play|session|item|line)"
 _TIME = r"\b(timestamp|date|time|day|week|at|on|when)\b"
+_LINE = "(line|(order |line )?item|sku|extended)"
 _MONEY = "(sales|amount|total|subtotal|value|dollar|price)"
 _NOT_A_SALE = r"extra|later|refund|cancel|discount|never|user|compare|lifetime|\bm(in|ax)\b"
 
@@ -106,9 +109,7 @@ RULES: dict[str, dict[str, int]] = {
     "amount": {
         f"{_NOT_A_SALE}|unit|average|percent": 0,
         f"^(line |item |sku )?(net( {_MONEY})+|({_MONEY} )+net)$": 85,
-        f"^(line|(order )?item|sku|line item|extended) (net )?({_MONEY} "
-        ")?(sales|amount|total|subtotal)$"
-        "|^(line|extended) price$": 80,
+        f"^{_LINE} (net )?({_MONEY} )?(sales|amount|total|subtotal)$|^(line|extended) price$": 80,
         f"^(order|grand|basket) total( {_MONEY})?$|^order( {_MONEY})+$|^total order {_MONEY}$": 62,
         f"^(total )?gross( {_MONEY})*( sales| amount| total| value)$": 66,
         "^(event )?value$": 50,
@@ -148,10 +149,21 @@ RULES: dict[str, dict[str, int]] = {
     "currency": {"^currency( id)?$": 40},
 }
 _ATTRIBUTES = (
-    r"\b(city|state|region|country|zip|postal|address|gender|sex|age|store|branch|channel|method|server|table|plz|ort|\w*adress\w*"
-    r"|mode|segment|employee|staff|cashier|row|agent|territory|year|month|hour|weekday|note|comment|text|duration|payment)s?\b"
+    r"\b(city|state|region|country|zip|postal|plz|ort|\w*add?ress\w*|territory|gender|sex|age"
+    "|store|branch|channel|method|mode|segment|payment|server|table|employee|staff|cashier|agent"
+    r"|row|year|month|hour|weekday|duration|note|comment|text)s?\b"
 )
-_CONTAINERS = {"item", "order", "basket", "event", "line", "data", "properties", "ecommerce"}
+_CONTAINERS = {
+    "item",
+    "order",
+    "basket",
+    "event",
+    "line",
+    "review",
+    "data",
+    "properties",
+    "ecommerce",
+}
 
 
 @lru_cache(maxsize=4096)
@@ -164,13 +176,15 @@ def name_scores(name: str) -> Mapping[str, int]:
     if parents and words_of(leaf):
         parent = standard_phrase(words_of(parents[-1])).rpartition(" ")[2]
         for role, score in _scores(words_of(leaf)).items():
-            is_own = parent in _CONTAINERS or parent == "review" or role == parent == "user"
+            is_own = parent in _CONTAINERS or role == parent == "user"
             # The lines' own price beats an order's, and otherwise the outer field wins.
-            own_score = score + (1 if parent == "item" else -1) if is_own else score - 31
+            own_score = (
+                score + (1 if parent == "item" else -1) if is_own else min(score, USABLE - 1)
+            )
             scores[role] = max(scores.get(role, 0), own_score)
     plain = normalize_name(name)
     if plain in ("user", "item"):
-        scores[plain] = 71
+        scores[plain] = SURE + 1  # above an address, and below an id
     return scores
 
 

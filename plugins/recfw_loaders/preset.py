@@ -10,7 +10,7 @@ import polars as pl
 from recfw import Reading, RecfwError, registry
 from recfw.errors import suggest
 from recfw_loaders.lexicon import normalize_name
-from recfw_loaders.names import name_scores
+from recfw_loaders.names import SURE, name_scores
 from recfw_loaders.roles import ROLES
 
 HOLDS = ("events", "items", "users", "unused")
@@ -66,7 +66,7 @@ class Preset:
         # A table with a user column that this layout does not have is some other table.
         own = self.columns.get("user")
         sources = [own] if isinstance(own, str) else [] if isinstance(own, pl.Expr) else own
-        users = {key for key, name in keys.items() if name_scores(name).get("user", 0) > 70}
+        users = {key for key, name in keys.items() if name_scores(name).get("user", 0) > SURE}
         return sources is None or users <= set(map(normalize_name, sources))
 
     def matches_cells(self, rows: Sequence[Sequence[str]]) -> bool:

@@ -104,7 +104,7 @@ def read_json(name: str, text: bytes, reading: Reading) -> Sheet:
     leaves = _leaves(schema)
     has_items = any(name_scores(leaf).get("item", 0) >= USABLE for leaf in leaves)
     if not has_items and (root.has_ids_as_keys or (omitted and reading.table_kind == "events")):
-        where = f"the keys of {first_few(omitted)}" if omitted else "its keys"
+        where = f"the keys of {first_few(omitted)}" if not root.has_ids_as_keys else "its keys"
         raise RecfwError(
             f"In {name}, {where} are ids, and not names of fields; export one record for each "
             "event."

@@ -7,7 +7,7 @@ from recfw import Reading
 from recfw_loaders.dates import LOOKS_LIKE_DATE, MONTHS
 from recfw_loaders.header import VALUE, header_row, numbered_share, preset_by_cells, trimmed
 from recfw_loaders.matrices import MATRIX_CELL, TOTAL, id_column, value_columns
-from recfw_loaders.names import CLEAR, USABLE, is_known_name, name_scores, phrase_of
+from recfw_loaders.names import CLEAR, SURE, USABLE, is_known_name, name_scores, phrase_of
 from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Head, Sheet, Table
 
@@ -35,7 +35,7 @@ def is_plain(table: Table, reading: Reading) -> bool:
     names = [name for name in header if len(header) < MANY_COLUMNS or is_known_name(name)]
     has_owner = any(map(_names_an_owner, names))
     # Among many columns, one called "beer" or "book" may be an item rather than hold them.
-    least = {"item": CLEAR if len(header) <= 4 else 70, "timestamp": CLEAR}
+    least = {"item": CLEAR if len(header) <= 4 else SURE, "timestamp": CLEAR}
     return has_owner and any(
         name_scores(n).get(role, 0) >= score for n in names for role, score in least.items()
     )

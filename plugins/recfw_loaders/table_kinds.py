@@ -9,13 +9,12 @@ from recfw import Reading, RecfwError
 from recfw.errors import first_few, suggest
 from recfw_loaders.assignment import SAMPLE_ROWS, given_column
 from recfw_loaders.contents import Column
-from recfw_loaders.names import CLEAR, USABLE, name_scores, phrase_of
+from recfw_loaders.names import CLEAR, SURE, USABLE, name_scores, phrase_of
 from recfw_loaders.preset import File
 from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Sheet
 
 KEYS = ("user", "item", "order", "session")
-SURE_ID = 72  # the score of an id, which is above that of an address or a name
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ def content_of(sheet: Sheet, reading: Reading) -> str:
         role
         for role in named
         for name in sample.columns
-        if (name_scores(name).get(role, 0) >= SURE_ID or name == key_of(sheet, role, reading))
+        if (name_scores(name).get(role, 0) > SURE or name == key_of(sheet, role, reading))
         and Column(sample[name]).is_unique
     }
     # A customer's `title` and a product's `contact` do not make a log of their table.

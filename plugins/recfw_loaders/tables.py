@@ -13,13 +13,12 @@ from recfw.toolkit import attribute_name
 from recfw_loaders.assignment import given_column
 from recfw_loaders.lexicon import RECBOLE_TYPE, normalize_name
 from recfw_loaders.matrices import TOTAL
-from recfw_loaders.names import USABLE, name_scores
+from recfw_loaders.names import SURE, USABLE, name_scores
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import File
 from recfw_loaders.sheet import Sheet
 from recfw_loaders.times import parse_times
 
-BEATEN_BY_ID = 70  # the score of an address; names and titles have less
 NAME_SCORE = 70  # in a table of items, a bare `name` is a better title than a description
 
 
@@ -38,7 +37,7 @@ def key_column(
         if (score := name_scores(name).get(key, 0)) >= USABLE
     }
     best = [name for name, score in scores.items() if score == max(scores.values())]
-    if "id" in sheet.keys and max(scores.values(), default=0) <= BEATEN_BY_ID:
+    if "id" in sheet.keys and max(scores.values(), default=0) <= SURE:
         return sheet.keys["id"][0]
     if len(best) > 1:
         raise RecfwError(

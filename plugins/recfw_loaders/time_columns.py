@@ -7,7 +7,7 @@ import polars as pl
 from recfw import Reading, RecfwError
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MIN_ROWS, Column, is_attribute_of
-from recfw_loaders.names import CLEAR, USABLE
+from recfw_loaders.names import CLEAR, EXACT, SURE, USABLE
 from recfw_loaders.numbers import share_true
 from recfw_loaders.times import parse_times
 
@@ -76,7 +76,7 @@ def _score(found: Assignment, column: Column) -> int:
     if kind == "count":
         return _count_score(column)
     if kind is None:  # a plain name over unreadable cells must give an error, and no silence
-        return USABLE - 1 if score >= 70 and (column.few or score == 90) else 0
+        return USABLE - 1 if score >= SURE and (column.few or score > EXACT) else 0
     if score >= CLEAR:
         return score
     could_be_id = kind == "epoch" or (column.is_whole and column.phrase.endswith(("id", "number")))

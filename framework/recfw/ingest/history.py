@@ -27,7 +27,7 @@ from recfw.ingest.row_rules import (
     with_types,
     with_weights,
 )
-from recfw.ingest.strays import reject_strays, with_unrated
+from recfw.ingest.strays import reject_strays, spans_years, with_unrated
 from recfw.ingest.title_matching import match_titles
 
 ANONYMOUS = "(anonymous)"  # the user of a history that names none
@@ -77,7 +77,8 @@ def read_history(
         return match_titles(read_like(info, source, reading)[0].rows, info.items)
     ids = info.users.normalize_ids(frame["user"]), info.items.normalize_ids(frame["item"])
     rows = with_series(frame, ids)
-    if "timestamp" in rows or "rating" in rows:
+    names = frame.columns
+    if "rating" in names or ("timestamp" in names and spans_years(frame["timestamp"], info.end)):
         settings = inherited_reading(info, {})
         rows = reject_strays(with_unrated(with_types(rows), settings)[0], settings, info.end)
     return match_titles(binarized(rows, info.settings), info.items)

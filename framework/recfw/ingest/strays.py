@@ -75,15 +75,25 @@ def with_unrated(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, fl
     return with_series(rows, [rating.set((rating == marker).fill_null(False), None)]), marker
 
 
+def spans_years(times: pl.Series, today: np.datetime64 | None) -> bool:
+    """A quick test without which no time can be a stray."""
+    values = times.to_numpy()
+    if not len(values):
+        return False
+    first, last = np.fmin.reduce(values), np.fmax.reduce(values)
+    if today is not None:
+        first, last = np.fmin(first, today), np.fmax(last, today)
+    return bool(last - first >= np.timedelta64(2 * 365, "D"))
+
+
 def _stray_times(times: pl.Series, today: np.datetime64 | None) -> pl.Series | None:
     """Placeholders, and the few times that years of silence part from the rest."""
-    values = times.drop_nulls().to_numpy()
-    known = values if today is None or np.isnat(today) else np.append(values, today)
-    if not len(values) or np.ptp(known) < np.timedelta64(2 * 365, "D"):
+    if not spans_years(times, today):
         return None
+    known = times if today is None else pl.concat([times, pl.Series(np.array([today]))])
     stray = pl.repeat(False, len(times), eager=True)
     # Times that merely count, from 0 on, run through the 1970s.
-    if pl.Series(known).is_between(*USUAL_TIMES).any() and not times.is_between(*SEVENTIES).any():
+    if known.is_between(*USUAL_TIMES).any() and not times.is_between(*SEVENTIES).any():
         for start, end in PLACEHOLDERS.items():
             stray |= times.is_between(start, end)
     others = times.filter(~stray).to_physical().to_numpy()
