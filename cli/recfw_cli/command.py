@@ -13,7 +13,10 @@ from typing import Any
 import click
 
 from recfw import AmbiguousReading, PluginError, RecfwError, RecfwWarning, cluster, registry
+from recfw.errors import without_passwords
 from recfw_cli import terminal
+from recfw_storage.store import Store
+from recfw_storage.user_tables import driver_of
 
 OUTPUTS = ("out", "out_tests", "out_users", "out_runs", "rejects", "save_config")
 INPUTS = (
@@ -78,10 +81,36 @@ class Group(click.Group):
 
 
 def check_not_inputs(outputs: Iterable[str | Path], flags: Mapping[str, Any]) -> None:
-    """Refuse to write over a file that the command reads."""
-    inputs = {realpath(path) for path in _paths(flags, INPUTS) if isfile(path)}  # noqa: PTH113 (never raises)
-    for path in inputs.intersection(map(realpath, outputs)):
-        raise RecfwError(f"{path} is an input of this command; write to another file.")
+    """Refuse to write over the store, or over a file or a table that the command reads."""
+    store, table = Store(flags.get("store")).file, click.get_current_context().meta.get("table")
+    for out in outputs:
+        if any(_is_same(out, own) for own in (store, f"{store}.wal")):
+            raise RecfwError(f"{out} is the store; write to another file.")
+        for source in _paths(flags, INPUTS):
+            if table and driver_of(str(out)):
+                address, _, named = str(source).partition("#")
+                read = re.findall(r"\w+", named or flags.get("query") or table)
+                if _is_same(out, address) and table.rpartition(".")[2].lower() in map(
+                    str.lower, read
+                ):
+                    raise RecfwError(
+                        f"The table {table} is an input of this command; write to another."
+                    )
+            elif _is_same(out, source, or_inside=True):
+                raise RecfwError(f"{out} is an input of this command; write to another file.")
+
+
+def _is_same(out: str | Path, other: str | Path, or_inside: bool = False) -> bool:
+    """Through any links. A stored set's name may be a model folder's too, so folders never are."""
+    if "://" in str(out):
+        out, other = (
+            without_passwords(str(one)).partition("?")[0].rstrip("/") for one in (out, other)
+        )
+        return out == other or (or_inside and out.startswith(f"{other}/"))
+    if not isfile(out):  # noqa: PTH113 (never raises)
+        return not or_inside and realpath(out) == realpath(other)
+    is_inside = or_inside and Path(realpath(out)).is_relative_to(realpath(other))
+    return is_inside or (isfile(other) and Path(out).samefile(other))  # noqa: PTH113
 
 
 def _paths(flags: Mapping[str, Any], names: Iterable[str]) -> list[str | Path]:

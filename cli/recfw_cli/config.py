@@ -10,13 +10,13 @@ import click
 import tomli_w
 
 from recfw import RecfwError
-from recfw.errors import suggest
+from recfw.errors import suggest, without_passwords
 from recfw_cli.command import OUTPUTS
 from recfw_cli.terminal import printable
 from recfw_loaders.text import as_utf8
 
 PATHS = ("data", "items", "users", "test", "history", "validation")
-NOT_REPEATED = (*OUTPUTS, "as_json", "no_track", "log_model", "debug")
+NOT_REPEATED = (*OUTPUTS, "as_json", "no_track", "log_report", "log_model", "debug")
 
 
 def read_configs(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> None:
@@ -76,7 +76,7 @@ def config_text(command: click.Command, flags: Mapping[str, Any]) -> str:
 
 
 def _absolute(source: str) -> str:
-    return str(Path(source).resolve()) if exists(source) else source  # noqa: PTH110 (never raises)
+    return str(Path(source).resolve()) if exists(source) else without_passwords(source)  # noqa: PTH110 (never raises)
 
 
 def _by_key(command: click.Command) -> dict[str, click.Parameter]:

@@ -42,11 +42,28 @@ def assignments(
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-out_file = click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write .csv, .tsv, .xlsx, .parquet or .jsonl.",
-)
+
+
+def destination(required: bool = False) -> Decorator:
+    """`--out` for a table, which may be an address and so stays text."""
+    return together(
+        click.option(
+            "--out",
+            metavar="FILE|URL",
+            required=required,
+            help="Write .csv, .tsv, .xlsx, .parquet or .jsonl, also to s3://; or to a database.",
+        ),
+        click.option(
+            "--table",
+            metavar="NAME",
+            expose_value=False,
+            callback=lambda context, _, name: context.meta.update(table=name or ""),
+            help="The table to replace, if --out is postgresql://, .sqlite or .duckdb.",
+        ),
+    )
+
+
+out_file = destination()
 store = click.option(
     "--store", metavar="FILE", help="The store. [default: RECFW_STORE, or recfw.duckdb]"
 )
@@ -96,7 +113,7 @@ reading = together(
         "--year", type=click.IntRange(1900, 2261), help="The year of dates that have none."
     ),
     click.option("--sheet", metavar="NAME", help="The sheet or file that holds the events."),
-    click.option("--query", metavar="SQL", help="A query or table name, for a DuckDB file."),
+    click.option("--query", metavar="SQL", help="A query or table name, for a database."),
     assignments(
         "--weight", "weights", "EVENT=NUMBER", "How much an event type counts.", click.FLOAT
     ),
@@ -163,7 +180,7 @@ source = together(
 )
 
 data = click.option(
-    "--data", metavar="SRC", required=True, help="A file, folder, archive or stored name."
+    "--data", metavar="SRC", required=True, help="A file, folder, URL or stored name."
 )
 config = click.option(
     "--config",

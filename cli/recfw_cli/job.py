@@ -10,6 +10,7 @@ import click
 
 import recfw
 from recfw import Dataset, Model, Pipeline, RecfwError, Run, registry
+from recfw.errors import without_passwords
 from recfw.toolkit import parse_metric
 from recfw_cli import output
 from recfw_cli.config import config_text
@@ -159,10 +160,12 @@ class Job:
                 "data.users": len(data.active_users),
                 "data.items": len(data.active_items),
             }
-        parameters = {**plain, **(protocol or {}), **options}
-        return Run(
-            str(click.get_current_context().info_name), name, parameters, dict(metrics), **more
-        )
+        parameters = {
+            key: without_passwords(str(value)) if "://" in str(value) else value
+            for key, value in {**plain, **(protocol or {}), **options}.items()
+        }
+        command = str(click.get_current_context().info_name)
+        return Run(command, without_passwords(name), parameters, dict(metrics), **more)
 
     def track(
         self,

@@ -16,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from recfw import Progress
+from recfw.errors import without_passwords
 
 PIPED_WIDTH = 200
 LOG_SECONDS = 1.0
@@ -23,7 +24,9 @@ CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    return CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return CONTROLS.sub(
+        lambda match: match[0].encode("unicode_escape").decode(), without_passwords(text)
+    )
 
 
 def console(stderr: bool = False) -> Console:

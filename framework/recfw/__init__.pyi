@@ -36,7 +36,8 @@ from .roles.loader import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .roles.splitter import Split, SplitSettings, Splitter
 from .roles.stages import Part, Predictor, Ranker, Reducer, Rows, Segmenter, Similarity
 from .runtime.cluster import Progress, cluster
-from .saving.folder import check_model_folder, versions, write_atomically
+from .saving.atomic import write_atomically
+from .saving.folder import check_model_folder, is_model_folder, lock_model, versions
 from .scoring.scores import Product, Scores
 from .updating import update
 
@@ -114,8 +115,10 @@ __all__ = [
     "fit_segmenter",
     "given_split",
     "hookimpl",
+    "is_model_folder",
     "load",
     "load_model",
+    "lock_model",
     "narrow",
     "option",
     "options_by_plugin",

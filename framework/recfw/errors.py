@@ -1,5 +1,6 @@
 """The exceptions and the warning that users read, and the wording of their messages."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -80,3 +81,10 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs {error.name}, which comes with the {extra!r} extra; "
             f"run pip install '.[{extra}]' in the recfw folder."
         ) from error
+
+
+def without_passwords(text: str) -> str:
+    """A text with any password in a URL left out, so that it can be shown or kept."""
+    text = re.sub(r"(\b[a-z][\w+]*://[^\s:/@]*):[^\s]*@(?=[^\s@]*(\s|$))", r"\1@", text)
+    text = re.sub(r"(?<=[?&])(ssl)?password=[^&#\s]*&?", "", text)
+    return re.sub(r"(://\S*)[?&](?=$|[#\s])", r"\1", text)

@@ -6,6 +6,9 @@ LOADERS = {
     "files": ("files:Files", "CSV, TSV, xlsx, xls, Parquet and JSON; gzip, zip and folders"),
     "frame": ("frames:Frame", "Polars and pandas frames"),
     "duckdb": ("databases:DuckDbFile", "A query on a DuckDB file"),
+    "sqlite": ("databases:SqliteFile", "A query on a SQLite file"),
+    "postgresql": ("databases:Postgres", "A query on a PostgreSQL server, as postgresql://..."),
+    "s3": ("s3:S3", "Files in an S3 bucket, as s3://..."),
     "public": ("public:Public", "MovieLens and Online Retail, downloaded as public:NAME"),
     "synthetic": ("synthetic:Synthetic", "Seeded data of any size, with planted structure"),
 }

@@ -6,7 +6,7 @@ from os.path import exists
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
-from recfw import Log, Reading, RecfwError
+from recfw import Log, Reading, RecfwError, is_model_folder
 from recfw_loaders.assembly import assemble
 from recfw_loaders.formats import read_tables
 from recfw_loaders.members import Member, files_under, members, on_disk
@@ -20,7 +20,8 @@ class Files:
     general: ClassVar = True
 
     def accepts(self, source: Any) -> bool:
-        return isinstance(source, str | PathLike) and exists(source)  # noqa: PTH110 (never raises)
+        is_path = isinstance(source, str | PathLike) and exists(source)  # noqa: PTH110 (never raises)
+        return is_path and not is_model_folder(Path(source))  # a stored set may share its name
 
     def paths(self, source: Any) -> list[Path]:
         return list(_files(Path(source), side_tables=True).values())

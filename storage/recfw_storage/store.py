@@ -10,9 +10,11 @@ from typing import Any, ClassVar
 import polars as pl
 
 from recfw import Dataset, Reading, RecfwError, option
-from recfw.errors import suggest, warn
-from recfw_storage.database import Database, select, transaction
-from recfw_storage.tables import free_schema, quoted, read_tables, write_tables
+from recfw.errors import suggest, warn, without_passwords
+from recfw_storage.database import Database, quoted, rewrite, select, transaction
+from recfw_storage.tables import free_schema, read_tables, write_tables
+
+MAX_COPIES = 5  # of files, the latest
 
 
 @dataclass
@@ -47,7 +49,11 @@ class Store:
         if not self.file.exists():
             return pl.DataFrame(schema={"name": pl.String})
         with transaction(self.file) as database:
-            return _entries(database).drop("about", "recipe")
+            return (
+                _entries(database)
+                .drop("about", "recipe")
+                .with_columns(pl.col("imported").dt.truncate("1s"))
+            )
 
     def names(self) -> list[str]:
         return self.entries()["name"].to_list()
@@ -67,7 +73,10 @@ class Store:
                         f"{name!r} is stored already with other events; add to it with --append, "
                         "overwrite it with --replace, or choose another --name."
                     )
+            was_there = name in _entries(database)["name"]
             _put(database, name, data, source, recipe, False)
+        if was_there:
+            rewrite(self.file)
 
     def update(
         self, name: str, source: str, change: Callable[[Dataset | None], Dataset]
@@ -80,9 +89,11 @@ class Store:
         return data
 
     def remove(self, name: str) -> None:
+        """No byte of the set stays in the file."""
         self._require_file(name)
         with transaction(self.file, write=True) as database:
             _drop(database, _entry(database, name))
+        rewrite(self.file)
 
     def find(self, recipe: str | None, **properties: Any) -> tuple[str, Dataset] | None:
         """A data set that was read by this recipe, and its name."""
@@ -97,7 +108,13 @@ class Store:
 
     def keep_copy(self, source: Path, recipe: str, data: Dataset) -> str:
         """Store a file's data in place of any earlier copy of it, and return its name."""
-        with transaction(self.file, write=True) as database:
+        with transaction(self.file, write=True, patient=False) as database:
+            copies = _entries(database).filter(pl.col("is_copy"), pl.col("source") != str(source))
+            for age, entry in enumerate(
+                copies.sort("imported", descending=True).iter_rows(named=True), 1
+            ):
+                if age >= MAX_COPIES or _is_gone(entry["source"]):
+                    _drop(database, entry)
             entries = _entries(database)
             earlier = entries.filter(is_copy=True, source=str(source))["name"]
             stem = default_name(source)
@@ -113,6 +130,11 @@ class Store:
 
 def default_name(source: Path) -> str:
     return source.name.partition(".")[0].rpartition(":")[2] or "data"
+
+
+def _is_gone(source: str) -> bool:
+    """A source such as public:ml-1m has no file of its own."""
+    return ":" not in Path(source).name and not Path(source).exists()
 
 
 def _with_warnings(data: Dataset) -> Dataset:
@@ -147,9 +169,9 @@ def _put(
         _drop(database, entry)
     schema = free_schema(database, name)
     metadata = write_tables(database, schema, data)
-    now = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+    now = datetime.now(UTC).replace(tzinfo=None)
     sizes = data.ledger.read, len(data), len(data.active_users), len(data.active_items)
     database.execute(
         "INSERT INTO datasets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [name, schema, source, is_copy, recipe, now, *sizes, metadata],
+        [name, schema, without_passwords(source), is_copy, recipe, now, *sizes, metadata],
     )

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from recfw import Dataset, Ledger, Vocabulary
-from recfw_storage.database import Database, select
+from recfw_storage.database import Database, quoted, select
 
 OPTIONAL_TABLES = ("guest_orders", "hidden")  # written only where they have rows
 RESERVED = {"main", "temp", "system", "memory", "information_schema", "pg_catalog"}
@@ -88,7 +88,3 @@ def read_tables(database: Database, entry: dict[str, Any]) -> Dataset:
         metadata["settings"],
         **optional,
     )
-
-
-def quoted(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from contextlib import nullcontext
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,9 @@ def _connect() -> tuple[Any, str]:
     # MLflow reports usage to its makers unless told otherwise before the import.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", logging.getLevelName(logging.ERROR))
+    # By default it would retry a server that is down for minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "10")
     from mlflow import MlflowClient
 
     uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path.cwd() / 'mlflow.db'}"
@@ -52,9 +56,14 @@ def _connect() -> tuple[Any, str]:
     local = uri.startswith("sqlite:///")
     with FileLock(uri.removeprefix("sqlite:///") + ".lock") if local else nullcontext():
         client = MlflowClient(uri)
-        known = client.get_experiment_by_name(name)
-        experiment = known.experiment_id if known else client.create_experiment(name)
-    return client, experiment
+        # A deleted experiment keeps its name, and restoring it would bring its runs back.
+        for free in chain([name], (f"{name}-{number}" for number in count(2))):
+            if (
+                not (known := client.get_experiment_by_name(free))
+                or known.lifecycle_stage == "active"
+            ):
+                break
+        return client, known.experiment_id if known else client.create_experiment(free)
 
 
 def _create(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> str:
@@ -102,8 +111,10 @@ def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> str:
 def _log_model(client: Any, run_id: str, folder: str) -> None:
     import mlflow
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
 
-    inputs = Schema([ColSpec("string", "user"), ColSpec("string", "item", required=False)])
+    ids = AnyType()  # numbers as well as text
+    inputs = Schema([ColSpec(ids, "user"), ColSpec(ids, "item", required=False)])
     signature = mlflow.models.ModelSignature(
         inputs, params=ParamSchema([ParamSpec("k", "long", 10)])
     )

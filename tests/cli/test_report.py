@@ -24,7 +24,8 @@ def test_in_a_browser_the_charts_draw_text_stays_text_and_nothing_is_requested()
         )
     )
     rows.write_csv("log.csv")
-    sections = cli_json("report", "--data", "log.csv", "--plugins", "ease")["sections"]
+    flags = "--data", "log.csv", "--plugins", "ease", "--log-report"
+    sections = cli_json("report", *flags)["sections"]
     assert sections == [
         "Data",
         "Models",

@@ -7,6 +7,7 @@ import click
 
 import recfw
 from recfw import Dataset, RecfwError
+from recfw.errors import without_passwords
 from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Group
 from recfw_cli.job import Job
@@ -29,7 +30,7 @@ def import_(source: str, name: str | None, append: bool, replace: bool, **given:
     if append and replace:
         raise RecfwError("--append keeps the stored events and --replace drops them; give one.")
     job = Job(given)
-    name = default_name(Path(source)) if name is None else name
+    name = default_name(Path(without_passwords(source))) if name is None else name
     dataset = _appended(job, source, name) if append else _imported(job, source, name, replace)
     if given["as_json"]:
         terminal.print_json({"name": name, "data": dataset.summary()})
@@ -112,15 +113,10 @@ def show(name: str, **given: Any) -> None:
 
 @data.command()
 @click.argument("name")
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.",
-)
+@flags.destination(required=True)
 @flags.source
-def export(name: str, out: Path, **given: Any) -> None:
-    """Write a data set's kept events in the canonical columns."""
+def export(name: str, out: str, **given: Any) -> None:
+    """Write a data set's events, returns and guests' orders in the canonical columns."""
     output.check_output(out)
     job = Job(given)
     dataset = job.narrowed(job.read(name))

@@ -40,6 +40,9 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
     multiple=True,
     help="Add an analysis plugin's results.",
 )
+@click.option(
+    "--log-report", is_flag=True, help="Attach the page, which names customers, to the MLflow run."
+)
 @flags.together(protocol_flags.protocol, flags.objective)
 def report(**given: Any) -> None:
     """Write one HTML file on the data, the models, the segments, churn and the trends."""
@@ -86,7 +89,9 @@ def report(**given: Any) -> None:
             {"out": str(given["out"]), "sections": [section.title for section in shown]}
         )
     terminal.note(f"Wrote {given['out']}.")
-    job.track("report", data, {}, {}, artifacts={"report.html": page})
+    job.track(
+        "report", data, {}, {}, artifacts={"report.html": page} if given["log_report"] else {}
+    )
 
 
 def _analyses(given: dict[str, Any]) -> dict[str, dict[str, Any]]:

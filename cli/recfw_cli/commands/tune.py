@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +66,7 @@ def tune(**given: Any) -> None:
         children.append(child)
         recfw.registry().finish(child, run)
 
-    with terminal.progress() as progress, job.timing("tune"):
+    with terminal.progress() as progress, job.timing("tune"), _reporting(journal):
         result = recfw.tune(
             pipeline,
             part.train,
@@ -86,6 +88,20 @@ def tune(**given: Any) -> None:
     terminal.note(f"Wrote {given['out']}; test it with: recfw pipeline --config {given['out']}")
     figures = {f"validation.{result.metric}": result.value}
     job.track(run.name, data, options, figures, main=list(figures), children=children, id=run.id)
+
+
+@contextmanager
+def _reporting(journal: Path) -> Iterator[None]:
+    from optuna.exceptions import StorageInternalError
+    from sqlalchemy.exc import OperationalError
+
+    try:
+        yield
+    except (OperationalError, StorageInternalError) as error:
+        cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
+        raise recfw.RecfwError(
+            f"Cannot write the trials to {journal} ({cause}); free some space."
+        ) from error
 
 
 def _show(result: recfw.Tuning, data: recfw.Dataset, as_json: bool) -> None:

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,17 @@ def update(
 ) -> None:
     """Take new events, users and items into the saved MODEL. Events that it has count once."""
     recfw.check_model_folder(out or model)
-    old, settings = recfw.load_model(model), flags.chosen(given, ("items", "users", *flags.READING))
-    with terminal.progress() as progress:
-        new = recfw.update(old, data, progress, options={"store.path": store}, **settings)
-    if new.metadata["choices"] != old.metadata["choices"]:  # auto has left its fallback
-        new = replace(new, files={k: text for k, text in new.files.items() if k != "chosen.toml"})
-    new.save(out or model)
+    settings = flags.chosen(given, ("items", "users", *flags.READING))
+    in_place = (out or model).resolve() == model.resolve() and recfw.is_model_folder(model)
+    with recfw.lock_model(model) if in_place else nullcontext():
+        old = recfw.load_model(model)
+        with terminal.progress() as progress:
+            new = recfw.update(old, data, progress, options={"store.path": store}, **settings)
+        if new.metadata["choices"] != old.metadata["choices"]:  # auto has left its fallback
+            new = replace(
+                new, files={k: text for k, text in new.files.items() if k != "chosen.toml"}
+            )
+        new.save(out or model)
     added = {
         "events": len(new.data) - len(old.data),
         "users": new.data.n_users - old.data.n_users,

@@ -15,7 +15,7 @@ from recfw.data.dataset import NO_ITEM, SIDE_TABLES, Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.vocabulary import Vocabulary
-from recfw.errors import RecfwError, collecting_warnings, suggest
+from recfw.errors import RecfwError, collecting_warnings, suggest, without_passwords
 from recfw.ingest.cleaning import clean
 from recfw.ingest.listing import LISTING_OPTIONS, with_listing_rules
 from recfw.ingest.row_rules import binarized
@@ -77,7 +77,7 @@ def load(
         timezone: The zone of times that state none; by default, UTC.
         year: The year of dates that have none.
         sheet: The sheet of a workbook, or the file of a folder, that holds the events.
-        query: An SQL query or a table's name, for a DuckDB file.
+        query: An SQL query or a table's name, for a database.
         weights: How much an event type counts, as in `{"view": 0.5}`. At 0, it is not
             learned from, and hides its item as it otherwise would.
         shape: "rows" (an event on each), "user-then-items", "baskets", "users-by-items" or
@@ -273,7 +273,8 @@ def _loader(source: Any, options: Options) -> Any:
             return loader
     if isinstance(source, str | PathLike):
         raise RecfwError(
-            f"There is no file, folder or stored data set named {source}; check the name "
+            f"There is no file, folder or stored data set named {without_passwords(str(source))}; "
+            "check the name "
             "(a public set is written as public:ml-100k)."
         )
     raise RecfwError(f"A {type(source).__name__} cannot be read; give a path, a name or a frame.")

@@ -13,6 +13,7 @@ from recfw.composition.plan import Plan, Stage
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.ledger import Ledger
+from recfw.errors import RecfwError
 from recfw.model.histories import Histories, MemoryHistories
 from recfw.plugins.options import create, options_by_plugin, options_of
 from recfw.roles.capabilities import predicts
@@ -53,6 +54,15 @@ def save_fields(
 def load_fields(folder: Path) -> dict[str, Any]:
     """The arguments of `Model`, apart from the device."""
     saved = read_model(folder, CLASSES)
+    needed = (
+        {"ranker", "data", "popularity"}
+        if saved.format == 1
+        else {"ranker", "plan", "info", "histories"}
+    )
+    if saved.state.keys() != needed:
+        raise RecfwError(
+            f"The manifest of {folder} was edited; copy the model again, or fit it anew."
+        )
     fields = _from_format_1(saved) if saved.format == 1 else saved.state
     # Counting it from the events again would take longer than one list does.
     vars(fields["histories"].training_set)["popularity"] = fields["info"].popularity

@@ -5,7 +5,6 @@ leaves either the old model or the new one.
 """
 
 import json
-import os
 import platform
 import uuid
 import zipfile
@@ -13,21 +12,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from recfw.errors import RecfwError
+from recfw.errors import RecfwError, warn
 from recfw.keywords import check_keywords
 from recfw.plugins.registry import Plugin
+from recfw.saving.atomic import write_atomically
 from recfw.saving.objects import SavedWith
 from recfw.saving.state import Decoder, Encoder
 
 FORMAT = 2
 MANIFEST = "manifest.json"
 FORMAT_1_FILES = ("config.toml", "chosen.toml")  # format 1 does not list its files
+REQUIRED_METADATA = ("plugins", "options", "seed", "goal", "repeats", "choices")
 LIBRARIES = ("recfw", "numpy", "scipy", "polars", "numba")
 
 
@@ -54,28 +55,6 @@ def versions(plugins: Iterable[Plugin] = ()) -> dict[str, str]:
 
 
 @check_keywords()
-@contextmanager
-def write_atomically(path: Path) -> Iterator[BinaryIO]:
-    """A context with a binary file that takes the place of `path` only once it is complete.
-
-    Args:
-        path: The file to write. Missing folders are made.
-    """
-    draft = path.with_name(f".{uuid.uuid4().hex}.recfw-draft")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise RecfwError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@check_keywords()
 def check_model_folder(folder: Path) -> None:
     """Raise a `RecfwError` if saving a model here would overwrite anything but an earlier model.
 
@@ -84,8 +63,42 @@ def check_model_folder(folder: Path) -> None:
     """
     if folder.is_file():
         raise RecfwError(f"{folder} is a file, and a model is a folder; choose another name.")
-    if folder.is_dir() and not any(folder.glob("arrays-*.npz")) and any(folder.glob("[!.]*")):
+    if folder.is_dir() and not is_model_folder(folder) and any(folder.glob("[!.]*")):
         raise RecfwError(f"{folder} holds other files; choose a new or empty folder for the model.")
+
+
+@check_keywords()
+def is_model_folder(folder: Path) -> bool:
+    """Whether a folder holds a saved model, or what is left of one.
+
+    Args:
+        folder: Any path.
+    """
+    with suppress(OSError, ValueError, TypeError):
+        if any(folder.glob("arrays-*.npz")):
+            return True
+        return {"format", "arrays", "objects"} <= set(json.loads((folder / MANIFEST).read_bytes()))
+    return False
+
+
+@check_keywords()
+@contextmanager
+def lock_model(folder: Path) -> Iterator[None]:
+    """A context in which no other process saves to a model folder, as an update in place needs.
+
+    Args:
+        folder: An existing model folder.
+    """
+    lock = FileLock(folder.resolve() / ".lock", is_singleton=True)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        warn(f"Waiting for another command that is changing {folder}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_model(
@@ -109,11 +122,13 @@ def write_model(
     }
     texts = {**files, MANIFEST: json.dumps(manifest, indent=1, default=str)}
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
+    with lock_model(folder):
         stale = {*folder.glob("arrays-*.npz"), *folder.glob(".*.recfw-draft")}
         with suppress(OSError, ValueError, AttributeError):  # no earlier model, or a damaged one
             stale.update(_files_of(folder, json.loads((folder / MANIFEST).read_bytes())))
-        with write_atomically(arrays) as file:
+        with write_atomically(
+            arrays, like=next(folder.glob("arrays-*.npz"), folder / MANIFEST)
+        ) as file:
             np.savez(file, allow_pickle=False, **encoder.arrays)
         for name, text in texts.items():
             with write_atomically(folder / name) as file:
@@ -141,6 +156,7 @@ def read_model(folder: Path, classes: Mapping[str, type]) -> SavedModel:
         ValueError,
         LookupError,
         TypeError,
+        AttributeError,
         zipfile.BadZipFile,
         pl.exceptions.PolarsError,
     ) as error:
@@ -154,6 +170,8 @@ def _read(folder: Path, manifest: dict[str, Any], classes: Mapping[str, type]) -
         raise RecfwError(
             f"The model at {folder} has the newer format {manifest['format']}; upgrade recfw."
         )
+    if missing := set(REQUIRED_METADATA) - manifest["about"].keys():
+        raise KeyError(missing)
     with (folder / Path(manifest["arrays"]).name).open("rb") as file:
         arrays = np.load(file, allow_pickle=False)
         decoder = Decoder(manifest["objects"], arrays, classes, manifest["versions"])

@@ -30,6 +30,7 @@ from recfw.runtime.kernels import kernel, vector_kernel
 from recfw.runtime.memory import blocks, require_memory
 from recfw.runtime.openmp import openmp_conflict
 from recfw.runtime.threads import in_parallel, serial_blas
+from recfw.saving.atomic import copy_permissions
 from recfw.scoring.heap import EMPTY, heap_push
 from recfw.scoring.item_cosine import ItemCosine
 from recfw.scoring.lookup import scores_at
@@ -65,6 +66,7 @@ __all__ = [
     "clean_ids",
     "confidence",
     "contributions",
+    "copy_permissions",
     "csr_arrays",
     "decay",
     "decayed_popularity",
