@@ -6,11 +6,12 @@ import signal
 import site
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import polars as pl
 
+import servers
 from samples import ROOT, free_port, write
 
 
@@ -44,8 +45,12 @@ def follow(name):
     return Path("output").read_text()
 
 
-def test_the_shop():
-    output = follow("shop")
+def test_the_shop(monkeypatch):
+    with servers.postgres() if servers.find("initdb") else nullcontext("") as address:
+        monkeypatch.setenv("SHOP_DB", address.replace(f":{servers.PASSWORD}", ""))
+        monkeypatch.setenv("PGPASSWORD", servers.PASSWORD)
+        output = follow("shop")
+    assert ("Wrote 1,800 rows to postgresql://" in output) == bool(address)
     rows = len(pl.read_csv("october.csv"))
     assert f"{rows:,} rows read = {rows:,} kept" in output and "auto chose" in output
     assert set(pl.read_csv("lists.csv")["item"]) == {"i000", "i002", "i003", "i004", "i005"}

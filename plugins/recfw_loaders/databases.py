@@ -54,7 +54,7 @@ class DuckDbFile:
                 path,
                 reading.query,
                 TABLES,
-                lambda sql: pl.DataFrame(database.execute(sql).to_arrow_table()),
+                lambda sql: pl.DataFrame(database.sql(sql).to_arrow_table()),
             )
         return assemble([(named_sheet(path.name, frame, reading), None)], reading)
 
