@@ -39,7 +39,8 @@ def postgres():
         flags = "-D data -U shop --pwfile password --auth scram-sha-256 -E UTF8 --no-sync"
         subprocess.run([initdb, *flags.split()], cwd=folder, user=user, check=True)
         flags = f"-D data -p {port} -h 127.0.0.1 -c unix_socket_directories= -c fsync=off"
-        with _running([initdb.with_name("postgres"), *flags.split()], port, cwd=folder, user=user):
+        command = [initdb.with_name("postgres"), *flags.split()]
+        with _running(command, port, signal.SIGQUIT, cwd=folder, user=user):
             ready = [initdb.with_name("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
             _wait_until(lambda: subprocess.call(ready) == 0)
             yield f"postgresql://shop:{PASSWORD}@127.0.0.1:{port}/postgres"
@@ -63,7 +64,7 @@ def s3():
     }
     flags = (
         "server -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -s3.port.iceberg=0 "
-        "-master.telemetry=false -master.volumeSizeLimitMB=8 -volume.max=50 -dir=. "
+        "-master.telemetry=false -master.volumeSizeLimitMB=1000 -volume.max=50 -dir=. "
         "-s3.config=keys.json"
     )
     command = [weed, *flags.split(), *(f"-{name}={port}" for name, port in ports.items())]
@@ -85,7 +86,7 @@ def s3():
 
 
 @contextmanager
-def _running(command, port, **settings):
+def _running(command, port, stop=signal.SIGKILL, **settings):
     def listens():
         assert server.poll() is None, f"{command[0]} has stopped"
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
@@ -96,7 +97,7 @@ def _running(command, port, **settings):
             _wait_until(listens)
             yield
         finally:
-            server.send_signal(signal.SIGQUIT)  # at once, and PostgreSQL still frees its memory
+            server.send_signal(stop)
 
 
 def _wait_until(condition):

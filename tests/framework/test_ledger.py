@@ -81,7 +81,8 @@ def test_logs_with_and_without_times_are_not_joined():
 
 
 def test_an_edited_order_line_takes_the_place_of_the_stored_one():
-    joined = recfw.append(events("a,x,o1,1,112 a,y,o1,1,112", LINES), frame("a,x,o1,2,60", LINES))
+    later = frame("a,x,o1,2,60 a,y,o1,1,60", LINES)
+    joined = recfw.append(events("a,x,o1,1,112 a,y,o1,1,112", LINES), later)
     assert sorted(joined.frame().select("item", "quantity").rows()) == [("x", 2), ("y", 1)]
     assert joined.ledger.kept == 2
 

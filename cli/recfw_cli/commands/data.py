@@ -62,10 +62,9 @@ def _appended(job: Job, source: str, name: str) -> Dataset:
             terminal.note(f"Nothing is stored as {name!r} yet, so this starts it.")
             return job.narrowed(job.read(source))
         new = job.narrowed(recfw.append(old, source, **settings))
-        terminal.note(
-            f"{new.ledger.read - old.ledger.read:,} rows read, {len(new) - len(old):+,} events. "
-            "The totals are those of all imports together."
-        )
+        read = new.ledger.read - old.ledger.read
+        counts = f"{read:,} rows read, {len(new) - len(old):+,} events" if read else "No row is new"
+        terminal.note(f"{counts}. The totals are those of all imports together.")
         return new
 
     return job.store.update(name, source, change)

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import polars as pl
 
+from recfw.data.events import COLUMNS
+
 MERGED = "merged"
 REJECT_COLUMNS: dict[str, Any] = {
     "reason": pl.String,
@@ -13,6 +15,8 @@ REJECT_COLUMNS: dict[str, Any] = {
     "user": pl.String,
     "item": pl.String,
 }
+# Kept where the rows have them, so that a later export can be told from an earlier one.
+DETAILS = {name: COLUMNS[name] for name in ("timestamp", "order", "quantity", "price", "weight")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +25,8 @@ class Ledger:
 
     Attributes:
         read: The number of rows read.
-        rejects: The reason, file, line, user and item of each row that was merged or dropped.
+        rejects: The reason, file, line, user and item of each row that was merged or dropped, and
+            where known its time, order, quantity, price and weight.
         notes: Sentences on how the source was understood.
         origins: The file and line of each kept event of a set that was just read, for filters.
         warnings: The warnings that reading gave. A stored set gives them again when it is used.
@@ -55,7 +60,8 @@ class Ledger:
         Args:
             rows: A frame with `reason`, and any of the other columns of `rejects`.
         """
-        known = rows.select(pl.col(c).cast(t) for c, t in REJECT_COLUMNS.items() if c in rows)
+        columns = REJECT_COLUMNS | (DETAILS if len(rows) else {})
+        known = rows.select(pl.col(c).cast(t) for c, t in columns.items() if c in rows)
         return replace(self, rejects=pl.concat([self.rejects, known], how="diagonal"))
 
     def with_notes(self, *notes: str) -> Self:

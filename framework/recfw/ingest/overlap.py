@@ -6,64 +6,75 @@ from recfw.data.event_types import is_return, is_sale
 
 STORED = "(stored)"  # the file name of the rows that an append starts from
 IDENTITY = ("user", "item", "timestamp", "event", "order", "session", "rating", "quantity", "price")
+DAY = pl.col("timestamp").dt.truncate("1d")
 
 
 def repeated_rows(rows: pl.DataFrame) -> pl.Series:
-    """One of the two copies of each row that an append or overlapping parts bring twice.
+    """The later copies of each row that overlapping files bring more than once.
 
     Identical lines within one file are real, and all stay. So do those of parts that were cut
     from one export, which are told from overlapping exports by sharing few of their rows.
     """
     repeated = pl.repeat(False, len(rows), eager=True)
-    files = set(rows["file"].unique()) if "file" in rows else set()
-    if STORED in files:
-        repeated |= _duplicates(rows, rows["file"] != STORED, newer_wins=True)
-    if len(files - {STORED}) > 1 and "timestamp" in rows:
-        marked = rows.select(
-            "file", "timestamp", again=_duplicates(rows, rows["file"], newer_wins=False)
-        )
-        time, file = pl.col("timestamp"), pl.col("file")
-        spans = marked.group_by("file", maintain_order=True).agg(start=time.min(), end=time.max())
-        spans = spans.with_columns(
-            pl.col("start").cum_min().shift(), pl.col("end").cum_max().shift()
-        )
-        shared = marked.join(spans, "file").filter(time.is_between("start", "end"))
-        overlapping = shared.group_by("file").agg(pl.col("again").mean() > 0.5).filter("again")
-        repeated |= marked.select(pl.col("again") & file.is_in(overlapping["file"].implode()))[
-            "again"
-        ]
-    return repeated
+    if (
+        "file" not in rows
+        or "timestamp" not in rows
+        or len({*rows["file"].unique()} - {STORED}) < 2
+    ):
+        return repeated
+    time, file = pl.col("timestamp"), pl.col("file")
+    rows = rows.with_row_index().filter(file != STORED)
+    copies = shared_events(rows, rows["file"])
+    again = copies.filter(~pl.col("event").is_first_distinct())["index"]
+    marked = rows.select("index", file, time, again=pl.int_range(pl.len()).is_in(again.implode()))
+    spans = marked.group_by("file", maintain_order=True).agg(start=time.min(), end=time.max())
+    spans = spans.with_columns(pl.col("start").cum_min().shift(), pl.col("end").cum_max().shift())
+    shared = marked.join(spans, "file").filter(time.is_between("start", "end"))
+    overlapping = shared.group_by("file").agg(pl.col("again").mean() > 0.5).filter("again")
+    marked = marked.filter("again", file.is_in(overlapping["file"].implode()))
+    return repeated.scatter(marked["index"], True)
 
 
-def _duplicates(rows: pl.DataFrame, part: pl.Series, newer_wins: bool) -> pl.Series:
-    """The rows of which another part has as many copies. Each is marked in all parts but one."""
+def shared_events(rows: pl.DataFrame, part: pl.Series) -> pl.DataFrame:
+    """The `index` of the rows that look like another, with a number for the `event` each stands
+    for.
+
+    Rows of one part are different events, and the second of them matches the second of another.
+    """
+    keys = _identities(rows, part)
+    # Most rows are unique, and a hash rules them out before the exact comparison.
+    alike = keys.with_columns(part=part).with_row_index().filter(keys.hash_rows().is_duplicated())
+    alike = alike.with_columns(copy=pl.int_range(pl.len()).over(*keys.columns, "part"))
+    return alike.select("index", event=pl.col("index").first().over(*keys.columns, "copy"))
+
+
+def time_unit(times: pl.Series) -> str:
+    """The largest unit that all times are whole numbers of."""
+    whole = (unit for unit in ("1d", "1m", "1s") if (times.dt.truncate(unit) == times).all())
+    return next(whole, "1us")
+
+
+def _identities(rows: pl.DataFrame, part: pl.Series) -> pl.DataFrame:
+    """The values that make each row the event that it is."""
     columns = [column for column in IDENTITY if column in rows]
     in_all = rows.group_by(part.alias("part")).agg(pl.col(columns).is_not_null().any())
     keys = rows.select(column for column in columns if in_all[column].all())
     if "rating" in keys:  # a stored purchase has lost its rating if the item was rated again
         keys = keys.with_columns(keys["rating"].set(is_sale(rows), None))
-    is_line = pl.lit(False)
-    relaxed: dict[str, pl.Expr] = {}
-    if "order" in keys:
-        # An order's line stays the same line if it is edited, its customer's address changes,
-        # or a spreadsheet drops its seconds.
-        is_line = pl.col("order").is_not_null() & ~pl.lit(is_return(rows))
-        relaxed = {name: pl.when(~is_line).then(name) for name in ("quantity", "price")}
-        orders = rows.select(pl.lit(part).alias("part"), "order", "user").drop_nulls().unique()
-        numbered_by_user = orders.select("part", "order").is_duplicated().any()
-        if not numbered_by_user:
-            relaxed["user"] = pl.when(~is_line).then("user")
-        relaxed["timestamp"] = (
-            pl.when(is_line).then(pl.col("timestamp").dt.truncate("1d")).otherwise("timestamp")
-        )
-    marked = keys.with_columns(
-        part=part, newest=is_line & newer_wins, **{n: e for n, e in relaxed.items() if n in keys}
-    )
-    # Most rows are unique, and a hash rules them out before the exact comparison.
-    duplicates = marked.with_row_index().filter(
-        marked.select(keys.columns).hash_rows().is_duplicated()
-    )
-    duplicates = duplicates.with_columns(copy=pl.int_range(pl.len()).over(*keys.columns, "part"))
-    copy = pl.struct(*keys.columns, "copy")
-    kept = pl.when("newest").then(copy.is_last_distinct()).otherwise(copy.is_first_distinct())
-    return pl.repeat(False, len(rows), eager=True).scatter(duplicates.filter(~kept)["index"], True)
+    if "timestamp" in keys:  # a spreadsheet may have dropped the seconds of a part
+        for unit in {time_unit(keys["timestamp"].filter(part == one)) for one in in_all["part"]}:
+            keys = keys.with_columns(pl.col("timestamp").dt.truncate(unit))
+    if "order" not in keys:
+        return keys
+    # An order's line stays the same line if it is edited, or its customer's address changes.
+    is_line = pl.col("order").is_not_null() & ~pl.lit(is_return(rows))
+    editable = ["quantity", "price", *([] if is_numbered_by_user(rows, part) else ["user"])]
+    relaxed: dict[str, pl.Expr] = {name: pl.when(~is_line).then(name) for name in editable}
+    relaxed["timestamp"] = pl.when(is_line).then(DAY).otherwise("timestamp")
+    return keys.with_columns(**{name: value for name, value in relaxed.items() if name in keys})
+
+
+def is_numbered_by_user(rows: pl.DataFrame, part: pl.Series) -> bool:
+    """Whether one part has the same order number for several users."""
+    orders = rows.select(pl.lit(part).alias("part"), "order", "user").drop_nulls().unique()
+    return orders.select("part", "order").is_duplicated().any()

@@ -28,6 +28,7 @@ from recfw.ingest.overlap import repeated_rows
 from recfw.roles.loader import Reading
 
 ANONYMOUS, RETURN, NEGATIVE_PRICE, NO_WEIGHT = "anonymous", "return", "negative price", "no weight"
+REPEATED = f"{MERGED}: in an earlier export"
 WITHDRAWN = ("cancelled", "refunded")
 
 
@@ -89,7 +90,7 @@ def drop_unusable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]
     rows = drop("no item", ["item"], lambda: rows["item"] < 0)
     if "timestamp" in rows and rows["timestamp"].has_nulls():
         rows = drop("no time", ["timestamp"], lambda: rows["timestamp"].is_null())
-    rows = drop(f"{MERGED}: in an earlier export", ["file"], lambda: repeated_rows(rows))
+    rows = drop(REPEATED, ["file"], lambda: repeated_rows(rows))
     rows = drop(RETURN, ["quantity", "event"], lambda: is_return(rows))
     rows = drop("zero quantity", ["quantity"], lambda: rows["quantity"] == 0)
     rows = drop(NEGATIVE_PRICE, ["price"], lambda: rows["price"] < 0)

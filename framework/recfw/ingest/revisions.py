@@ -1,0 +1,169 @@
+"""Settles what an export repeats, edits and takes out of the stored rows.
+
+The rows here are the stored ones and then the export's, with ids as text and an `index`.
+"""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from recfw.data.event_types import is_return, is_sale
+from recfw.data.ledger import MERGED, Ledger
+from recfw.errors import RecfwError, first_few, warn
+from recfw.ingest.overlap import DAY, STORED, is_numbered_by_user, shared_events, time_unit
+from recfw.ingest.row_rules import REPEATED, WITHDRAWN
+
+EDITED, OUTDATED = f"{MERGED}: edited later", f"{MERGED}: older than the stored version"
+REMOVED = "taken out of its order"
+VALUES = ("user", "quantity", "price", "weight")  # what an edit may change
+IS_STORED = pl.col("file") == STORED
+IS_USABLE = pl.col("reason").is_null()
+
+
+def settled(rows: pl.DataFrame, ledger: Ledger, required: Iterable[str]) -> pl.DataFrame:
+    """The rows with the export's edits made, and a `reason` for each that is no event of its own.
+
+    The export must have those of the `required` columns that the events it repeats have.
+    """
+    reasons = rows["reason"].clone()
+    whole = _affected(rows).filter(~pl.col("index").is_in(_cut_off(rows)))
+    usable = whole.filter(IS_USABLE)
+    pairs = _pairs(usable)
+    stored, new = rows[pairs["stored"]], rows[pairs["new"]]
+    _check_columns(rows, stored, required)
+    _check_customers(stored, new)
+    values = [name for name in VALUES if name in rows]
+    is_edit = pl.DataFrame([new[c].ne_missing(stored[c]) & new[c].is_not_null() for c in values])
+    edits = pairs.filter(is_edit.select(pl.any_horizontal(pl.all())).to_series())
+    missing, extra = _unmatched_lines(whole, pairs)
+    reasons = reasons.scatter(pairs["new"], REPEATED)
+    unpaired = usable.filter(~IS_STORED, ~pl.col("index").is_in(pairs["new"].implode()))
+    withdrawn = _in_ledger(unpaired, ledger, (*WITHDRAWN, REMOVED), ("order", "item"))
+    undone = _in_ledger(rows[edits["new"]], ledger, (EDITED,), ("order", "item", *values))
+    if _is_older(rows, going_back=len(withdrawn) + len(undone) > len(edits) - len(undone)):
+        if len(outdated := pl.concat([edits["new"], extra, withdrawn]).unique()):
+            warn(
+                f"This export is older than the stored events, so their version of "
+                f"{len(outdated):,} rows stays; to correct them, append a full, current export."
+            )
+        return rows.with_columns(reasons.scatter(outdated, OUTDATED))
+    reasons = reasons.scatter(missing, REMOVED).scatter(edits["new"], EDITED)
+    return rows.with_columns(reasons, *(_swapped(rows[name], edits) for name in values))
+
+
+def _affected(rows: pl.DataFrame) -> pl.DataFrame:
+    """The export's rows, and the stored ones that it could repeat."""
+    if "timestamp" in rows:
+        days = rows.filter(~IS_STORED).select(first=DAY.min(), last=DAY.max())
+        rows = rows.filter(~IS_STORED | DAY.is_between(days["first"], days["last"]))
+    return rows
+
+
+def _cut_off(rows: pl.DataFrame) -> list[int]:
+    """If the export or the stored set starts in the middle of an order, the other's lines before
+    that."""
+    start = int((rows["file"] == STORED).sum())
+    if "order" not in rows or start == len(rows) or rows["order"][start] == rows["order"][0]:
+        return []
+    line, found = [name for name in ("user", "item", "quantity") if name in rows], []
+    for first, side in ((0, IS_STORED), (start, ~IS_STORED)):
+        order = rows.filter(pl.col("order") == rows["order"].slice(first, 1), IS_USABLE)
+        rest, other = order.filter(side).select(line).rows(), order.filter(~side)
+        lines = other.select(line).rows()
+        cuts = (at for at in range(len(lines)) if lines[at:] == rest[: len(lines) - at])
+        found += other["index"].head(next(cuts, 0)).to_list()
+    return found
+
+
+def _pairs(rows: pl.DataFrame) -> pl.DataFrame:
+    """The index of each `new` row that stands for the same event as a `stored` one."""
+    shared = shared_events(rows.drop("index"), rows["file"])
+    shared = shared.with_columns(rows["index", "file"][shared["index"]])
+    stored = shared.filter(IS_STORED).select("event", stored="index")
+    new = shared.filter(~IS_STORED).select("event", new="index")
+    return new.join(stored, "event", maintain_order="left").drop("event")
+
+
+def _swapped(column: pl.Series, edits: pl.DataFrame) -> pl.Series:
+    """The stored row keeps its place, and its old values go to the ledger. A blank erases
+    nothing."""
+    edits = edits.filter(column[edits["new"]].is_not_null()).unique("stored", keep="last")
+    source = pl.int_range(len(column), dtype=pl.UInt32, eager=True)
+    source = source.scatter(edits["stored"], edits["new"]).scatter(edits["new"], edits["stored"])
+    return column.gather(source)
+
+
+def _check_columns(rows: pl.DataFrame, repeated: pl.DataFrame, required: Iterable[str]) -> None:
+    """An export that repeats stored events without one of their columns was likely misread."""
+    is_stored = rows["file"] == STORED
+    for name in required:
+        if name not in rows or is_stored.all() or rows[name].filter(~is_stored).count():
+            continue
+        message = (
+            f"The stored events have a column for the {name}, and this export has none; name it "
+            f"with --column {name}=NAME, or go without it with {name}=none."
+        )
+        if repeated[name].count():
+            raise RecfwError(message)
+        if not rows[name].filter(is_stored).has_nulls():
+            warn(message)
+
+
+def _check_customers(stored: pl.DataFrame, new: pl.DataFrame) -> None:
+    """A customer or two may change their address, but not most of them at once."""
+    users = pl.DataFrame({"old": stored["user"], "new": new["user"]}).drop_nulls().unique()
+    changed = users.filter(pl.col("old") != pl.col("new")).sort("old")
+    if changed["old"].n_unique() > max(1, len(users) / 2):
+        raise RecfwError(
+            f"This export has stored orders under other customers ({first_few(changed['new'])} for "
+            f"{first_few(changed['old'])}). If it is another shop's, store it under another name; "
+            "if not, name the customers' column with --column user=NAME."
+        )
+
+
+def _unmatched_lines(rows: pl.DataFrame, pairs: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """Of the orders that both have, the stored lines that the export lacks, and the reverse."""
+    nothing = rows["index"].clear()
+    if "order" not in rows or pairs.is_empty():
+        return nothing, nothing
+    is_paired = pl.col("index").is_in(pl.concat([pairs["stored"], pairs["new"]]).implode())
+    day = DAY if "timestamp" in rows else pl.lit(0)
+    lines = rows.filter(is_sale(rows) & ~is_return(rows)).drop_nulls("order")
+    key = ["order", "day", *(["user"] if is_numbered_by_user(lines, lines["file"]) else [])]
+    lines = lines.with_columns(paired=is_paired, day=day, stored=IS_STORED)
+    new, paired = lines.filter(~IS_STORED), pl.col("paired")
+    is_same_order = paired.any() | (pl.col("user").n_unique() == 1)
+    shared = lines.join(new, key, "semi", nulls_equal=True, maintain_order="left")
+    shared = shared.filter((pl.col("stored").any() & is_same_order).over(key))
+    # Exports of different products, or alternate rows of one, share orders but few lines.
+    if shared.is_empty() or shared.filter("stored")["paired"].mean() < 0.5:  # type: ignore[operator]
+        return nothing, nothing
+    # Exports that were cut by rows may each have a part of an order.
+    is_cut = pl.col("order").is_in([new["order"][0], new["order"][-1]]) & ~paired.any().over(key)
+    is_unread = (~IS_USABLE).any().over(*key, "item")  # the export has it, and says why it drops
+    unmatched = shared.filter(~paired, ~is_cut, ~is_unread)
+    return unmatched.filter("stored")["index"], unmatched.filter(~pl.col("stored"))["index"]
+
+
+def _in_ledger(
+    rows: pl.DataFrame, ledger: Ledger, reasons: tuple[str, ...], columns: tuple[str, ...]
+) -> pl.Series:
+    """The index of the rows that are like one that was rejected for these reasons."""
+    rejects = ledger.rejects.filter(pl.col("reason").is_in(reasons))
+    key = [name for name in columns if name in rows and name in rejects]
+    if key == ["item"]:  # without an order, another purchase of the item would pass for this one
+        return rows["index"].clear()
+    return rows.join(rejects, key, "semi", nulls_equal=True)["index"]
+
+
+def _is_older(rows: pl.DataFrame, going_back: bool) -> bool:
+    """By its last event, or if the stored ones end with it, by whether it undoes earlier edits."""
+    if "timestamp" not in rows:
+        return going_back
+    times = [rows.filter(side)["timestamp"].drop_nulls() for side in (IS_STORED, ~IS_STORED)]
+    if not all(map(len, times)):
+        return False
+    ends = pl.concat([side.top_k(1) for side in times])
+    for side in times:
+        ends = ends.dt.truncate(time_unit(side))
+    return bool(ends[1] < ends[0] or (ends[1] == ends[0] and going_back))
