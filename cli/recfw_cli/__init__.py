@@ -17,6 +17,7 @@ COMMANDS = {
     "similar": ("answer:similar", "List items like one item, or bought with it."),
     "audience": ("answer:audience", "List the best users for an item."),
     "update": ("update:update", "Take new events into a saved model."),
+    "forget": ("forget:forget", "Erase people from the store and from models."),
     "serve": ("serve:serve", "Answer HTTP requests with a saved model."),
     "report": ("report:report", "Write an HTML report on the data and models."),
     "segments": ("analyses:segments", "Name and profile customer segments."),

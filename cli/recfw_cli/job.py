@@ -15,7 +15,7 @@ from recfw.toolkit import parse_metric
 from recfw_cli import output
 from recfw_cli.config import config_text
 from recfw_cli.flags import FILTERS, LISTING, READING, chosen
-from recfw_storage.importing import load_once, recipe_of
+from recfw_storage.importing import load_once, recipe_of, without_forgotten
 from recfw_storage.store import Store
 
 PIPELINE_FLAGS = (
@@ -97,7 +97,8 @@ class Job:
 
     def read(self, source: str) -> Dataset:
         """Straight from the source, without a stored copy."""
-        return recfw.load(source, **self.tables, options=self.loader_options, **self.reading)
+        data = recfw.load(source, **self.tables, options=self.loader_options, **self.reading)
+        return without_forgotten(self.store, data)
 
     def recipe(self, source: str, **filters: Any) -> str | None:
         return recipe_of(

@@ -21,6 +21,7 @@ from .evaluation.tuning import FinishedTrial, Tuning, tune, tune_on
 from .ingest.appending import append
 from .ingest.filters import narrow
 from .ingest.loading import load, source_digest
+from .ingest.suppression import SuppressionList
 from .model.choice import Choice
 from .model.histories import Histories
 from .model.model import Model, load_model
@@ -39,7 +40,7 @@ from .runtime.cluster import Progress, cluster
 from .saving.atomic import write_atomically
 from .saving.folder import check_model_folder, is_model_folder, lock_model, versions
 from .scoring.scores import Product, Scores
-from .updating import update
+from .updating import forget, update
 
 __all__ = [
     "COLUMNS",
@@ -97,6 +98,7 @@ __all__ = [
     "Split",
     "SplitSettings",
     "Splitter",
+    "SuppressionList",
     "Tuning",
     "Validation",
     "Vocabulary",
@@ -113,6 +115,7 @@ __all__ = [
     "evaluate",
     "evaluate_saved",
     "fit_segmenter",
+    "forget",
     "given_split",
     "hookimpl",
     "is_model_folder",

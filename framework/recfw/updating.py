@@ -1,4 +1,4 @@
-"""Takes new events into a fitted model."""
+"""Takes new events into a fitted model, and people out of it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,6 +11,7 @@ from recfw.data.arrays import pair_matrix
 from recfw.data.dataset import SIDE_TABLES, Dataset
 from recfw.ingest.appending import append
 from recfw.ingest.listing import LISTING_RULES
+from recfw.ingest.suppression import SuppressionList
 from recfw.keywords import check_keywords
 from recfw.model.building import build_model
 from recfw.model.histories import MemoryHistories
@@ -46,21 +47,48 @@ def update(
         options: Options of loaders.
         **reading: The reading options of `load`. By default, those of the training set.
     """
-    old, added, metadata = model.data, model.histories.added, model.metadata
-    data = old if added is None else append(old, Log(added))
+    old, data = model.data, _with_added(model)
     source = Log(old.frame().clear()) if source is None else source
     data = append(data, source, items=items, users=users, options=options, **reading)
     if _same(old, data):  # so that a job that is run twice gives the same lists
         return replace(
             model, histories=MemoryHistories(model.info, replace(old, ledger=data.ledger))
         )
+    return _fitted(model, data, _change(old, data), progress)
+
+
+@check_keywords()
+def forget(model: Model, users: Any, progress: Progress = no_progress) -> Model:
+    """A model that is fitted again without some people, and that no update brings them back to.
+
+    Args:
+        model: The model, which is left unchanged. Save the result over its folder.
+        users: An id, a list of ids, a `Path` or a frame with ids, or a `SuppressionList`.
+        progress: Called with a short text at each step.
+    """
+    old = model.data
+    data = SuppressionList.of(old).with_users(users).erase(_with_added(model))
+    if not _same(old, data):
+        return _fitted(model, data, None, progress)
+    info = replace(model.info, settings=data.settings)
+    return replace(model, info=info, histories=MemoryHistories(info, data))
+
+
+def _with_added(model: Model) -> Dataset:
+    added = model.histories.added
+    return model.data if added is None else append(model.data, Log(added))
+
+
+def _fitted(model: Model, data: Dataset, change: Change | None, progress: Progress) -> Model:
+    """With the model's settings and choices. Given a change, its rankers may carry on."""
+    metadata = model.metadata
     settings = {name: metadata[name] for name in ("seed", "goal", "repeats")}
     settings["validation"] = Validation(**metadata.get("validation", {}))
     context = Context(
         data, progress=progress, device=model.device, choices={**metadata["choices"]}, **settings
     )
     with reporting_missing_state(model.saved_with):
-        if change := _change(old, data):
+        if change:
             ranker = model.plan.update(model.ranker, data, change, context)
         else:
             ranker = model.plan.fit(data, context)

@@ -49,3 +49,13 @@ def load_once(
         warn(f"Going on without a stored copy. {error}")
         return data or read()
     return replace(data, ledger=data.ledger.with_notes(note))
+
+
+def without_forgotten(store: Store, data: Dataset) -> Dataset:
+    """Data that was just read, without the people whom the store was told to forget."""
+    try:
+        people = store.suppression_list()
+    except StoreUnavailable as error:
+        warn(f"Going on without the list of forgotten people, if there is one. {error}")
+        return data
+    return data if people == recfw.SuppressionList.of(data) else people.erase(data)

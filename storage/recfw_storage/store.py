@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from recfw import Dataset, Reading, RecfwError, option
+from recfw import Dataset, Reading, RecfwError, SuppressionList, option
 from recfw.errors import suggest, warn, without_passwords
 from recfw_storage.database import Database, quoted, rewrite, select, transaction
 from recfw_storage.tables import free_schema, read_tables, write_tables
@@ -67,6 +67,7 @@ class Store:
         replace: bool = False,
     ) -> None:
         with transaction(self.file, write=True) as database:
+            data = _without_forgotten(database, data)
             for entry in _entries(database).filter(name=name, is_copy=False).iter_rows(named=True):
                 if not replace and not read_tables(database, entry).frame().equals(data.frame()):
                     raise RecfwError(
@@ -85,6 +86,7 @@ class Store:
         with transaction(self.file, write=True) as database:
             known = _entries(database).filter(name=name).iter_rows(named=True)
             data = change(next((read_tables(database, entry) for entry in known), None))
+            data = _without_forgotten(database, data)
             _put(database, name, data, source, None, False)
         return data
 
@@ -94,6 +96,34 @@ class Store:
         with transaction(self.file, write=True) as database:
             _drop(database, _entry(database, name))
         rewrite(self.file)
+
+    def suppression_list(self) -> SuppressionList:
+        """The people who were forgotten."""
+        if not self.file.exists():
+            return SuppressionList()
+        with transaction(self.file) as database:
+            return _suppression_list(database)
+
+    def forget(self, users: Any) -> dict[str, int]:
+        """Erase people from every set, now and later. Returns how many users each set has lost."""
+        lost = {}
+        with transaction(self.file, write=True) as database:
+            people = _suppression_list(database).with_users(users)
+            database.execute("CREATE OR REPLACE TABLE forgotten (salt TEXT, digest TEXT)")
+            for salt, digests in people.digests.items():
+                database.execute("INSERT INTO forgotten SELECT ?, unnest(?)", [salt, digests])
+            for entry in _entries(database).iter_rows(named=True):
+                name, data = entry["name"], read_tables(database, entry)
+                lost[name] = len(people.among(data.users.ids))
+                if len(people.among(data.users.ids[data.active_users])) == entry["users"]:
+                    _drop(database, entry)
+                else:
+                    kept = people.erase(data)
+                    _put(database, name, kept, entry["source"], entry["recipe"], entry["is_copy"])
+                    when = [entry["imported"], name]
+                    database.execute("UPDATE datasets SET imported = ? WHERE name = ?", when)
+        rewrite(self.file)
+        return lost
 
     def find(self, recipe: str | None, **properties: Any) -> tuple[str, Dataset] | None:
         """A data set that was read by this recipe, and its name."""
@@ -120,7 +150,7 @@ class Store:
             stem = default_name(source)
             names = (stem, *(f"{stem}-{number}" for number in range(2, len(entries) + 2)))
             name = next(iter(earlier), None) or next(n for n in names if n not in entries["name"])
-            _put(database, name, data, str(source), recipe, True)
+            _put(database, name, _without_forgotten(database, data), str(source), recipe, True)
         return name
 
     def _require_file(self, name: str) -> None:
@@ -142,6 +172,19 @@ def _with_warnings(data: Dataset) -> Dataset:
     for message in data.ledger.warnings:
         warn(message)
     return data
+
+
+def _suppression_list(database: Database) -> SuppressionList:
+    """Its table is made when someone is first forgotten."""
+    table = "FROM duckdb_tables() WHERE schema_name = 'main' AND table_name = 'forgotten'"
+    digests = "SELECT salt, list(digest ORDER BY digest) FROM forgotten GROUP BY salt ORDER BY salt"
+    is_there = database.execute(table).fetchall()
+    return SuppressionList(dict(database.execute(digests).fetchall() if is_there else ()))
+
+
+def _without_forgotten(database: Database, data: Dataset) -> Dataset:
+    people = _suppression_list(database)
+    return data if people == SuppressionList.of(data) else people.erase(data)
 
 
 def _entries(database: Database) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from recfw.ingest.overlap import DAY, STORED
 from recfw.ingest.revisions import EDITED, OUTDATED, settled
 from recfw.ingest.row_rules import REPEATED, with_types
 from recfw.ingest.spelling import respelled
+from recfw.ingest.suppression import SuppressionList, blanked
 from recfw.keywords import check_keywords
 from recfw.roles.loader import READING_OPTIONS, Log
 
@@ -59,7 +60,10 @@ def append(
                 f"Only one of the two logs has a column for the {column}, so they cannot be "
                 f"joined; name it with --column {column}=NAME, or ignore it with {column}=none."
             )
-    rows = _stacked(data, old.rows, _conformed(new.rows, data, old.rows))
+    added, forgotten = _conformed(new.rows, data, old.rows), SuppressionList.of(data)
+    if len(people := forgotten.among(added["user"])):
+        added = blanked(added, pl.col("user").is_in(people.implode()).fill_null(False))
+    rows = _stacked(data, old.rows, added)
     waived = [name for name in REQUIRED if settings.columns.get(name) == "none"]
     # A Log is no export: it holds events that a program made, such as those of a request.
     required = [] if isinstance(source, Log) else [name for name in REQUIRED if name not in waived]
@@ -81,7 +85,7 @@ def append(
     if not len(rejects) == rejects["reason"].is_in([REPEATED, OUTDATED]).sum() == len(new.rows):
         ledger = replace(ledger, read=ledger.read + len(new.rows)).with_rejects(rejects)
     ledger = ledger.with_notes(*new.notes).with_warnings(*warnings)
-    joined = with_listing_rules(replace(joined, ledger=ledger), settings)
+    joined = forgotten.erase(with_listing_rules(replace(joined, ledger=ledger), settings))
     filters = data.settings.get("filters", {})
     # The new rows were binarized as they were read.
     narrowed = narrow(joined, since=filters.get("since"), events=filters.get("events", ()))

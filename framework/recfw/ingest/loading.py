@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from os.path import exists
@@ -170,6 +171,18 @@ def load_ids(source: Any, catalog: Vocabulary, **reading: Any) -> pl.Series:
     elif isinstance(source, str | PathLike) or hasattr(source, "columns"):
         source = read_rows(source, Reading(**reading, table_kind="ids", inherits=True))["item"]
     return catalog.normalize_ids(source).drop_nulls()
+
+
+def load_user_ids(source: Any) -> pl.Series:
+    """User ids from a table that has a column of them, or from a plain list."""
+    try:
+        return read_rows(source, Reading(table_kind="users", inherits=True))["user"].drop_nulls()
+    except RecfwError as error:
+        with suppress(RecfwError):
+            ids = read_rows(source, Reading(table_kind="ids", inherits=True))
+            if ids.width == 1:
+                return ids["item"].drop_nulls()
+        raise error from None
 
 
 def load_items(source: Any, **reading: Any) -> pl.DataFrame:

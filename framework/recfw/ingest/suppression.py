@@ -1,0 +1,139 @@
+"""Erases people from a data set, and knows them again without keeping their ids."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import Any, Self
+
+import polars as pl
+
+from recfw.data.dataset import Dataset
+from recfw.errors import RecfwError
+from recfw.ingest.loading import load_user_ids
+from recfw.ingest.revisions import EDITED
+
+SETTING = "forgotten"  # the key in a data set's settings, and the reason in its ledger
+
+
+@dataclass(frozen=True)
+class SuppressionList:
+    """The people who were forgotten, as salted hashes of their ids.
+
+    Attributes:
+        digests: For each salt, the SHA-256 digests that were made with it.
+    """
+
+    digests: Mapping[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """The list that a data set carries along, into models and their updates too.
+
+        Args:
+            data: Any data set.
+        """
+        return cls(data.settings.get(SETTING, {}))
+
+    def with_users(self, users: Any) -> Self:
+        """A copy with more people.
+
+        Args:
+            users: An id, a list of ids, a `Path` or a frame with ids, or another such list.
+        """
+        if isinstance(users, SuppressionList):
+            added = users.digests
+        else:
+            if isinstance(users, PathLike) or hasattr(users, "columns"):
+                users = load_user_ids(users)
+            ids = [users] if isinstance(users, str | int) else users
+            salt = next(iter(self.digests), None) or secrets.token_hex(16)
+            added = {salt: [_digest(salt, str(one)) for one in ids]}
+        merged = {
+            salt: sorted({*self.digests.get(salt, ()), *added.get(salt, ())})
+            for salt in {**self.digests, **added}
+        }
+        return replace(self, digests={salt: found for salt, found in merged.items() if found})
+
+    def among(self, ids: pl.Series) -> pl.Series:
+        """The distinct ids that are on the list, as text.
+
+        Args:
+            ids: Ids of users.
+        """
+        known = {salt: set(digests) for salt, digests in self.digests.items()}
+        texts = ids.drop_nulls().unique().cast(pl.String) if known else ()
+        found = [one for one in texts if any(_digest(salt, one) in known[salt] for salt in known)]
+        return pl.Series(ids.name, found, pl.String)
+
+    def erase(self, data: Dataset) -> Dataset:
+        """A data set without these people, which carries the list. Its ledger only counts their
+        rows.
+
+        Args:
+            data: The data set, which is left unchanged.
+        """
+        if not self.digests:
+            return data
+        data = replace(
+            data, settings=data.settings | {SETTING: self.of(data).with_users(self).digests}
+        )
+        others = (
+            table["user"]
+            for table in (data.ledger.rejects, data.returns, data.hidden)
+            if len(table)
+        )
+        # Where users follow users, a person is an item too.
+        keys = ["user", "item"] if data.settings.get("exclude_self") else ["user"]
+        items = [data.items.ids.alias("user")] if "item" in keys else []
+        people = self.among(pl.concat([data.users.ids, *others, *items]))
+        return _without(data, people, keys) if len(people) else data
+
+
+def blanked(rows: pl.DataFrame, is_theirs: pl.Expr) -> pl.DataFrame:
+    """The rows, with nothing left of some but their place and the reason why."""
+    reason = pl.col("reason") if "reason" in rows else None
+    return rows.with_columns(
+        pl.when(~is_theirs).then(pl.exclude("file", "line", "reason")),
+        reason=pl.when(is_theirs).then(pl.lit(SETTING)).otherwise(reason),
+    )
+
+
+def _without(data: Dataset, people: pl.Series, keys: list[str]) -> Dataset:
+    is_theirs = pl.any_horizontal(pl.col(keys).is_in(people.implode())).fill_null(False)
+    users, items = (
+        side.ids.is_in(people.implode()).to_numpy() & (side.ids.name in keys)
+        for side in (data.users, data.items)
+    )
+    gone = users[data.user] | items[data.item]
+    if gone.all():
+        raise RecfwError("No event would be left without these people; remove the data as a whole.")
+    ledger, was_theirs = data.ledger, is_theirs
+    if (
+        "order" in data.events and "order" in ledger.rejects
+    ):  # under an address that they had before
+        theirs = data.events.filter(gone).select("order").to_series().implode()
+        was_theirs |= pl.col("order").is_in(theirs).fill_null(False) & (pl.col("reason") == EDITED)
+    mention = re.compile("|".join(rf"(?<!\w){re.escape(one)}(?!\w)" for one in people), re.I)
+    ledger = replace(
+        ledger,
+        rejects=blanked(ledger.rejects, was_theirs),
+        origins=None if ledger.origins is None else ledger.origins.filter(~gone),
+        notes=tuple(text for text in ledger.notes if not mention.search(text)),
+        warnings=tuple(text for text in ledger.warnings if not mention.search(text)),
+    ).with_rejects(pl.DataFrame({"reason": [SETTING] * int(gone.sum())}, {"reason": pl.String}))
+    return replace(
+        data.filter_side_tables(~is_theirs).take(~gone),
+        users=replace(data.users, listed=data.users.listed & ~users),
+        items=replace(data.items, listed=data.items.listed & ~items),
+        ledger=ledger,
+    ).compact()
+
+
+def _digest(salt: str, user: str) -> str:
+    """An address counts in any case, and a number with or without ".0"."""
+    text = user.strip()
+    text = text.lower() if "@" in text else re.sub(r"^(\d+)\.0$", r"\1", text)
+    return hashlib.sha256(f"{salt}{text}".encode()).hexdigest()
