@@ -153,3 +153,36 @@ def test_appending_a_changing_shops_exports_gives_its_final_state(seed):
         data = recfw.load(exports[0]) if data is None else recfw.append(data, exports[-1])
         data = recfw.append(data, chance.choice(exports))
     assert lines(data) == lines(recfw.load(export(0))) and data.ledger.kept == len(data)
+
+
+@pytest.mark.parametrize(
+    ("later", "added"),
+    [
+        ("dee,tea,#1,2,3,2024-01-01T17:30 eve,oil,#2,1,3,2024-01-02T12:00", 2),  # another till
+        ("dee,tea,#1,1,3,2024-01-02T09:00 bob,jam,#2,1,3,2024-01-03T21:00", 2),  # daily numbers
+        ("bob,jam,#2,1,3,2024-01-03 cy,oil,#3,1,3,2024-01-04", 1),  # another time zone
+        ("bob,jam,2,1,3,2024-01-02T21:00 cy,oil,3,1,3,2024-01-04T08:00", 1),
+    ],
+)
+def test_an_order_is_known_by_its_number_with_its_customer_or_its_time(later, added):
+    stored = events("ann,tea,#1,1,3,2024-01-01T09:00 bob,jam,#2,1,3,2024-01-02T21:00", LINES)
+    joined = recfw.append(stored, frame(later, LINES))
+    assert len(joined) == 2 + added and set(lines(stored)) < set(lines(joined))
+
+
+def test_a_line_that_was_set_to_zero_stays_out():
+    newer = frame(f"{FIRST} {NEXT}".replace("bob,tea,2,1", "bob,tea,2,0"), LINES)
+    joined = recfw.append(events(FIRST, LINES), newer)
+    with pytest.warns(RecfwWarning, match="older"):
+        assert len(recfw.append(joined, frame(FIRST, LINES))) == len(joined) == 3
+
+
+def test_a_respelled_event_type_is_matched():
+    stored = events("a,x,view,2024-01-01 b,y,add_to_cart,2024-01-02", "user,item,event,date")
+    later = stored.frame().drop("weight").with_columns(pl.col("event").str.replace_all("_", " "))
+    assert recfw.append(stored, later).frame().equals(stored.frame())
+
+
+def test_each_delivery_of_a_subscription_counts():
+    stored = events("ann,milk,s1,1,1,2024-01-01 ann,milk,s1,1,1,2024-01-02", LINES)
+    assert len(recfw.append(stored, frame("ann,milk,s1,1,1,2024-01-03", LINES))) == 3

@@ -100,3 +100,17 @@ def test_four_commands_at_once_in_a_new_folder():
     assert [process.returncode for process in processes] == [0] * 4, messages
     assert len(recfw.load("shop")) == len(rows)
     assert recfw.load_model("model").data.hash == recfw.load("0.csv").hash
+
+
+def test_an_erasure_that_is_killed_loses_no_one_else_and_can_be_run_again(shop):
+    for delay, user in zip((0, 0.1, 0.3), shop.users.ids, strict=False):
+        known, before = recfw.load("big").frame(), state("recfw.duckdb*")
+        with start(["forget", "--user", user]) as process:
+            while process.poll() is None and state("recfw.duckdb*") == before:
+                time.sleep(0.0005)
+            time.sleep(delay)
+            process.kill()
+        others = known.filter(known["user"] != user)
+        assert len(recfw.load("big")) in (len(known), len(others))
+        cli("forget", "--user", user)
+        assert recfw.load("big").frame().equals(others) and not list(Path().glob("*draft*"))

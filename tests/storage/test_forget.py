@@ -88,3 +88,18 @@ def test_where_users_follow_users_a_person_goes_as_an_item_too():
     data = events("a,b b,a a,c c,b c,a", exclude_self=True)
     kept = recfw.SuppressionList().with_users("b").erase(data)
     assert sorted(kept.frame().rows()) == [("a", "c"), ("c", "a")] and kept.n_items == 2
+
+
+def test_an_update_erases_those_whom_its_model_still_knows(orders):
+    cli("fit", "--plugins", "ease", "--no-track", "--out", "model", "--data", "shop")
+    cli("forget", "--user", ZED)
+    assert holders() == [".npz"]
+    cli("update", "model", "--data", "orders.csv")
+    assert not holders()
+
+
+def test_an_id_is_found_without_its_zeros_and_one_that_is_not_found_is_pointed_out():
+    cli("data", "import", write("shop.csv", "user,item\n00123,tea\n00456,jam\n"))
+    assert "check" not in cli("forget", "--user", 456).output
+    assert "check" in cli("forget", "--user", 124).output
+    assert list(recfw.load("shop").users.ids) == ["00123"]

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 import recfw
+from recfw.errors import warn
 from recfw_cli import flags, terminal
 from recfw_cli.command import Command
 from recfw_storage.store import Store
@@ -43,7 +44,8 @@ def forget(
     for folder in models:
         if not recfw.is_model_folder(folder):
             raise recfw.RecfwError(f"There is no saved model at {folder}; nothing was erased.")
-    people = Store(store).suppression_list().with_users(users).with_users(file or ())
+    earlier = Store(store).suppression_list()
+    people = earlier.with_users(users).with_users(file or ())
     erased = {"data": Store(store).forget(people), "models": {}}
     for folder in models:
         with recfw.lock_model(folder), terminal.progress() as progress:
@@ -55,4 +57,7 @@ def forget(
         terminal.print_json(erased)
     for name, count in (*erased["data"].items(), *erased["models"].items()):
         terminal.note(f"{name}: erased {count:,} of its users.")
+    found = max([0, *erased["data"].values(), *erased["models"].values()])
+    if found < (asked := len(people) - len(earlier)):
+        warn(f"No set or model had more than {found:,} of these {asked:,} ids; check the others.")
     terminal.note(f"Later imports leave them out. {OUT_OF_REACH}")

@@ -8,6 +8,7 @@ import click
 import recfw
 from recfw_cli import flags, terminal
 from recfw_cli.command import Command
+from recfw_storage.store import Store
 
 
 @click.command(cls=Command)
@@ -27,6 +28,8 @@ def update(
     with recfw.lock_model(model) if in_place else nullcontext():
         old = recfw.load_model(model)
         with terminal.progress() as progress:
+            if people := Store(store).suppression_list():
+                old = recfw.forget(old, people, progress)
             new = recfw.update(old, data, progress, options={"store.path": store}, **settings)
         if new.metadata["choices"] != old.metadata["choices"]:  # auto has left its fallback
             new = replace(

@@ -17,7 +17,7 @@ from recfw.ingest.loading import Options, as_log, read_like
 from recfw.ingest.overlap import DAY, STORED
 from recfw.ingest.revisions import EDITED, OUTDATED, settled
 from recfw.ingest.row_rules import REPEATED, with_types
-from recfw.ingest.spelling import respelled
+from recfw.ingest.spelling import respelled, respelled_types
 from recfw.ingest.suppression import SuppressionList, blanked
 from recfw.keywords import check_keywords
 from recfw.roles.loader import READING_OPTIONS, Log
@@ -97,8 +97,12 @@ def _conformed(rows: pl.DataFrame, data: Dataset, stored: pl.DataFrame) -> pl.Da
     rows = with_types(rows)
     if not data.has_ratings and "rating" in rows and rows["rating"].n_unique() == 1:
         rows = rows.drop("rating")
+    if "event" in rows and "event" in stored:
+        rows = rows.with_columns(respelled_types(rows["event"], stored["event"]))
     if "timestamp" in rows and "timestamp" in stored and rows["timestamp"].count():
-        stored = stored.filter(pl.col("timestamp") >= rows.select(DAY.min()).item())
+        stored = stored.filter(
+            pl.col("timestamp") >= rows.select(DAY.min() - pl.duration(days=1)).item()
+        )
     known = {"user": data.users.ids, "item": data.items.ids}
     known |= {name: stored[name].drop_nulls() for name in ("order", "session") if name in stored}
     rows = rows.with_columns(respelled(rows[name], known[name]) for name in known if name in rows)

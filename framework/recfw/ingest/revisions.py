@@ -10,14 +10,13 @@ import polars as pl
 from recfw.data.event_types import is_return, is_sale
 from recfw.data.ledger import MERGED, Ledger
 from recfw.errors import RecfwError, first_few, warn
-from recfw.ingest.overlap import DAY, STORED, is_numbered_by_user, shared_events, time_unit
-from recfw.ingest.row_rules import REPEATED, WITHDRAWN
+from recfw.ingest.overlap import DAY, STORED, is_numbered_by_user, time_unit
+from recfw.ingest.pairing import IS_STORED, IS_USABLE, pair_rows
+from recfw.ingest.row_rules import NO_QUANTITY, REPEATED, WITHDRAWN
 
 EDITED, OUTDATED = f"{MERGED}: edited later", f"{MERGED}: older than the stored version"
 REMOVED = "taken out of its order"
 VALUES = ("user", "quantity", "price", "weight")  # what an edit may change
-IS_STORED = pl.col("file") == STORED
-IS_USABLE = pl.col("reason").is_null()
 
 
 def settled(rows: pl.DataFrame, ledger: Ledger, required: Iterable[str]) -> pl.DataFrame:
@@ -26,19 +25,19 @@ def settled(rows: pl.DataFrame, ledger: Ledger, required: Iterable[str]) -> pl.D
     The export must have those of the `required` columns that the events it repeats have.
     """
     reasons = rows["reason"].clone()
-    whole = _affected(rows).filter(~pl.col("index").is_in(_cut_off(rows)))
-    usable = whole.filter(IS_USABLE)
-    pairs = _pairs(usable)
+    affected, pairs = pair_rows(rows)
     stored, new = rows[pairs["stored"]], rows[pairs["new"]]
     _check_columns(rows, stored, required)
     _check_customers(stored, new)
     values = [name for name in VALUES if name in rows]
     is_edit = pl.DataFrame([new[c].ne_missing(stored[c]) & new[c].is_not_null() for c in values])
     edits = pairs.filter(is_edit.select(pl.any_horizontal(pl.all())).to_series())
-    missing, extra = _unmatched_lines(whole, pairs)
+    missing, extra = _unmatched_lines(affected, pairs)
     reasons = reasons.scatter(pairs["new"], REPEATED)
-    unpaired = usable.filter(~IS_STORED, ~pl.col("index").is_in(pairs["new"].implode()))
-    withdrawn = _in_ledger(unpaired, ledger, (*WITHDRAWN, REMOVED), ("order", "item"))
+    unpaired = affected.filter(
+        IS_USABLE, ~IS_STORED, ~pl.col("index").is_in(pairs["new"].implode())
+    )
+    withdrawn = _in_ledger(unpaired, ledger, (*WITHDRAWN, REMOVED, NO_QUANTITY), ("order", "item"))
     undone = _in_ledger(rows[edits["new"]], ledger, (EDITED,), ("order", "item", *values))
     if _is_older(rows, going_back=len(withdrawn) + len(undone) > len(edits) - len(undone)):
         if len(outdated := pl.concat([edits["new"], extra, withdrawn]).unique()):
@@ -49,39 +48,6 @@ def settled(rows: pl.DataFrame, ledger: Ledger, required: Iterable[str]) -> pl.D
         return rows.with_columns(reasons.scatter(outdated, OUTDATED))
     reasons = reasons.scatter(missing, REMOVED).scatter(edits["new"], EDITED)
     return rows.with_columns(reasons, *(_swapped(rows[name], edits) for name in values))
-
-
-def _affected(rows: pl.DataFrame) -> pl.DataFrame:
-    """The export's rows, and the stored ones that it could repeat."""
-    if "timestamp" in rows:
-        days = rows.filter(~IS_STORED).select(first=DAY.min(), last=DAY.max())
-        rows = rows.filter(~IS_STORED | DAY.is_between(days["first"], days["last"]))
-    return rows
-
-
-def _cut_off(rows: pl.DataFrame) -> list[int]:
-    """If the export or the stored set starts in the middle of an order, the other's lines before
-    that."""
-    start = int((rows["file"] == STORED).sum())
-    if "order" not in rows or start == len(rows) or rows["order"][start] == rows["order"][0]:
-        return []
-    line, found = [name for name in ("user", "item", "quantity") if name in rows], []
-    for first, side in ((0, IS_STORED), (start, ~IS_STORED)):
-        order = rows.filter(pl.col("order") == rows["order"].slice(first, 1), IS_USABLE)
-        rest, other = order.filter(side).select(line).rows(), order.filter(~side)
-        lines = other.select(line).rows()
-        cuts = (at for at in range(len(lines)) if lines[at:] == rest[: len(lines) - at])
-        found += other["index"].head(next(cuts, 0)).to_list()
-    return found
-
-
-def _pairs(rows: pl.DataFrame) -> pl.DataFrame:
-    """The index of each `new` row that stands for the same event as a `stored` one."""
-    shared = shared_events(rows.drop("index"), rows["file"])
-    shared = shared.with_columns(rows["index", "file"][shared["index"]])
-    stored = shared.filter(IS_STORED).select("event", stored="index")
-    new = shared.filter(~IS_STORED).select("event", new="index")
-    return new.join(stored, "event", maintain_order="left").drop("event")
 
 
 def _swapped(column: pl.Series, edits: pl.DataFrame) -> pl.Series:

@@ -28,7 +28,7 @@ from recfw.ingest.overlap import repeated_rows
 from recfw.roles.loader import Reading
 
 ANONYMOUS, RETURN, NEGATIVE_PRICE, NO_WEIGHT = "anonymous", "return", "negative price", "no weight"
-REPEATED = f"{MERGED}: in an earlier export"
+REPEATED, NO_QUANTITY = f"{MERGED}: in an earlier export", "zero quantity"
 WITHDRAWN = ("cancelled", "refunded")
 
 
@@ -92,7 +92,7 @@ def drop_unusable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]
         rows = drop("no time", ["timestamp"], lambda: rows["timestamp"].is_null())
     rows = drop(REPEATED, ["file"], lambda: repeated_rows(rows))
     rows = drop(RETURN, ["quantity", "event"], lambda: is_return(rows))
-    rows = drop("zero quantity", ["quantity"], lambda: rows["quantity"] == 0)
+    rows = drop(NO_QUANTITY, ["quantity"], lambda: rows["quantity"] == 0)
     rows = drop(NEGATIVE_PRICE, ["price"], lambda: rows["price"] < 0)
     if "event" in rows and "weight" in rows:
         shown = pl.Series(is_of_kinds(rows["event"], ["impression"]))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from recfw.data.vocabulary import ids_as_text
+from recfw.data.vocabulary import attribute_name, distinct, ids_as_text
 
 WHOLE_NUMBER = r"^0*(\d+)(?:\.0)?$"
 
@@ -10,8 +10,8 @@ WHOLE_NUMBER = r"^0*(\d+)(?:\.0)?$"
 def respelled(ids: pl.Series, stored: pl.Series) -> pl.Series:
     """`ids`, spelled like the distinct `stored` ids where they differ only in form.
 
-    The forms are leading zeros, a trailing ".0" and letter case. One that tells two stored ids or
-    two new ids apart is part of the id.
+    The forms are leading zeros or "#", a trailing ".0" and letter case. One that tells two stored
+    ids or two new ids apart is part of the id.
     """
     new, old = _with_plain_form(ids_as_text(ids.unique())), _with_plain_form(stored)
     pairs = new.join(old, "plain", suffix="_stored")
@@ -25,21 +25,29 @@ def respelled(ids: pl.Series, stored: pl.Series) -> pl.Series:
     floats = floats.clear() if stored.str.contains(r"^\d+\.\d+$").any() else floats
     spellings = dict(zip(floats, floats.str.strip_suffix(".0"), strict=True))
     spellings |= dict(pairs.select("id", "id_stored").iter_rows())
-    if width := _padded_width(stored):
+    if width := padded_width(stored):
         short = new.filter(pl.col("id").str.contains(WHOLE_NUMBER))
         if not short["id"].str.starts_with("0").any():
             spellings |= dict(zip(short["id"], short["plain"].str.zfill(width), strict=True))
     return ids_as_text(ids).replace(spellings) if spellings else ids
 
 
+def respelled_types(names: pl.Series, stored: pl.Series) -> pl.Series:
+    """Event types as the stored ones are written, such as `add_to_cart` for "add to cart"."""
+    known = {attribute_name(name): name for name in distinct(stored)}
+    new = set(distinct(names)) - set(distinct(stored))
+    spellings = {name: known.get(attribute_name(name), name) for name in new}
+    return names.replace(spellings) if spellings else names
+
+
 def _with_plain_form(ids: pl.Series) -> pl.DataFrame:
     """Only the ids whose plain form is theirs alone."""
-    plain = pl.col("id").str.to_lowercase().str.replace(WHOLE_NUMBER, "$1")
+    plain = pl.col("id").str.to_lowercase().str.strip_prefix("#").str.replace(WHOLE_NUMBER, "$1")
     forms = ids.drop_nulls().unique().to_frame("id").with_columns(plain=plain)
     return forms.filter(pl.col("plain").is_unique())
 
 
-def _padded_width(ids: pl.Series) -> int:
+def padded_width(ids: pl.Series) -> int:
     """The number of digits that zeros fill all ids up to, or 0."""
     widths = ids.str.len_bytes().unique()
     is_padded = len(widths) == 1 and ids.str.starts_with("0").any()

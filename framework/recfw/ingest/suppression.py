@@ -14,6 +14,7 @@ from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
 from recfw.ingest.loading import load_user_ids
 from recfw.ingest.revisions import EDITED
+from recfw.ingest.spelling import padded_width
 
 SETTING = "forgotten"  # the key in a data set's settings, and the reason in its ledger
 
@@ -57,6 +58,9 @@ class SuppressionList:
         }
         return replace(self, digests={salt: found for salt, found in merged.items() if found})
 
+    def __len__(self) -> int:
+        return sum(map(len, self.digests.values()))
+
     def among(self, ids: pl.Series) -> pl.Series:
         """The distinct ids that are on the list, as text.
 
@@ -64,9 +68,14 @@ class SuppressionList:
             ids: Ids of users.
         """
         known = {salt: set(digests) for salt, digests in self.digests.items()}
-        texts = ids.drop_nulls().unique().cast(pl.String) if known else ()
-        found = [one for one in texts if any(_digest(salt, one) in known[salt] for salt in known)]
-        return pl.Series(ids.name, found, pl.String)
+        texts = (ids if known else ids.clear()).drop_nulls().unique().cast(pl.String)
+        is_padded = padded_width(texts)  # then a spreadsheet may have dropped the request's zeros
+
+        def is_listed(one: str) -> bool:
+            spellings = {one, one.lstrip("0")} if is_padded else {one}
+            return any(_digest(salt, text) in known[salt] for salt in known for text in spellings)
+
+        return pl.Series(ids.name, list(filter(is_listed, texts)), pl.String)
 
     def erase(self, data: Dataset) -> Dataset:
         """A data set without these people, which carries the list. Its ledger only counts their
@@ -75,7 +84,7 @@ class SuppressionList:
         Args:
             data: The data set, which is left unchanged.
         """
-        if not self.digests:
+        if not self:
             return data
         data = replace(
             data, settings=data.settings | {SETTING: self.of(data).with_users(self).digests}

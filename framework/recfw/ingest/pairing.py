@@ -1,0 +1,78 @@
+"""Pairs each row of an export with the stored row that stands for the same event.
+
+The rows here are the stored ones and then the export's, with ids as text and an `index`.
+"""
+
+import polars as pl
+
+from recfw.data.event_types import is_return, is_sale
+from recfw.ingest.overlap import DAY, STORED, shared_events, time_unit
+
+IS_STORED = pl.col("file") == STORED
+IS_USABLE = pl.col("reason").is_null()
+
+
+def pair_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that the export bears on, and among them the index of each `new` and `stored`
+    pair."""
+    affected = _affected(rows).filter(~pl.col("index").is_in(_cut_off(rows)))
+    usable = affected.filter(IS_USABLE)
+    pairs = _pairs(usable)
+    return affected, pl.concat([pairs, _redated(usable, pairs, rows)])
+
+
+def _affected(rows: pl.DataFrame) -> pl.DataFrame:
+    """The export's rows, and the stored ones that it could repeat."""
+    if "timestamp" in rows:
+        margin = pl.duration(days=1)  # another time zone may move a date
+        days = rows.filter(~IS_STORED).select(first=DAY.min() - margin, last=DAY.max() + margin)
+        rows = rows.filter(~IS_STORED | DAY.is_between(days["first"], days["last"]))
+    return rows
+
+
+def _cut_off(rows: pl.DataFrame) -> list[int]:
+    """If the export or the stored set starts in the middle of an order, the other's lines before
+    that."""
+    start = int((rows["file"] == STORED).sum())
+    if "order" not in rows or start == len(rows) or rows["order"][start] == rows["order"][0]:
+        return []
+    line, found = [name for name in ("user", "item", "quantity") if name in rows], []
+    for first, side in ((0, IS_STORED), (start, ~IS_STORED)):
+        order = rows.filter(pl.col("order") == rows["order"].slice(first, 1), IS_USABLE)
+        rest, other = order.filter(side).select(line).rows(), order.filter(~side)
+        lines = other.select(line).rows()
+        cuts = (at for at in range(len(lines)) if lines[at:] == rest[: len(lines) - at])
+        found += other["index"].head(next(cuts, 0)).to_list()
+    return found
+
+
+def _pairs(rows: pl.DataFrame) -> pl.DataFrame:
+    """The index of each `new` row that stands for the same event as a `stored` one."""
+    shared = shared_events(rows.drop("index"), rows["file"])
+    columns = [name for name in ("index", "file", "user", "timestamp") if name in rows]
+    shared = shared.with_columns(rows[columns][shared["index"]])
+    pairs = shared.filter(~IS_STORED).join(shared.filter(IS_STORED), "event", maintain_order="left")
+    if "timestamp" in rows:  # another customer at another time has another order, of that number
+        times = pairs.select("timestamp", "timestamp_right")
+        for unit in {time_unit(column) for column in times}:
+            times = times.select(pl.all().dt.truncate(unit))
+        is_other = (pairs["user"] != pairs["user_right"]) & (times[:, 0] != times[:, 1])
+        pairs = pairs.filter(~is_other.fill_null(False))
+    return pairs.select(new="index", stored="index_right")
+
+
+def _redated(rows: pl.DataFrame, pairs: pl.DataFrame, everything: pl.DataFrame) -> pl.DataFrame:
+    """More pairs: the lines of an order that has its number and its customer, but another date."""
+    if "order" not in rows or "timestamp" not in rows:
+        return pairs.clear()
+    is_paired = pl.col("index").is_in(pl.concat([pairs["stored"], pairs["new"]]).implode())
+    rest = rows.filter(is_sale(rows) & ~is_return(rows), ~is_paired).drop_nulls(["order", "user"])
+    orders = rest.group_by("order").agg(shared=IS_STORED.n_unique() > 1, users=pl.n_unique("user"))
+    orders = orders.filter("shared")
+    own = orders.filter(users=1)
+    if len(own) <= len(orders) / 2:  # as where a till starts its numbers anew each day
+        return pairs.clear()
+    days = everything.join(own, "order", "semi").group_by("order", "file").agg(days=DAY.n_unique())
+    if (days["days"] > 1).any():  # a subscription keeps its number from one delivery to the next
+        return pairs.clear()
+    return _pairs(rest.join(own, "order", "semi", maintain_order="left").drop("timestamp"))
