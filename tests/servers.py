@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import socket
+import stat
 import subprocess
 import tempfile
 import time
@@ -20,11 +21,15 @@ PASSWORD = "s3cret-Word"
 
 def find(name):
     """A program where `.ci/run` installs it, or on the PATH."""
-    return shutil.which(name, path=f"{ROOT / '.servers/bin'}{os.pathsep}{os.environ['PATH']}")
+    found = shutil.which(name, path=f"{ROOT / '.servers/bin'}{os.pathsep}{os.environ['PATH']}")
+    if found and name == "initdb" and os.geteuid() == 0:  # then another user must be able to run it
+        folders = Path(found).resolve().parents
+        return found if all(folder.stat().st_mode & stat.S_IXOTH for folder in folders) else None
+    return found
 
 
 def program(name):
-    return find(name) or pytest.skip(f"{name} is not installed")
+    return find(name) or pytest.skip(f"{name} is not installed, or only where root alone can reach")
 
 
 @contextmanager
