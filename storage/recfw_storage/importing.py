@@ -12,7 +12,7 @@ import recfw
 from recfw import Dataset
 from recfw.errors import warn
 from recfw_storage.database import StoreUnavailable
-from recfw_storage.store import Store
+from recfw_storage.store import Store, erase_once
 
 
 def recipe_of(
@@ -58,4 +58,4 @@ def without_forgotten(store: Store, data: Dataset) -> Dataset:
     except StoreUnavailable as error:
         warn(f"Going on without the list of forgotten people, if there is one. {error}")
         return data
-    return data if people == recfw.SuppressionList.of(data) else people.erase(data)
+    return erase_once(people, data)

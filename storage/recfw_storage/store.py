@@ -114,8 +114,9 @@ class Store:
                 database.execute("INSERT INTO forgotten SELECT ?, unnest(?)", [salt, digests])
             for entry in _entries(database).iter_rows(named=True):
                 name, data = entry["name"], read_tables(database, entry)
-                lost[name] = len(people.among(data.users.ids))
-                if len(people.among(data.users.ids[data.active_users])) == entry["users"]:
+                found = people.among(data.users.ids)
+                lost[name] = len(found)
+                if data.users.ids[data.active_users].is_in(found.implode()).all():
                     _drop(database, entry)
                 else:
                     kept = people.erase(data)
@@ -162,6 +163,11 @@ def default_name(source: Path) -> str:
     return source.name.partition(".")[0].rpartition(":")[2] or "data"
 
 
+def erase_once(people: SuppressionList, data: Dataset) -> Dataset:
+    """A set that carries this list is without them already, so its ids need no hashing."""
+    return data if people == SuppressionList.of(data) else people.erase(data)
+
+
 def _is_gone(source: str) -> bool:
     """A source such as public:ml-1m has no file of its own."""
     return ":" not in Path(source).name and not Path(source).exists()
@@ -183,8 +189,7 @@ def _suppression_list(database: Database) -> SuppressionList:
 
 
 def _without_forgotten(database: Database, data: Dataset) -> Dataset:
-    people = _suppression_list(database)
-    return data if people == SuppressionList.of(data) else people.erase(data)
+    return erase_once(_suppression_list(database), data)
 
 
 def _entries(database: Database) -> pl.DataFrame:

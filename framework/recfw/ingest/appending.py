@@ -15,6 +15,7 @@ from recfw.ingest.filters import narrow
 from recfw.ingest.listing import with_listing_rules
 from recfw.ingest.loading import Options, as_log, read_like
 from recfw.ingest.overlap import DAY, STORED
+from recfw.ingest.pairing import MARGIN
 from recfw.ingest.revisions import EDITED, OUTDATED, settled
 from recfw.ingest.row_rules import REPEATED, with_types
 from recfw.ingest.spelling import respelled, respelled_types
@@ -100,9 +101,7 @@ def _conformed(rows: pl.DataFrame, data: Dataset, stored: pl.DataFrame) -> pl.Da
     if "event" in rows and "event" in stored:
         rows = rows.with_columns(respelled_types(rows["event"], stored["event"]))
     if "timestamp" in rows and "timestamp" in stored and rows["timestamp"].count():
-        stored = stored.filter(
-            pl.col("timestamp") >= rows.select(DAY.min() - pl.duration(days=1)).item()
-        )
+        stored = stored.filter(pl.col("timestamp") >= rows.select(DAY.min() - MARGIN).item())
     known = {"user": data.users.ids, "item": data.items.ids}
     known |= {name: stored[name].drop_nulls() for name in ("order", "session") if name in stored}
     rows = rows.with_columns(respelled(rows[name], known[name]) for name in known if name in rows)

@@ -1,5 +1,7 @@
 """Finds the rows that one export repeats from another."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from recfw.data.event_types import is_return, is_sale
@@ -48,7 +50,14 @@ def shared_events(rows: pl.DataFrame, part: pl.Series) -> pl.DataFrame:
     return alike.select("index", event=pl.col("index").first().over(*keys.columns, "copy"))
 
 
-def time_unit(times: pl.Series) -> str:
+def to_coarsest_unit(times: pl.Series, parts: Iterable[pl.Series]) -> pl.Series:
+    """The times, cut to the precision of the least precise of some `parts`."""
+    for unit in set(map(_time_unit, parts)):
+        times = times.dt.truncate(unit)
+    return times
+
+
+def _time_unit(times: pl.Series) -> str:
     """The largest unit that all times are whole numbers of."""
     whole = (unit for unit in ("1d", "1m", "1s") if (times.dt.truncate(unit) == times).all())
     return next(whole, "1us")
@@ -62,8 +71,8 @@ def _identities(rows: pl.DataFrame, part: pl.Series) -> pl.DataFrame:
     if "rating" in keys:  # a stored purchase has lost its rating if the item was rated again
         keys = keys.with_columns(keys["rating"].set(is_sale(rows), None))
     if "timestamp" in keys:  # a spreadsheet may have dropped the seconds of a part
-        for unit in {time_unit(keys["timestamp"].filter(part == one)) for one in in_all["part"]}:
-            keys = keys.with_columns(pl.col("timestamp").dt.truncate(unit))
+        parts = (keys["timestamp"].filter(part == one) for one in in_all["part"])
+        keys = keys.with_columns(to_coarsest_unit(keys["timestamp"], parts))
     if "order" not in keys:
         return keys
     # An order's line stays the same line if it is edited, or its customer's address changes.

@@ -6,10 +6,11 @@ The rows here are the stored ones and then the export's, with ids as text and an
 import polars as pl
 
 from recfw.data.event_types import is_return, is_sale
-from recfw.ingest.overlap import DAY, STORED, shared_events, time_unit
+from recfw.ingest.overlap import DAY, STORED, shared_events, to_coarsest_unit
 
 IS_STORED = pl.col("file") == STORED
 IS_USABLE = pl.col("reason").is_null()
+MARGIN = pl.duration(days=1)  # another time zone may move a date
 
 
 def pair_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -21,11 +22,17 @@ def pair_rows(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return affected, pl.concat([pairs, _redated(usable, pairs, rows)])
 
 
+def order_lines(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The sales that have an order, each with whether it is `paired`."""
+    paired = pl.col("index").is_in(pl.concat([pairs["stored"], pairs["new"]]).implode())
+    lines = rows.filter(is_sale(rows) & ~is_return(rows)).drop_nulls("order")
+    return lines.with_columns(paired=paired)
+
+
 def _affected(rows: pl.DataFrame) -> pl.DataFrame:
     """The export's rows, and the stored ones that it could repeat."""
     if "timestamp" in rows:
-        margin = pl.duration(days=1)  # another time zone may move a date
-        days = rows.filter(~IS_STORED).select(first=DAY.min() - margin, last=DAY.max() + margin)
+        days = rows.filter(~IS_STORED).select(first=DAY.min() - MARGIN, last=DAY.max() + MARGIN)
         rows = rows.filter(~IS_STORED | DAY.is_between(days["first"], days["last"]))
     return rows
 
@@ -54,9 +61,8 @@ def _pairs(rows: pl.DataFrame) -> pl.DataFrame:
     pairs = shared.filter(~IS_STORED).join(shared.filter(IS_STORED), "event", maintain_order="left")
     if "timestamp" in rows:  # another customer at another time has another order, of that number
         times = pairs.select("timestamp", "timestamp_right")
-        for unit in {time_unit(column) for column in times}:
-            times = times.select(pl.all().dt.truncate(unit))
-        is_other = (pairs["user"] != pairs["user_right"]) & (times[:, 0] != times[:, 1])
+        new, stored = (to_coarsest_unit(column, times) for column in times)
+        is_other = (pairs["user"] != pairs["user_right"]) & (new != stored)
         pairs = pairs.filter(~is_other.fill_null(False))
     return pairs.select(new="index", stored="index_right")
 
@@ -65,8 +71,7 @@ def _redated(rows: pl.DataFrame, pairs: pl.DataFrame, everything: pl.DataFrame) 
     """More pairs: the lines of an order that has its number and its customer, but another date."""
     if "order" not in rows or "timestamp" not in rows:
         return pairs.clear()
-    is_paired = pl.col("index").is_in(pl.concat([pairs["stored"], pairs["new"]]).implode())
-    rest = rows.filter(is_sale(rows) & ~is_return(rows), ~is_paired).drop_nulls(["order", "user"])
+    rest = order_lines(rows, pairs).filter(~pl.col("paired")).drop_nulls("user")
     orders = rest.group_by("order").agg(shared=IS_STORED.n_unique() > 1, users=pl.n_unique("user"))
     orders = orders.filter("shared")
     own = orders.filter(users=1)

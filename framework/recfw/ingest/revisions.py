@@ -7,11 +7,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from recfw.data.event_types import is_return, is_sale
 from recfw.data.ledger import MERGED, Ledger
 from recfw.errors import RecfwError, first_few, warn
-from recfw.ingest.overlap import DAY, STORED, is_numbered_by_user, time_unit
-from recfw.ingest.pairing import IS_STORED, IS_USABLE, pair_rows
+from recfw.ingest.overlap import DAY, STORED, is_numbered_by_user, to_coarsest_unit
+from recfw.ingest.pairing import IS_STORED, IS_USABLE, order_lines, pair_rows
 from recfw.ingest.row_rules import NO_QUANTITY, REPEATED, WITHDRAWN
 
 EDITED, OUTDATED = f"{MERGED}: edited later", f"{MERGED}: older than the stored version"
@@ -92,11 +91,9 @@ def _unmatched_lines(rows: pl.DataFrame, pairs: pl.DataFrame) -> tuple[pl.Series
     nothing = rows["index"].clear()
     if "order" not in rows or pairs.is_empty():
         return nothing, nothing
-    is_paired = pl.col("index").is_in(pl.concat([pairs["stored"], pairs["new"]]).implode())
     day = DAY if "timestamp" in rows else pl.lit(0)
-    lines = rows.filter(is_sale(rows) & ~is_return(rows)).drop_nulls("order")
+    lines = order_lines(rows, pairs).with_columns(day=day, stored=IS_STORED)
     key = ["order", "day", *(["user"] if is_numbered_by_user(lines, lines["file"]) else [])]
-    lines = lines.with_columns(paired=is_paired, day=day, stored=IS_STORED)
     new, paired = lines.filter(~IS_STORED), pl.col("paired")
     is_same_order = paired.any() | (pl.col("user").n_unique() == 1)
     shared = lines.join(new, key, "semi", nulls_equal=True, maintain_order="left")
@@ -129,7 +126,5 @@ def _is_older(rows: pl.DataFrame, going_back: bool) -> bool:
     times = [rows.filter(side)["timestamp"].drop_nulls() for side in (IS_STORED, ~IS_STORED)]
     if not all(map(len, times)):
         return False
-    ends = pl.concat([side.top_k(1) for side in times])
-    for side in times:
-        ends = ends.dt.truncate(time_unit(side))
+    ends = to_coarsest_unit(pl.concat([side.top_k(1) for side in times]), times)
     return bool(ends[1] < ends[0] or (ends[1] == ends[0] and going_back))
