@@ -27,6 +27,7 @@ class Rsvd:
         30_000, "Most items to use; the rarest say least about who is alike", least=1
     )
 
+    thread_safe: ClassVar = True
     state_version: ClassVar = 2
 
     @staticmethod

@@ -43,7 +43,9 @@ class Ease(WeightTable):
     )
     beta: float = option(0.0, "How much popular targets are held back", least=0, tune=(0.0, 0.4))
     published: bool = option(
-        False, "The 2019 model: a binary matrix, solved exactly, with `regularization` as lambda"
+        False,
+        "The 2019 model, in which `regularization` is lambda and `dropout`, `discount`, `beta` "
+        "and `items` have no say",
     )
 
     def __post_init__(self) -> None:

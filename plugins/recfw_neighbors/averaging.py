@@ -6,14 +6,13 @@ import numpy as np
 
 from recfw import Array, Pairs, Sparse, option
 from recfw.toolkit import (
-    EMPTY,
     Biases,
     blocks,
     csr_arrays,
-    heap_push,
     in_parallel,
     kernel,
     pair_matrix,
+    vector_kernel,
     with_values,
 )
 
@@ -142,7 +141,7 @@ def _average_over_users(
             means[first + at] = total[at] / (weight[at] + damping) if weight[at] > 0 else np.nan
 
 
-@kernel
+@vector_kernel
 def _average(
     start: int,
     stop: int,
@@ -156,26 +155,50 @@ def _average(
     means: Array,
 ) -> None:
     offsets, columns, numbers = values
-    weights, entries = np.empty(neighbors, np.float32), np.empty(neighbors, np.int32)
+    gathered = np.empty(similarities.shape[1], np.float32)
     for pair in range(start, stop):
-        similarity = similarities[rows[pair]]
-        first, last = offsets[sets[pair]], offsets[sets[pair] + 1]
-        total = weight = 0.0
-        if last - first <= neighbors:
-            for entry in range(first, last):
-                s = similarity[columns[entry]]
-                s *= s > threshold
-                total += s * numbers[entry]
-                weight += s
-        else:
-            for place in range(neighbors):
-                weights[place], entries[place] = threshold, EMPTY
-            for entry in range(first, last):
-                s = similarity[columns[entry]]
-                if s > weights[0]:
-                    heap_push(weights, entries, s, np.int32(entry))
-            for place in range(neighbors):
-                if entries[place] != EMPTY:
-                    total += weights[place] * numbers[entries[place]]
-                    weight += weights[place]
+        similarity, first = similarities[rows[pair]], offsets[sets[pair]]
+        weights = gathered[: offsets[sets[pair] + 1] - first]
+        own, others = numbers[first : first + len(weights)], columns[first : first + len(weights)]
+        for at in range(len(weights)):
+            weights[at] = similarity[np.uint32(others[at])]
+        floor, count = _floor(weights, neighbors, threshold)
+        total = weight = np.float32(0)
+        for at in range(len(weights)):
+            s = weights[at] if weights[at] > floor else np.float32(0)
+            total += s * own[at]
+            weight += s
+        for at in range(len(weights) if floor > threshold and count < neighbors else 0):
+            if weights[at] == floor and count < neighbors:  # of equal ones, the first count
+                total, weight, count = total + floor * own[at], weight + floor, count + 1
         means[pair] = total / (weight + damping) if weight > 0 else np.nan
+
+
+@vector_kernel
+def _floor(weights: Array, most: int, least: float) -> tuple[float, int]:
+    """A value from `least` up with `most` weights above it, or fewer only for ties or a lack of
+    them, and their number. Bisection counts without branches, which beats a heap several times."""
+    low, high, above = np.float32(least), np.float32(least), _count_above(weights, least)
+    if above <= most:
+        return low, above
+    for weight in weights:
+        high = weight if weight > high else high
+    above = 0
+    while above < most:
+        middle = np.float32(0.5) * (low + high)
+        if middle <= low or middle >= high:
+            break
+        count = _count_above(weights, middle)
+        if count > most:
+            low = middle
+        else:
+            high, above = middle, count
+    return high, above
+
+
+@vector_kernel
+def _count_above(weights: Array, floor: float) -> int:
+    count = np.int32(0)
+    for at in range(len(weights)):
+        count = np.int32(count + np.int32(weights[at] > floor))
+    return count

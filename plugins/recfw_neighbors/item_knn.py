@@ -61,6 +61,7 @@ class ItemKnn:
     half_life: float | None = half_life_option()
 
     uses: ClassVar = ("similarity",)
+    takes_outsiders: ClassVar = True
 
     work = staticmethod(neighbor_table_work)
     serving_work = staticmethod(neighbor_table_serving_work)

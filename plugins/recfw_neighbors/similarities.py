@@ -1,6 +1,7 @@
 """Similarities between rows of the interaction matrix, or between vectors."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class _Similarity:
         least=0,
         tune=(1, 1000),
     )
+
+    thread_safe: ClassVar = True
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.rated_ = data.has_ratings

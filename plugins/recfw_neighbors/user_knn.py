@@ -86,6 +86,8 @@ class UserKnn:
     probes: int = option(32, "Cells of the index that a search visits", least=1)
 
     uses: ClassVar = ("reducer", "similarity")
+    thread_safe: ClassVar = True
+    takes_outsiders: ClassVar = True
     state_version: ClassVar = 3
 
     @staticmethod

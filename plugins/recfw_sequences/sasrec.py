@@ -25,7 +25,7 @@ class SasRec(SequenceRanker):
     layers: int = option(2, "Attention blocks", least=1, tune=(1, 4))
     heads: int = option(2, "Attention heads; they must divide the rank", least=1)
     published: bool = option(
-        False, "The paper's model: items alone, its blocks, and a binary loss on the next item"
+        False, "The paper's blocks and binary loss; it turns `features` and `repeat_head` off"
     )
 
     def __post_init__(self) -> None:

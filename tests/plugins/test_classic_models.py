@@ -79,6 +79,23 @@ def test_lightgcn_averages_over_the_graph_and_folds_a_newcomer_in(data, monkeypa
     assert dense(ranker.score(newcomers)) == pytest.approx(expected, abs=1e-4)
 
 
+def test_lightgcn_has_the_loss_and_the_gradient_of_plain_bpr(data):
+    from recfw_factors.lightgcn import LightGcn, _graph
+
+    random, ranker = np.random.default_rng(0), LightGcn(layers=1, regularization=0.1)
+    vectors = torch.tensor(random.normal(size=(210, 4)), dtype=torch.float32, requires_grad=True)
+    users, items = np.sort(random.integers(150, size=400)), random.integers(60, size=(400, 2))
+    graph, nodes = _graph(data.seen), torch.tensor(np.c_[users, items + 150].T)
+    ours = ranker._loss(vectors, SparseMatrix(graph, vectors.device), users, items, 150)
+    user, seen, unseen = ((vectors + torch.tensor(graph.toarray()) @ vectors) / 2)[nodes]
+    plain = torch.nn.functional.softplus((user * (unseen - seen)).sum(1)).mean()
+    plain = plain + 0.05 * vectors[nodes].square().sum() / 400
+    assert ours.item() == pytest.approx(plain.item(), rel=1e-4)
+    assert torch.allclose(
+        *(torch.autograd.grad(one, vectors)[0] for one in (ours, plain)), atol=1e-6
+    )
+
+
 def test_a_sparse_factor_has_the_dense_ones_gradient(data):
     right = torch.randn(60, 3, generator=torch.Generator().manual_seed(0), requires_grad=True)
     lefts = SparseMatrix(data.seen, torch.device("cpu")), torch.tensor(data.seen.toarray())

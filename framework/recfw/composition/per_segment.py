@@ -111,8 +111,7 @@ class PerSegment:
         self.group_ids_ = [POOL, *segments[(sizes >= self.min_users) & (segments != POOL)].tolist()]
         groups = self._groups(self.segments_[data.active_users])
         measure = Capabilities(self.segmenter_).segment_distances
-        stages = cast(Plan, context.parts[0]).stages()
-        if self.outsiders and measure and any("similarity" in stage.uses for stage in stages):
+        if self.outsiders and measure and any(one.takes_outsiders for one in _stages(context)):
             distances = data.map_users(measure)
             masks = [self._widened(groups, group, distances) for group in self.group_ids_]
             if POOL not in groups:  # then only empty histories go there, and any ranker will do
@@ -139,11 +138,18 @@ class PerSegment:
         labeled = [
             (f"group {n} of {len(distinct)}", job) for n, job in enumerate(distinct.values(), 1)
         ]
-        results = dict(zip(distinct, map_jobs(work, labeled, context.progress), strict=True))
+        # The cache of a tuning run is shared between the fits.
+        threads = context.cache is None and all(one.thread_safe for one in _stages(context))
+        fits = map_jobs(work, labeled, context.progress, threads=threads)
+        results = dict(zip(distinct, fits, strict=True))
         self.rankers_ = [results[users.tobytes()][0] for users, _, _ in jobs]
         for _, notes, curves in results.values():
             context.notes.extend(notes)
             context.curves.update(curves)
+
+
+def _stages(context: Context) -> list[Capabilities]:
+    return [Capabilities(stage.plugin) for stage in cast(Plan, context.parts[0]).stages()]
 
 
 def _train_group(

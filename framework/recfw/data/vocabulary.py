@@ -128,6 +128,9 @@ def find_sorted(known: pl.Series, ids: pl.Series) -> Array:
         return np.full(len(ids), UNKNOWN, np.int32)
     if len(ids) <= SMALL_INPUT_SIZE:
         return np.array([_bisect(known, one) for one in ids.to_list()], np.int32)
+    if len(ids) > len(known):  # then a hash table is worth building
+        places = pl.int_range(len(known), dtype=pl.Int32, eager=True)
+        return ids.replace_strict(known, places, default=UNKNOWN).to_numpy(writable=True)
     nearest = np.minimum(known.search_sorted(ids).to_numpy(), len(known) - 1)
     found = known.gather(nearest).eq_missing(ids).to_numpy()
     return np.where(found, nearest.astype(np.int32), np.int32(UNKNOWN))

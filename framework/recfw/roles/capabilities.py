@@ -74,6 +74,18 @@ class Capabilities:
         """If true, the rankers before it arrive unfitted, as `context.parts`. `Holdout` cuts
         validation data for them.""",
     )
+    thread_safe = Declaration(
+        False,
+        STAGES,
+        """If true, copies of it may be fitted at once in threads, as for several segments. A fit
+        must then use no shared state, such as a global random generator.""",
+    )
+    takes_outsiders = Declaration(
+        False,
+        "ranker",
+        """If true, its fit for a segment also gets the nearest users outside that segment, as a
+        neighbor model needs.""",
+    )
 
     top_n = Method[Callable[[Queries, int, ItemFilter], Sparse]](
         "queries, n, allowed",
@@ -164,8 +176,8 @@ class Capabilities:
     segment_distances = Method[Callable[[Queries], Array]](
         "queries",
         "segmenter",
-        """Queries by segments: how far each is from each. A segment's neighbor models then also
-        draw on the nearest users outside it.""",
+        """Queries by segments: how far each is from each. It tells which users a ranker that
+        `takes_outsiders` gets.""",
     )
     segment_names = Declaration[Sequence[str]](
         (), "segmenter", "A name for each segment, in order of number, for `recfw segments`."

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 from recfw.errors import RecfwError, needs_extra
 from recfw.keywords import check_keywords
 from recfw.runtime.devices import current_device, on_device
+from recfw.runtime.threads import map_threads, thread_count
 
 Progress: TypeAlias = Callable[[str], None]
 
@@ -52,10 +53,21 @@ def cluster(scheduler: str | None) -> Iterator[None]:
 
 
 def map_jobs[Job, Result](
-    work: Callable[[Job, Progress], Result], jobs: Sequence[Job], progress: Progress = no_progress
+    work: Callable[[Job, Progress], Result],
+    jobs: Sequence[Job],
+    progress: Progress = no_progress,
+    threads: bool = False,
 ) -> Iterator[Result]:
-    """Yield `work(job, progress)` for each job, in order. A cluster is sent `work` only once."""
+    """Yield `work(job, progress)` for each job, in order. A cluster is sent `work` only once.
+
+    Without a cluster, and with `threads`, jobs that are enough to fill the cores get one each.
+    """
     client = _client.get()
+    if client is None and threads and len(jobs) >= thread_count():
+        for done, result in enumerate(map_threads(lambda job: work(job, no_progress), jobs), 1):
+            progress(f"{done} of {len(jobs)} jobs done")
+            yield result
+        return
     if client is None or len(jobs) < 2:
         yield from (work(job, progress) for job in jobs)
         return

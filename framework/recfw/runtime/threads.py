@@ -6,9 +6,10 @@ torch's thread count, die after a fork, and abort under concurrent calls.
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -42,7 +43,7 @@ def in_parallel(
     A range has at least `least` rows. Within such a call, another one runs serially.
     With the `offsets` of a sparse matrix, the ranges hold equal numbers of entries, not of rows.
     """
-    if n_rows < 2 * least or threading.current_thread().name.startswith(THREAD_NAME):
+    if n_rows < 2 * least or _in_pool():
         work(0, n_rows, *arguments)
         return
     count = min(thread_count() * CHUNKS_PER_THREAD, n_rows // least)
@@ -52,6 +53,23 @@ def in_parallel(
     pool, ranges = _pool(os.getpid()), pairwise([0, *cuts.tolist(), n_rows])
     for job in [pool.submit(work, start, stop, *arguments) for start, stop in ranges]:
         job.result()
+
+
+def map_threads[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[Result]:
+    """Yield `work(job)` in order, with one core for each job. Small matrix products and
+    decompositions gain far more from that than from BLAS's own threads."""
+    if _in_pool():
+        yield from map(work, jobs)
+        return
+    context = copy_context()
+    with serial_blas():
+        yield from _pool(os.getpid()).map(lambda job: context.copy().run(work, job), jobs)
+
+
+def _in_pool() -> bool:
+    return threading.current_thread().name.startswith(THREAD_NAME)
 
 
 @cache

@@ -4,6 +4,7 @@ member."""
 import inspect
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -50,6 +51,18 @@ def wraps_its_parts(subject: Subject) -> None:
             subject.output(fitted, subject.data.queries()) for fitted in (subject.fitted, plugin)
         ]
         require(not close(*scores), "It ignores context.parts. Fit them, or remove wraps.")
+
+
+def fits_alike_in_threads(subject: Subject) -> None:
+    if subject.offered.thread_safe:
+        queries = subject.data.queries()
+        with ThreadPoolExecutor() as pool:
+            copies = list(pool.map(lambda _: replace(subject).fitted, range(3)))
+        alone = subject.output(subject.fitted, queries)
+        require(
+            all(close(alone, subject.output(copy, queries)) for copy in copies),
+            "Fits in threads differ from one alone. Share no state, or remove thread_safe.",
+        )
 
 
 def top_n_agrees_with_score(subject: Subject) -> None:
@@ -301,6 +314,8 @@ RULES: dict[str, Callable[[Subject], None]] = {
     "needs": needs_known_columns,
     "uses": uses_known_roles,
     "wraps": wraps_its_parts,
+    "thread_safe": fits_alike_in_threads,
+    "takes_outsiders": _is_a_flag("takes_outsiders"),
     "top_n": top_n_agrees_with_score,
     "score_pairs": score_pairs_agrees_with_score,
     "predict": estimates_each_pair_alone,
