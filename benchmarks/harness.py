@@ -34,6 +34,7 @@ PEERS = {
         "pyarrow",
     ],
     "rectools": ["rectools[torch]", "ranx", "pyarrow<18"],
+    "lifetimes": ["lifetimes", "numpy<2", "pandas<3", "pyarrow<18"],
     "recpack": ["recpack", "scipy<1.13", "pyarrow<18"],
     "recbole": ["recbole", "numpy<2", "pandas<3", "scipy<1.13", "pyarrow<18", "setuptools<80"],
 }

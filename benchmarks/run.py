@@ -9,6 +9,7 @@ import re
 import sys
 
 import baselines
+import customers
 import defaults
 import grid
 import importing
@@ -26,6 +27,8 @@ TABLES = {
     "segments": signature.segment_jobs,
     "published": baselines.published_jobs,
     "baselines": baselines.peer_jobs,
+    "forecasts": customers.forecast_jobs,
+    "due": customers.due_jobs,
     "appends": importing.append_jobs,
     "start": scale.start_jobs,
     "catalog": lists.catalog_jobs,

@@ -6,10 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 
 import httpx
+import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -143,3 +145,56 @@ def offered(source, **settings):
         line: recfw.load(source, **settings | reading)
         for line, reading in zip(lines, caught.value.readings, strict=True)
     }
+
+
+START = datetime(2022, 1, 1)
+
+
+def shoppers(days, lasting=True, count=500, seed=0):
+    """Each buys at a rate of their own and may leave, or else all buy at one rate forever."""
+    random = np.random.default_rng(seed)
+    rates = random.lognormal(-3.8, 1, count) if lasting else np.full(count, 1 / 70)
+    user, day = np.nonzero(random.random((count, days)) < rates[:, None])
+    stays = day < (random.exponential(2 * days, count) if lasting else np.full(count, days))[user]
+    times = [START + timedelta(int(d)) for d in day[stays]]
+    return pl.DataFrame(
+        {
+            "user": user[stays].astype(str),
+            "item": random.integers(20, size=len(times)).astype(str),
+            "timestamp": times,
+            "price": 10.0,
+        }
+    )
+
+
+def shop_log(seed=0):
+    """Ten months and nine days of orders, with guests, postage, returns, and none in April or on
+    a Saturday. `big` cancels their one order, and `stray` returns what the log never sold."""
+    rows, random = shoppers(313, count=300, seed=seed), np.random.default_rng(seed)
+    time = pl.col("timestamp")
+    rows = rows.filter(time.dt.month() != 4, time.dt.weekday() != 6).with_row_index("order")
+    rows = pl.concat([rows, rows.with_columns(item="1" + pl.col("item") + "0")]).sort("order")
+    count = len(rows)
+    rows = rows.with_columns(
+        quantity=random.integers(1, 6, count), price=random.integers(100, 3000, count) / 100
+    )
+    rows = rows.cast({"order": pl.String})
+    postage = (
+        rows.unique("order", maintain_order=True)
+        .gather_every(7)
+        .with_columns(item=pl.lit("POSTAGE"), quantity=1, price=4.5)
+    )
+    returns = rows.gather_every(11).with_columns(
+        -pl.col("quantity"), time + timedelta(hours=5), order="C" + pl.col("order")
+    )
+    guests = rows.gather_every(9).with_columns(user=None, order="G" + pl.col("order"))
+    day = START + timedelta(150)
+    odd = [
+        ("B", "big", "7", day, 10.0, 1000),
+        ("CB", "big", "7", day, 10.0, -1000),
+        ("CS", "stray", "7", day, 8.0, -1),
+    ]
+    odd = pl.DataFrame(odd, rows.columns, orient="row")
+    return pl.concat([rows, postage, returns, guests, odd], how="vertical_relaxed").sort(
+        time, maintain_order=True
+    )

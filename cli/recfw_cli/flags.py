@@ -63,6 +63,12 @@ def destination(required: bool = False) -> Decorator:
     )
 
 
+horizon = click.option(
+    "--horizon",
+    type=click.FloatRange(1),
+    metavar="DAYS",
+    help="Days to forecast; no purchase in them is churn. [default: 90, or a shorter history]",
+)
 out_file = destination()
 store = click.option(
     "--store", metavar="FILE", help="The store. [default: RECFW_STORE, or recfw.duckdb]"

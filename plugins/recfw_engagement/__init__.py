@@ -14,7 +14,7 @@ TEXT = Spec(
     "text", f"{HOME}.text:Text", "Items whose descriptions are like the history's", goals=()
 )
 ENGAGEMENT = Spec(
-    "engagement", f"{HOME}.engagement:Engagement", "Churn risk and engagement classes"
+    "engagement", f"{HOME}.engagement:Engagement", "Churn, purchases and spend of each customer"
 )
 
 

@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-import xgboost
 from scipy.special import softmax
 
 from recfw import Array, RecfwError, option
 from recfw.toolkit import serial_blas
-from recfw_engagement.examples import CHURN, CLASSES, Examples
+from recfw_customers.lifecycle import CHURN, CLASSES
+from recfw_engagement.examples import Examples
 
-EXPLAINING_TREES = 60  # the later ones only add detail
 MIN_PER_OUTCOME = 10
 State = dict[str, Any]
 
@@ -87,19 +86,6 @@ class Classifier:
         )
         return softmax(log_probabilities @ state["weights"].T + state["bias"], axis=1)
 
-    def shap_values(self, state: State, features: pl.DataFrame) -> Array:
-        """Customers by features: how far each moves the trees' log odds of churn."""
-        matrix = xgboost.DMatrix((_inputs(features) - state["mean"]) / state["std"])
-        total = np.zeros(features.shape)
-        for models in state["folds"]:
-            trees = _booster(models["trees"])
-            first = 0, min(EXPLAINING_TREES, trees.num_boosted_rounds())
-            parts = trees.predict(
-                matrix, pred_contribs=True, approx_contribs=True, iteration_range=first
-            )[:, :, :-1]
-            total += parts[:, CHURN] - parts[:, 1:].mean(axis=1)
-        return total
-
     def _single_models(self, inputs: Array, label: Array, seed: int) -> State:
         """One of each on all the examples, and a calibration that changes nothing."""
         if self.join == "stack":
@@ -109,6 +95,8 @@ class Classifier:
         return {"folds": [models], "weights": np.eye(len(CLASSES)), "bias": np.zeros(len(CLASSES))}
 
     def _trees(self, inputs: Array, label: Array, out: Array, seed: int) -> bytes:
+        import xgboost
+
         settings = {
             "objective": "multi:softprob",
             "num_class": len(CLASSES),
@@ -168,5 +156,7 @@ def _inputs(features: pl.DataFrame) -> Array:
     return np.log1p(features.to_numpy().clip(0))
 
 
-def _booster(saved: bytes) -> xgboost.Booster:
+def _booster(saved: bytes) -> Any:
+    import xgboost  # which takes seconds, and the default analysis does not need
+
     return xgboost.Booster(model_file=bytearray(saved))

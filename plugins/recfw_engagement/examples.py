@@ -10,8 +10,6 @@ from recfw import Array, Dataset, RecfwError
 from recfw_engagement.features import duration, features_of
 from recfw_retail.customers import buyers_of
 
-CLASSES = ("likely to churn", "likely to return", "highly engaged")
-CHURN = 0
 CUTOFFS_PER_HORIZON, MAX_CUTOFFS = 6, 14
 MAX_PER_CUTOFF = 8_000
 HELD_OUT_CUSTOMERS = 0.3

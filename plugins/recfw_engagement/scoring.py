@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -12,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from recfw import Array
-from recfw_engagement.examples import CHURN, CLASSES, Examples
+from recfw_customers.lifecycle import CHURN, CLASSES
+from recfw_engagement.examples import Examples
 
 RECENCY = "days since the last purchase"
 
@@ -57,18 +57,6 @@ def class_baselines(train: Examples, test: Examples, seed: int) -> dict[str, Arr
     return found
 
 
-def churn_metrics(test: Examples, probabilities: Array) -> dict[str, float]:
-    churned, called = test.label == CHURN, probabilities > 0.5
-    return {
-        "accuracy": float(np.mean(churned == called)),
-        "f1": float(metrics.f1_score(churned, called, zero_division=0)),
-        "auc": float(metrics.roc_auc_score(churned, probabilities))
-        if 0 < churned.mean() < 1
-        else np.nan,
-        "brier": float(np.mean((probabilities - churned) ** 2)),
-    }
-
-
 def class_metrics(test: Examples, probabilities: Array) -> dict[str, float]:
     """Over all three classes. F1 and AUC are the means of each class against the rest."""
     called, present = probabilities.argmax(axis=1), np.unique(test.label)
@@ -78,20 +66,3 @@ def class_metrics(test: Examples, probabilities: Array) -> dict[str, float]:
         "f1": float(metrics.f1_score(test.label, called, average="macro", zero_division=0)),
         "auc": float(np.mean(aucs)),
     }
-
-
-def confusion(test: Examples, classes: Array) -> pl.DataFrame:
-    counts = metrics.confusion_matrix(test.label, classes, labels=range(len(CLASSES)))
-    outcomes = ["churned", "returned", "returned often"]
-    return pl.DataFrame({"what happened": outcomes, **dict(zip(CLASSES, counts.T, strict=True))})
-
-
-def calibration(test: Examples, probabilities: Array) -> pl.DataFrame:
-    customers = pl.DataFrame({"predicted": probabilities, "actual": test.label == CHURN})
-    bands = customers.group_by(band=(pl.col("predicted") * 5).floor().clip(0, 4))
-    table = bands.agg(
-        pl.col("predicted").mean().alias("mean p_churn"),
-        pl.col("actual").mean().alias("churned"),
-        customers=pl.len(),
-    )
-    return table.sort("band").drop("band")

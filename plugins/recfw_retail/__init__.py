@@ -4,6 +4,7 @@ from typing import Any
 
 from recfw import Spec, hookimpl
 
+BY_HABITS = "rfm,kmeans"
 RAMF = Spec(
     "ramf", "recfw_retail.ramf:Ramf", "BPR weighted by value, frequency and recency", goals=("top",)
 )
@@ -33,7 +34,7 @@ def recfw_segmenters() -> list[Spec]:
 
 @hookimpl
 def recfw_default_segmenter(data: Any) -> str:
-    return "rfm,kmeans" if "timestamp" in data.events else "svd,kmeans"
+    return BY_HABITS if "timestamp" in data.events else "svd,kmeans"
 
 
 @hookimpl

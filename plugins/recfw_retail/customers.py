@@ -1,11 +1,9 @@
-"""What each customer's purchases say about them, as of the time of the query."""
+"""Features of a query's purchases, for models. Figures to show come from `Sales`."""
 
 import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, Queries
-
-NEVER_BOUGHT = "never bought"
 
 
 def buyers_of(data: Dataset, has_purchases: bool) -> Array:

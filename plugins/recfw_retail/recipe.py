@@ -120,7 +120,9 @@ def _segments(found: Findings) -> pl.DataFrame:
     staying = {row["from"]: row[row["from"]] for row in moves.iter_rows(named=True)}
     return (
         sizes.select("segment", "share")
-        .join(profiles["segment", "recency", "orders", "spend"], "segment", maintain_order="left")
+        .join(
+            profiles.select("segment", "^(recency|orders|spend)$"), "segment", maintain_order="left"
+        )
         .with_columns(
             stay=pl.col("segment").replace_strict(staying, default=None, return_dtype=pl.Float64)
         )

@@ -1,123 +1,134 @@
-"""The shop's trend tables. Sums are taken for a batch of customers at a time, and then added."""
+"""The trend tables: by time, by category, and how concentrated the sales are."""
 
-from dataclasses import dataclass
-from typing import Self
+import calendar
 
 import numpy as np
 import polars as pl
 
 from recfw import Array
+from recfw.toolkit import Sales, Wording, by_period, pair_matrix, wording_of
+from recfw_retail.categories import OTHER, memberships
+from recfw_retail.profiles import SEASON
 
-SEASONS = ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"]
+SEASONS = np.array(["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"])
+BY_MONTH, BY_CATEGORY, BY_WEEKDAY, BY_HOUR = (
+    "By month",
+    "By category",
+    "By weekday",
+    "By hour (UTC)",
+)
 TAIL = "Long tail and repeat buying"
 SHOWN_CATEGORIES = 20
 
-time, revenue, purchases = pl.col("timestamp"), pl.col("revenue"), pl.col("purchases")
-season = time.dt.month() % 12 // 3
-BASKETS = {
-    "orders": pl.col("orders").sum(),
-    "revenue": revenue.sum(),
-    "basket size": purchases.sum() / pl.col("orders").sum().clip(1),
-    "order value": revenue.sum() / pl.col("orders").sum().clip(1),
-}
+time, orders = pl.col("timestamp"), pl.col("orders").sum()
 
 
-@dataclass(frozen=True)
-class Totals:
-    """Sums by hour; by segment, category and season; by item; and by customer."""
-
-    hours: pl.DataFrame
-    categories: pl.DataFrame
-    items: Array
-    customers: pl.DataFrame
-
-    @classmethod
-    def of(cls, lines: pl.DataFrame, n_items: int) -> Self:
-        """`lines` are purchases with their `category` and their customer's `label`."""
-        row, age = pl.col("row"), pl.col("age")
-        lines = lines.with_columns(
-            is_first=row.is_first_distinct(),
-            opens_category=(row.cast(pl.Int64) * 2**32 + pl.col("category")).is_first_distinct(),
-            again=time > time.first().over(row.cast(pl.Int64) * 2**32 + pl.col("item")),
-            season=season,
-        )
-        sums = {"purchases": pl.len(), "revenue": pl.col("spend").sum()}
-        hours = lines.group_by(time.dt.truncate("1h")).agg(
-            **sums, orders=pl.col("opens_order").sum(), newcomers=pl.col("is_first").sum()
-        )
-        categories = lines.group_by("label", "category", "season").agg(
-            pl.col("quantity").sum(), **sums, customers=pl.col("opens_category").sum()
-        )
-        customers = lines.group_by("row").agg(
-            pl.col("again").sum(),
-            **sums,
-            returned=pl.col("opens_day").sum() > 1,
-            seasonal=(pl.col("season").min() == pl.col("season").max())
-            & (age.max() - age.min() > 270),
-        )
-        items = np.bincount(lines["item"], lines["spend"], n_items)
-        return cls(hours, categories, items, customers.sort("row"))
-
-    def __add__(self, other: Totals) -> Totals:
-        def added(first: pl.DataFrame, second: pl.DataFrame, n_keys: int) -> pl.DataFrame:
-            return pl.concat([first, second]).group_by(first.columns[:n_keys]).sum()
-
-        return Totals(
-            added(self.hours, other.hours, 1),
-            added(self.categories, other.categories, 3),
-            self.items + other.items,
-            pl.concat([self.customers, other.customers]),
-        )
+def main_column(words: Wording) -> str:
+    """The column of the tables by time that says the most."""
+    return "revenue" if words.has_money else "orders" if words.is_shop else f"{words.act}s"
 
 
-def trend_tables(
-    totals: Totals, category_names: pl.Series, has_items: bool = True
-) -> dict[str, pl.DataFrame]:
-    by_month = totals.hours.group_by(month=time.dt.strftime("%Y-%m"))
-    newcomers = {"new customers": pl.col("newcomers").sum()}
-    by_weekday = totals.hours.group_by(number=time.dt.weekday(), weekday=time.dt.strftime("%A"))
-    by_season = totals.categories.drop("label").group_by("category", "season").sum().sort("season")
-    by_category = (
-        by_season.with_columns(category_names.gather(by_season["category"]))
-        .group_by("category")
-        .agg(
-            purchases.sum(),
-            pl.col("customers").sum(),
-            (pl.col("quantity").sum() / purchases.sum()).alias("mean quantity"),
-            revenue.sum(),
-            pl.col("season")
-            .get(purchases.arg_max())
-            .replace_strict(range(4), SEASONS)
-            .alias("peak season"),
-        )
-    )
-    by_category = by_category.sort("purchases", "category", descending=True)
+def trend_tables(sales: Sales) -> dict[str, pl.DataFrame]:
+    words = wording_of(sales.data)
+    weekdays = _by_part(sales, time.dt.weekday().alias("weekday") - 1, 7)
     tables = {
-        "By month": by_month.agg(**BASKETS, **newcomers).sort("month"),
-        "By category": by_category.head(SHOWN_CATEGORIES),
-        "By weekday": by_weekday.agg(**BASKETS).sort("number").drop("number"),
-        "By hour (UTC)": totals.hours.group_by(hour=time.dt.hour()).agg(**BASKETS).sort("hour"),
-        TAIL: _concentration(totals),
+        BY_MONTH: over_time(sales, "1mo").select(
+            pl.col("from").dt.strftime("%Y-%m").alias("month"), pl.exclude("from")
+        ),
+        BY_CATEGORY: _by_category(sales, words),
+        BY_WEEKDAY: weekdays.with_columns(weekday=pl.Series(list(calendar.day_name))),
+        BY_HOUR: _by_part(sales, time.dt.hour().alias("hour"), 24),
+        TAIL if words.is_shop else "Long tail and repeats": _concentration(sales, words),
     }
-    if not has_items:
-        del tables["By category"]
-        tables[TAIL] = tables[TAIL].filter(~pl.col("figure").str.contains("item"))
+    if (tables[BY_HOUR][main_column(words)] != 0).sum() <= 1:  # the data has days alone
+        del tables[BY_HOUR]
     return {
-        title: table.with_columns(pl.col(pl.Float64).round(2)) for title, table in tables.items()
+        t: table.with_columns(pl.col(pl.Float64).round(2))
+        for t, table in tables.items()
+        if len(table)
     }
 
 
-def _concentration(totals: Totals) -> pl.DataFrame:
-    def top_fifth(sums: Array) -> float:
-        return float(np.sort(sums)[::-1][: -(-len(sums) // 5)].sum() / max(sums.sum(), 1e-9))
+def over_time(sales: Sales, every: str) -> pl.DataFrame:
+    words = wording_of(sales.data)
+    sums = _sums(sales) | {f"new {words.person}s": pl.col("newcomers").sum()}
+    table, main = by_period(sales.data, sales.hours, every, **sums), main_column(words)
+    return table.with_columns((pl.col(main) / pl.col("days")).alias(f"{main} per day"))
 
-    customers = totals.customers
+
+def _sums(sales: Sales) -> dict[str, pl.Expr]:
+    words, lines, revenue = wording_of(sales.data), pl.col("lines").sum(), pl.col("revenue").sum()
+    if not words.is_shop:
+        return {main_column(words): lines}
+    sums = {"orders": orders, "basket size": lines / orders.clip(1)}
+    if words.has_money:
+        sums |= {"revenue": revenue, "order value": revenue * (orders > 0) / orders.clip(1)}
+    return sums | (
+        {"guests add": pl.col("guests").sum()} if words.has_money and len(sales.guests) else {}
+    )
+
+
+def _by_part(sales: Sales, part: pl.Expr, count: int) -> pl.DataFrame:
+    found, name = (
+        sales.hours.group_by(part.cast(pl.Int64)).agg(**_sums(sales)),
+        part.meta.output_name(),
+    )
+    return (
+        pl.DataFrame({name: range(count)})
+        .join(found, name, "left", maintain_order="left")
+        .fill_null(0)
+    )
+
+
+def _by_category(sales: Sales, words: Wording) -> pl.DataFrame:
+    """An item in several categories counts in each."""
+    data, (members, names) = sales.data, memberships(sales.data)
+    if not (names != OTHER).any():
+        return pl.DataFrame()
+    kept = sales.lines.filter(pl.col("quantity") > 0).select(
+        "user", "item", "quantity", season=SEASON
+    )
+    user, item, quantity, season = (column.to_numpy() for column in kept)
+    by_season = np.bincount(4 * item.astype(np.int64) + season, minlength=4 * data.n_items)
+    by_season = members.T @ by_season.reshape(-1, 4)
+    people = pair_matrix(user, item, np.ones(len(item)), data.shape) @ members
+    counts = by_season.sum(axis=1).astype(np.int64)
+    columns = {
+        "category": names,
+        f"{words.act}s": counts,
+        f"{words.person}s": np.bincount(people.indices, minlength=len(names)),
+    }
+    if words.is_shop:
+        columns["mean quantity"] = (
+            np.bincount(item, quantity, data.n_items) @ members / counts.clip(1)
+        )
+    if words.has_money:
+        columns["revenue"] = sales.item_revenue @ members
+    table = pl.DataFrame(columns | {"peak season": SEASONS[by_season.argmax(axis=1)]}).filter(
+        counts > 0
+    )
+    return table.sort(f"{words.act}s", "category", descending=True).head(SHOWN_CATEGORIES)
+
+
+def top_fifth(sums: Array) -> float:
+    """The share of the total that the largest fifth has."""
+    return float(np.sort(sums)[::-1][: -(-len(sums) // 5)].sum() / max(sums.sum(), 1e-9))
+
+
+def _concentration(sales: Sales, words: Wording) -> pl.DataFrame:
+    data, customers = sales.data, sales.customers.filter(pl.col("orders") > 0)
+    total = "revenue" if words.has_money else f"{words.act}s"
     shares = {
-        "revenue from the top fifth of items": top_fifth(totals.items[totals.items > 0]),
-        "revenue from the top fifth of customers": top_fifth(customers["revenue"].to_numpy()),
-        "customers who bought on two days or more": customers["returned"].mean(),
-        "purchases of an item bought before": customers.select(
-            pl.sum("again") / purchases.sum()
-        ).item(),
+        f"{total} from the top fifth of {words.person}s": top_fifth(customers["spend"].to_numpy()),
+        f"{words.person}s who {words.did} on two days or more": (customers["days"] > 1).mean(),
     }
+    if data.has_items:
+        products, kept = (
+            sales.item_revenue[data.listable],
+            sales.lines.filter(pl.col("quantity") > 0),
+        )
+        first = time.first().over(pl.col("user").cast(pl.Int64) * 2**32 + pl.col("item"))
+        shares[f"{total} from the top fifth of items"] = top_fifth(products[products > 0])
+        if again := kept.select((time > first).mean()).item():
+            shares[f"{words.act}s that repeat an item"] = again
     return pl.DataFrame({"figure": list(shares), "share": list(shares.values())})

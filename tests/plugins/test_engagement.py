@@ -1,32 +1,12 @@
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-import numpy as np
 import polars as pl
 import pytest
 
 import recfw
 from recfw import Context, Pipeline, RecfwError
 from recfw_engagement.engagement import Engagement
-from samples import cli, frame, python, synthetic
-
-START = datetime(2022, 1, 1)
-
-
-def shoppers(days, lasting=True, count=500):
-    """Each buys at a rate of their own and may leave, or else all buy at one rate forever."""
-    random = np.random.default_rng(0)
-    rates = random.lognormal(-3.8, 1, count) if lasting else np.full(count, 1 / 70)
-    user, day = np.nonzero(random.random((count, days)) < rates[:, None])
-    stays = day < (random.exponential(2 * days, count) if lasting else np.full(count, days))[user]
-    times = [START + timedelta(int(d)) for d in day[stays]]
-    return pl.DataFrame(
-        {
-            "user": user[stays].astype(str),
-            "item": random.integers(20, size=len(times)).astype(str),
-            "timestamp": times,
-            "price": 10.0,
-        }
-    )
+from samples import START, cli, frame, python, shoppers, synthetic
 
 
 def test_churn_is_ranked_and_calibrated_and_the_long_gone_are_not_worth_saving():
@@ -51,13 +31,12 @@ def test_churn_is_ranked_and_calibrated_and_the_long_gone_are_not_worth_saving()
     assert "700 days" in churned["reasons"] or "701 days" in churned["reasons"]
 
 
-@pytest.mark.parametrize("days", [120, 300])
-def test_a_future_independent_of_the_past_scores_at_chance(days):
-    findings = recfw.analyze(
-        "engagement", shoppers(days, lasting=False, count=2500), {"horizon": 50}
-    )
+@pytest.mark.parametrize(("days", "classifier"), [(120, True), (300, True), (120, False)])
+def test_a_future_independent_of_the_past_scores_at_chance(days, classifier):
+    options = {"horizon": 50, "classifier": classifier}
+    findings = recfw.analyze("engagement", shoppers(days, lasting=False, count=2500), options)
     assert findings.metrics["auc"] == pytest.approx(0.5, abs=0.06)
-    assert ("held-out customers" in " ".join(findings.notes)) == (days == 120)
+    assert ("held-out customers" in " ".join(findings.notes)) == (days == 120 and classifier)
 
 
 def test_labels_come_from_after_the_cutoff_and_features_from_before():
@@ -81,16 +60,16 @@ def test_labels_come_from_after_the_cutoff_and_features_from_before():
     assert list(found) == [("back", 1, 10), ("gone", 0, 5), ("keen", 2, 9), ("twice", 1, 8)]
 
 
-def test_too_little_history_or_one_class_is_refused_with_the_reason():
+def test_the_classifier_refuses_too_little_history_or_one_class_with_the_reason():
     with pytest.raises(RecfwError, match="covers 99 days, and a horizon of 90 needs 180"):
-        recfw.analyze("engagement", shoppers(100))
+        recfw.analyze("engagement", shoppers(100), {"classifier": True})
     daily = pl.DataFrame(
         [(u, "x", START + timedelta(d)) for u in range(30) for d in range(60)],
         ["user", "item", "timestamp"],
         orient="row",
     )
     with pytest.raises(RecfwError, match="0% of the examples churn"):
-        recfw.analyze("engagement", daily, {"horizon": 10})
+        recfw.analyze("engagement", daily, {"horizon": 10, "classifier": True})
 
 
 def test_the_command_writes_every_customer_and_needs_no_torch():
@@ -105,7 +84,7 @@ def test_the_command_writes_every_customer_and_needs_no_torch():
     )
     assert output.endswith("False\n")
     written = pl.read_csv("churn.csv")
-    assert written.columns == ["user", "p_churn", "class", "value_at_stake", "reasons"]
+    assert written.columns[:5] == ["user", "p_churn", "class", "value_at_stake", "reasons"]
     assert len(written) == rows["user"].n_unique()
 
 

@@ -190,7 +190,7 @@ def test_guests_count_toward_revenue_and_bought_together_and_once_each():
     }
     assert (
         totals.items()
-        >= {"revenue": "9.00", "of which guests' orders": "6.00", "returned": "2.00"}.items()
+        >= {"revenue": "3.00", "guests' orders add": "4.00", "revenue with guests": "7.00"}.items()
     )
     data = recfw.load("a")
     assert (

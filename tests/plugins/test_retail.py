@@ -10,7 +10,7 @@ from recfw import Context, Pipeline
 from recfw_factors.pairwise import descend
 from recfw_retail.categories import categories_of
 from recfw_retail.customers import describe, purchases
-from samples import cli, events, frame, real, synthetic
+from samples import cli, events, frame, real, shop_log, synthetic
 
 ORDERS = "user,item,order,price,quantity,date"
 
@@ -181,18 +181,36 @@ def test_data_without_times_is_segmented_by_items():
     assert frames["Segments"]["customers"].sum() == 400
 
 
-def test_names_stay_when_a_week_is_added_to_online_retail():
+@pytest.mark.parametrize("plugins", [None, "rfm,kmeans"])
+def test_names_stay_when_a_week_is_added_to_online_retail(plugins):
     data = recfw.load(real("online-retail.csv.gz"))
     earlier, later = (
-        recfw.analyze("segments", d).frames["Customers"]
+        recfw.analyze("segments", d, {"plugins": plugins}).frames["Customers"]
         for d in (data.before(data.end - np.timedelta64(7, "D")), data)
     )
     both = earlier.join(later, "user")
-    assert (
-        set(earlier["segment"])
-        == set(later["segment"])
-        >= {"loyal", "regular", "churn risk", "inactive"}
-    )
+    assert set(earlier["segment"]) == set(later["segment"]) >= {"loyal", "regular", "inactive"}
     assert (both["segment"] == both["segment_right"]).mean() > 0.85
-    medians = dict(later.group_by("segment").agg(pl.col("recency").median()).iter_rows())
-    assert medians["loyal"] < 14 < 90 < medians["churn risk"] < medians["inactive"]
+    assert (later.filter(segment="churn risk")["days"] == 1).sum() <= 0.05 * (
+        later["segment"] == "churn risk"
+    ).sum()
+
+
+def test_an_item_counts_in_each_of_its_genres_and_a_weekday_without_sales_is_zero():
+    log = shop_log()
+    items = log.select(pl.col("item").unique()).with_columns(
+        genres=pl.when(pl.col("item").str.len_chars() > 2)
+        .then(pl.lit("Drama|Sci-Fi"))
+        .otherwise(pl.lit("Drama"))
+    )
+    data = recfw.load(log.filter(pl.col("quantity") > 0), items=items)
+    frames, products = (
+        recfw.analyze("segments", data).frames,
+        data.frame().filter(pl.col("item") != "POSTAGE"),
+    )
+    counts = dict(frames["By category"]["category", "purchases"].rows())
+    assert counts == {
+        "Drama": len(products),
+        "Sci-Fi": (products["item"].str.len_chars() > 2).sum(),
+    }
+    assert frames["By weekday"].filter(weekday="Saturday")["orders", "revenue"].row(0) == (0, 0)

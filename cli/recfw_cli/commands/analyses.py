@@ -45,29 +45,40 @@ def reproduce(paper: str, **given: Any) -> None:
     type=click.Choice(["month", "quarter"]),
     help="For migration. [default: by the data]",
 )
-@flags.together(flags.data, flags.out_file, flags.run)
+@flags.together(flags.horizon, flags.data, flags.out_file, flags.run)
 def segments(**given: Any) -> None:
     """Segment the customers, profile each segment, and follow their migration and the trends.
 
     --out gets each customer's segment.
     """
-    run_analysis("segments", Job(given), **flags.chosen(given, ("plugins", "period")))
+    run_analysis("segments", Job(given), **flags.chosen(given, ("plugins", "period", "horizon")))
+
+
+@click.command(cls=Command)
+@flags.together(flags.horizon, flags.data, flags.out_file, flags.run)
+def engagement(**given: Any) -> None:
+    """Forecast each customer's churn, purchases, spend and next order, and test the forecasts.
+
+    --out gets a row for each customer, with their segment, the value at stake and the reasons.
+    """
+    run_analysis("engagement", Job(given), **flags.chosen(given, ("horizon",)))
 
 
 @click.command(cls=Command)
 @click.option(
     "--horizon",
-    type=click.FloatRange(1),
+    type=click.IntRange(1),
     metavar="DAYS",
-    help="Days without a purchase that count as churn. [default: 90]",
+    help="Days within which a purchase counts. [default: 14]",
 )
+@click.option("-k", type=click.IntRange(1), help="Most items for each customer. [default: 10]")
 @flags.together(flags.data, flags.out_file, flags.run)
-def engagement(**given: Any) -> None:
-    """Class each customer as likely to churn, likely to return, or highly engaged.
+def due(**given: Any) -> None:
+    """List the items that each customer is likely to buy again soon, and when.
 
-    --out gets each customer's class, p_churn, value at stake and main reasons.
+    --out gets the lists.
     """
-    run_analysis("engagement", Job(given), **flags.chosen(given, ("horizon",)))
+    run_analysis("due", Job(given), **flags.chosen(given, ("horizon", "k")))
 
 
 def run_analysis(name: str, job: Job, **extra: Any) -> None:
@@ -104,4 +115,11 @@ def run_analysis(name: str, job: Job, **extra: Any) -> None:
         output.write(next(iter(findings.frames.values())), out)
     elif findings.per_user:
         terminal.note("Add --out FILE for the table with a row for each customer.")
-    job.track(name, data, settings, findings.metrics, artifacts=output.artifacts(tables))
+    job.track(
+        name,
+        data,
+        settings,
+        findings.metrics,
+        main=list(findings.metrics)[:3],
+        artifacts=output.artifacts(tables),
+    )

@@ -6,11 +6,21 @@ from typing import Any
 import click
 
 import recfw
-from recfw import Capabilities, RecfwError, registry
-from recfw_cli import flags, protocol_flags, terminal
-from recfw_cli.command import Command
+from recfw import Capabilities, Findings, Pipeline, RecfwError, Section, registry
+from recfw.errors import without_passwords
+from recfw.toolkit import wording_of
+from recfw_cli import flags, output, protocol_flags, terminal
+from recfw_cli.command import Command, check_not_inputs
 from recfw_cli.job import Job
-from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
+from recfw_cli.protocol import evaluators_of, main_metrics, pipelines_of, splits_of
+
+CUSTOMERS = "engagement"
+# The title, position and question of a section that may turn out impossible.
+SECTIONS = {
+    "models": ("Models", 0, "Do the recommendations work?"),
+    "segments": ("Segments", 10, ""),
+    CUSTOMERS: ("Churn", 30, "Who is likely to leave?"),
+}
 
 
 @click.command(cls=Command)
@@ -28,11 +38,7 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
     default=["auto"],
     help="A pipeline to show; give one for each. [default: auto, quick]",
 )
-@click.option(
-    "--horizon",
-    type=click.FloatRange(1),
-    help="Days without a purchase that count as churn. [default: 90]",
-)
+@flags.horizon
 @click.option(
     "--analysis",
     "analyses",
@@ -45,13 +51,21 @@ from recfw_cli.protocol import evaluators_of, pipelines_of, splits_of
 )
 @flags.together(protocol_flags.protocol, flags.objective)
 def report(**given: Any) -> None:
-    """Write one HTML file on the data, the models, the segments, churn and the trends."""
+    """Write one HTML page with verdicts on the models, the segments, churn and the trends.
+
+    The customer file that it links to is written beside it, as NAME-customers.csv.
+    """
     from recfw_cli.report import sections
+    from recfw_cli.report.models import models_section
     from recfw_cli.report.page import render
 
     if "auto" in given["plugins"]:
         given["settings"].setdefault("auto.effort", "quick")
-    analyses = _analyses(given)
+    analyses, beside = (
+        _analyses(given),
+        given["out"].with_name(f"{given['out'].stem}-customers.csv"),
+    )
+    check_not_inputs([beside], given)
     own = {
         key: value
         for key, value in given["settings"].items()
@@ -59,39 +73,60 @@ def report(**given: Any) -> None:
     }
     job, models_job = Job(given), Job(given | {"settings": own})
     pipelines, evaluators, data = pipelines_of(models_job), evaluators_of(job), job.data()
-    first, findings, last = [sections.data_section(data)], {}, []
+    if "segments" in analyses and "plugins" not in analyses["segments"]:
+        analyses["segments"] |= _segmenter_of(pipelines)
+    shown, findings = [sections.data_section(data)], dict[str, Findings]()
+    metrics, main = dict[str, float](), list[str]()
     with terminal.progress() as progress:
-        with _optional("models"):
-            settings = {"metrics": evaluators, "k": given["k"]}
-            comparison = recfw.compare(
-                pipelines, data, split=splits_of(job, data), progress=progress, **settings
-            )
-            first.append(sections.models_section(comparison))
-            last.append(
-                sections.lists_section(comparison.runs[0].models[pipelines[0].name], given["seed"])
-            )
+        with _optional("models", shown):
+            settings = {"metrics": evaluators, "k": given["k"], "progress": progress}
+            pipelines[0].check(data)
+            comparison = recfw.compare(pipelines, data, split=splits_of(job, data), **settings)
+            run, name = comparison.runs[0], pipelines[0].name
+            shown.append(models_section(comparison, wording_of(data)))
+            shown.append(sections.lists_section(run.models[name], given["seed"]))
+            metrics, main = dict(run.metrics[name]), main_metrics(run, name)
         for name, options in analyses.items():
-            with nullcontext() if name in given["analyses"] else _optional(name):
-                findings[name] = recfw.analyze(
-                    name,
-                    data,
-                    options,
-                    seed=given["seed"],
-                    device=given["device"],
-                    progress=progress,
-                )
-    shown = [*first, *sections.analysis_sections(findings), *last]
-    page = render(Path(given["data"]).name, shown)
+            with nullcontext() if name in given["analyses"] else _optional(name, shown):
+                settings = {"seed": given["seed"], "device": given["device"], "progress": progress}
+                findings[name] = found = recfw.analyze(name, data, options, **settings)
+                shown += sections.analysis_sections(name, found)
+                metrics |= {f"{name}.{key}": value for key, value in found.metrics.items()}
+    shown.sort(key=lambda section: section.position)
+    links = _customer_file(findings, beside, wording_of(data).person)
+    page = render(
+        Path(without_passwords(given["data"])).name, sections.scope_of(data), shown, links
+    )
     with recfw.write_atomically(given["out"]) as file:
         file.write(page.encode())
     if given["as_json"]:
-        terminal.print_json(
-            {"out": str(given["out"]), "sections": [section.title for section in shown]}
-        )
+        summary = {section.question: section.finding for section in shown if section.question}
+        titles = [section.title for section in shown]
+        terminal.print_json({"out": str(given["out"]), "sections": titles, "summary": summary})
     terminal.note(f"Wrote {given['out']}.")
+    artifacts = {"report.html": page} if given["log_report"] else {}
     job.track(
-        "report", data, {}, {}, artifacts={"report.html": page} if given["log_report"] else {}
+        f"report on {Path(given['data']).name}", data, {}, metrics, main=main, artifacts=artifacts
     )
+
+
+def _segmenter_of(pipelines: list[Pipeline]) -> dict[str, Any]:
+    """The options of `segments` that give the segments of the first pipeline that has any."""
+    for pipeline in pipelines:
+        if (stages := pipeline.plan.before) and stages[-1].role == "segmenter":
+            names = {stage.name for stage in stages}
+            own = {k: v for k, v in pipeline.given.items() if k.rpartition(".")[0] in names}
+            return {"plugins": ",".join(map(str, stages)), "options": own}
+    return {}
+
+
+def _customer_file(findings: dict[str, Findings], path: Path, person: str) -> dict[str, str]:
+    """Writes the fullest table of customers, and returns its name by its description."""
+    found = findings.get(CUSTOMERS) or findings.get("segments")
+    if not (found and found.per_user):
+        return {}
+    output.write(found.frames[found.per_user], path)
+    return {f"The full list, with a row for each {person}": path.name}
 
 
 def _analyses(given: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -111,9 +146,12 @@ def _analyses(given: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 @contextmanager
-def _optional(section: str) -> Iterator[None]:
-    """Leaves out a section that the data cannot support."""
+def _optional(name: str, shown: list[Section]) -> Iterator[None]:
+    """In the place of a section that the data cannot support, one says why."""
     try:
         yield
     except RecfwError as error:
-        terminal.note(f"The report leaves out {section}: {error}")
+        terminal.note(f"The report leaves out {name}: {error}")
+        title, position, question = SECTIONS.get(name, (name, 100, ""))
+        finding = f"This cannot be told from the data. {error}"
+        shown.append(Section(title, position=position, finding=finding, question=question))

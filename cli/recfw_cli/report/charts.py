@@ -1,5 +1,6 @@
 """The report's charts. Plotly reads tags in labels, so users' text is escaped on the way in."""
 
+from collections.abc import Iterator
 from html import escape
 from typing import Any
 
@@ -8,75 +9,84 @@ import polars as pl
 from plotly.colors import hex_to_rgb
 
 from recfw import Chart
+from recfw_cli.report.cells import is_share
 
-COLORS = ["#2a6f97", "#e07a1f", "#4c9a5f", "#9467bd", "#c8443c", "#7f7f7f", "#b79a17", "#17a2b8"]
+COLORS = [
+    "#1f6f8b",
+    "#e08a2e",
+    "#4c9a5f",
+    "#8e6bbf",
+    "#b79a17",
+    "#c8443c",
+    "#2bb3c0",
+    "#8a939b",
+    "#7a4b2a",
+]
+GRID = "#e7eaed"
 Figure = Any
 
 
-def _color(number: int, opacity: float = 1) -> str:
-    return "rgba({}, {}, {}, {})".format(*hex_to_rgb(COLORS[number % len(COLORS)]), opacity)
-
-
-def _figure(traces: list[Any], title: str, x: str = "", y: str = "", **layout: Any) -> Figure:
-    figure = go.Figure(traces)
-    margin = {"l": 10, "r": 10, "t": 45, "b": 10}
-    figure.update_layout(
-        template="simple_white", title=_text(title), margin=margin, height=360, colorway=COLORS
-    )
-    return figure.update_layout(xaxis_title=_text(x), yaxis_title=_text(y)).update_layout(**layout)
-
-
 def draw(chart: Chart) -> Figure:
-    return {"bars": _bars, "points": _points, "calibration": _calibration, "flows": _flows}[
-        chart.kind
-    ](chart)
-
-
-def intervals(results: pl.DataFrame) -> Figure:
-    metric = results.columns[1]
-    known = results.drop_nulls("low").reverse()
-    errors = {
-        "array": (known["high"] - known[metric]).to_list(),
-        "arrayminus": (known[metric] - known["low"]).to_list(),
-    }
-    names = [_text(name) for name in known["pipeline"]]
-    bar = go.Bar(x=known[metric].to_list(), y=names, error_x=errors, orientation="h")
-    return _figure([bar], f"{metric}, with 95% intervals", height=130 + 40 * len(known))
-
-
-def _bars(chart: Chart) -> Figure:
-    bar = go.Bar(
-        x=[_text(label) for label in chart.table[chart.x]], y=chart.table[chart.y].to_list()
+    """Without its title, which the page sets, so that it can wrap. No axis zooms, so that a
+    swipe scrolls the page."""
+    kinds = {"bars": _bars, "rows": _rows, "points": _points, "calibration": _calibration}
+    figure = go.Figure(
+        layout={
+            "template": "none",
+            "height": 300,
+            "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+            "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#39424b"},
+            "colorway": COLORS,
+            "dragmode": False,
+            "showlegend": chart.color is not None,
+            "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
+        }
     )
-    return _figure([bar], chart.title, y=chart.y, xaxis_type="category", **_y_scale(chart))
+    axis = {"fixedrange": True, "automargin": True, "gridcolor": GRID, "zerolinecolor": GRID}
+    figure.update_xaxes(axis, tickformat=".0%" * is_share(chart.x))
+    figure.update_yaxes(axis, tickformat=".0%" * is_share(chart.y))
+    if chart.log_y:
+        figure.update_yaxes(type="log", nticks=6)
+    (kinds | {"flows": _flows})[chart.kind](figure, chart)
+    return figure
 
 
-def _points(chart: Chart) -> Figure:
-    table = chart.table
-    color = table[chart.color] if chart.color else pl.repeat("", len(table), eager=True)
-    traces = [
-        go.Scatter(
-            x=own[chart.x].to_list(),
-            y=own[chart.y].to_list(),
-            name=_text(label),
-            mode="markers",
-            marker={"size": 5, "color": _color(number, 0.6)},
-        )
-        for number, label in enumerate(_labels(chart, color))
-        if len(own := table.filter(color.eq_missing(label)))
-    ]
-    return _figure(
-        traces,
-        chart.title,
-        chart.x,
-        chart.y,
-        height=440,
-        legend_itemsizing="constant",
-        **_y_scale(chart),
-    )
+def _bars(figure: Figure, chart: Chart) -> None:
+    for _, label, own in _series(chart):
+        hatching = ["/" * partial for partial in own[chart.partial]] if chart.partial else ""
+        x, y = list(map(_text, own[chart.x])), own[chart.y].to_list()
+        figure.add_bar(x=x, y=y, name=label, marker_pattern_shape=hatching)
+    figure.update_xaxes(type="category", showgrid=False, nticks=14)
 
 
-def _flows(chart: Chart) -> Figure:
+def _rows(figure: Figure, chart: Chart) -> None:
+    spec = ".0%" if is_share(chart.y) else ".3r"
+    for _, label, own in _series(chart):
+        x, y = own[chart.y].to_list(), list(map(_text, own[chart.x]))
+        figure.add_bar(x=x, y=y, name=label, orientation="h", texttemplate=f"%{{x:{spec}}}")
+    figure.update_traces(textposition="outside", cliponaxis=False, constraintext="none")
+    figure.update_xaxes(visible=False)
+    figure.update_yaxes(type="category", autorange="reversed", showgrid=False, ticksuffix=" ")
+    figure.update_layout(height=40 + (22 if chart.color else 40) * len(chart.table), margin_r=44)
+
+
+def _points(figure: Figure, chart: Chart) -> None:
+    for number, label, own in _series(chart):
+        marker = {"size": 5, "color": _color(number, 0.6)}
+        x, y = own[chart.x].to_list(), own[chart.y].to_list()
+        figure.add_scatter(x=x, y=y, name=label, mode="markers", marker=marker)
+    figure.update_layout(height=430, xaxis_title=_text(chart.x), yaxis_title=_text(chart.y))
+
+
+def _calibration(figure: Figure, chart: Chart) -> None:
+    line = {"dash": "dot", "color": "#999"}
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", name="a perfect forecast", line=line)
+    x, y = chart.table[chart.x].to_list(), chart.table[chart.y].to_list()
+    figure.add_scatter(x=x, y=y, name="the test", line_color=COLORS[0])
+    figure.update_layout(showlegend=True, xaxis_title=_text(chart.x), yaxis_title=_text(chart.y))
+
+
+def _flows(figure: Figure, chart: Chart) -> None:
     starts, ends = chart.table[chart.x], chart.table[chart.y]
     labels = _labels(chart, pl.concat([starts, ends]))
     source = [labels.index(label) for label in starts]
@@ -87,20 +97,21 @@ def _flows(chart: Chart) -> Figure:
         "value": chart.table[chart.size].to_list() if chart.size else [1] * len(source),
         "color": [_color(number, 0.3) for number in source],
     }
-    return _figure([go.Sankey(node=node, link=link)], chart.title, height=440)
+    figure.add_sankey(
+        node=node | {"line_width": 0}, link=link, arrangement="fixed", valueformat=","
+    )
+    for side, text in enumerate((f"From {chart.x}", f"To {chart.y}")):
+        place = {"x": side, "y": 1, "xref": "paper", "yref": "paper", "yanchor": "bottom"}
+        figure.add_annotation(place, text=f"<b>{_text(text)}</b>", showarrow=False, yshift=4)
+    figure.update_layout(height=440, margin_t=32)
 
 
-def _calibration(chart: Chart) -> Figure:
-    ideal = go.Scatter(
-        x=[0, 1], y=[0, 1], mode="lines", name="perfect", line={"dash": "dot", "color": "#999"}
-    )
-    found = go.Scatter(
-        x=chart.table[chart.x].to_list(),
-        y=chart.table[chart.y].to_list(),
-        name="tested",
-        line_color=COLORS[0],
-    )
-    return _figure([ideal, found], chart.title, chart.x, chart.y)
+def _series(chart: Chart) -> Iterator[tuple[int, str, pl.DataFrame]]:
+    """The number, the label and the rows of each color."""
+    color = chart.table[chart.color] if chart.color else pl.repeat("", len(chart.table), eager=True)
+    for number, label in enumerate(_labels(chart, color)):
+        if len(own := chart.table.filter(color.eq_missing(label))):
+            yield number, _text(label), own
 
 
 def _labels(chart: Chart, column: pl.Series) -> list[Any]:
@@ -108,8 +119,8 @@ def _labels(chart: Chart, column: pl.Series) -> list[Any]:
     return list(dict.fromkeys([*chart.labels, *column.unique(maintain_order=True)]))
 
 
-def _y_scale(chart: Chart) -> dict[str, Any]:
-    return {"yaxis_type": "log", "yaxis_dtick": 1} if chart.log_y else {}
+def _color(number: int, opacity: float = 1) -> str:
+    return "rgba({}, {}, {}, {})".format(*hex_to_rgb(COLORS[number % len(COLORS)]), opacity)
 
 
 def _text(label: object) -> str:

@@ -1,87 +1,60 @@
-"""The report's own sections, and those of the analyses."""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+"""The report's sections on the data and on sample lists, and those of the analyses."""
 
 import numpy as np
 import polars as pl
 
 import recfw
-from recfw import Chart, Comparison, Dataset, Findings, Model, Section
-from recfw_cli.report import charts
-from recfw_cli.views import data_lines, sample_users
+from recfw import Chart, Dataset, Findings, Model, Section
+from recfw.toolkit import counted, wording_of
+from recfw_cli.views import sample_users
 from recfw_storage.ledgers import Overview
 
-SHOWN_COLUMNS = (
-    "pipeline",
-    "low",
-    "high",
-    "ndcg",
-    "precision",
-    "recall",
-    "coverage",
-    "rmse",
-    "fit s",
-)
+SHOWN_TABLES = ("Totals", "Most popular items")
 
 
-@dataclass(frozen=True)
-class DrawnSection:
-    """A section with its charts as Plotly figures."""
-
-    title: str
-    lines: Sequence[str]
-    figures: Sequence[charts.Figure]
-    tables: Mapping[str, pl.DataFrame]
-
-
-def data_section(data: Dataset) -> DrawnSection:
-    """A table that counts events becomes a chart."""
-    tables = recfw.profile(data)
-    counts = {title: tables.pop(title) for title in list(tables) if "events" in tables[title]}
-    bars = (
-        Chart("bars", title, table, table.columns[0], "events") for title, table in counts.items()
-    )
-    return DrawnSection("Data", data_lines(Overview.of(data)), list(map(charts.draw, bars)), tables)
+def scope_of(data: Dataset) -> str:
+    words, overview = wording_of(data), Overview.of(data)
+    parts = [counted(len(data.active_users), "user" if not data.bought.all() else words.person)]
+    parts += [counted(len(data.active_items), "item")] * data.has_items
+    if overview.period:
+        parts.append(" to ".join(f"{day.day} {day:%B %Y}" for day in overview.period))
+    return " · ".join(parts)
 
 
-def models_section(comparison: Comparison) -> DrawnSection:
-    run, results = comparison.runs[0], comparison.results
-    notes = next(iter(run.models.values())).metadata["notes"]
-    shown = results.select(
-        name
-        for name in results.columns
-        if name.partition("@")[0] in SHOWN_COLUMNS or name == results.columns[1]
-    )
-    return DrawnSection(
-        "Models",
-        [f"Split: {run.protocol['split']}.", *notes, *comparison.notes],
-        [charts.intervals(results)],
-        {"Results": shown, "Paired tests": comparison.tests},
-    )
-
-
-def analysis_sections(findings: Mapping[str, Findings]) -> list[DrawnSection]:
-    """An analysis that lays out no sections gets one, with its notes and tables."""
-    sections = [
-        section
-        for name, found in findings.items()
-        for section in found.sections or [Section(name, found.notes, [], found.summary_tables)]
+def data_section(data: Dataset) -> Section:
+    summary, tables = data.summary(), recfw.profile(data)
+    others = {"merged with another": summary["merged"], **summary["dropped"]}
+    set_aside = ", ".join(f"{reason} ({count:,})" for reason, count in others.items() if count)
+    finding = f"Of {summary['read']:,} rows, {summary['kept']:,} are events to learn from."
+    if set_aside:
+        finding += f" The others, by reason: {set_aside}."
+    charts = [
+        Chart("bars", title, table, table.columns[0], "events")
+        for title in ("Ratings", "Event types")
+        if (table := tables.get(title)) is not None
     ]
-    return [
-        DrawnSection(
-            section.title, section.notes, list(map(charts.draw, section.charts)), section.tables
-        )
-        for section in sorted(sections, key=lambda section: section.position)
-    ]
+    shown = {title: tables[title] for title in SHOWN_TABLES if title in tables}
+    shown["Totals"] = shown["Totals"].filter(
+        ~pl.col("figure").str.contains("pair|density|without events")
+    )
+    shown = {title: table for title, table in shown.items() if len(table)}
+    return Section("Data", data.ledger.warnings, charts, shown, 200, finding)
 
 
-def lists_section(model: Model, seed: int) -> DrawnSection:
+def lists_section(model: Model, seed: int) -> Section:
     users = model.info.users.ids[np.sort(sample_users(model.data, seed))]
-    lists = model.recommend(users, 5, reasons=True)
-    shown = lists.select(
-        name for name in ("user", "rank", "item", "title", "reason") if name in lists
-    )
-    return DrawnSection(
-        "Sample lists", [f"From {model.metadata['plugins']}, as it was tested."], [], {"": shown}
-    )
+    lists, person = model.recommend(users, 5, reasons=True), wording_of(model.data).person
+    name = pl.coalesce("title", "item") if "title" in lists else pl.col("item")
+    tables = {
+        f"For {person} {user}": own.select(name.alias("item"), "reason")
+        for (user,), own in lists.group_by("user", maintain_order=True)
+    }
+    finding = f"This is what the model that was tested would show {counted(len(tables), person)}."
+    plugins = model.metadata["choices"].get("plugins") or model.metadata["plugins"]
+    notes = [f"Its plugins: {plugins.replace(',', ', ')}."]
+    return Section("Sample lists", notes, [], tables, 50, finding)
+
+
+def analysis_sections(name: str, found: Findings) -> list[Section]:
+    """An analysis that lays out no sections gets one, with its notes and tables."""
+    return found.sections or [Section(name, found.notes, [], found.summary_tables)]

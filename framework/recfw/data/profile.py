@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 
 from recfw.data.dataset import Dataset
+from recfw.data.sales import Sales
+from recfw.data.wording import wording_of
 from recfw.keywords import check_keywords
 
 QUANTILES = {"least": 0, "10%": 0.1, "median": 0.5, "90%": 0.9, "most": 1}
@@ -54,29 +56,32 @@ def _totals(data: Dataset) -> pl.DataFrame:
         "items without events": f"{data.n_items - len(data.active_items):,}",
     }
     totals = totals if data.has_items else {}
-    for column in (name for name in ("order", "session") if name in data.events):
-        totals[f"{column}s"] = f"{data.events[column].drop_nulls().n_unique():,}"
-    if "price" in data.events:
-        totals |= {name: f"{amount:,.2f}" for name, amount in _money(data).items()}
+    if "session" in data.events:
+        totals["sessions"] = f"{data.events['session'].drop_nulls().n_unique():,}"
+    totals |= _sales(data) if wording_of(data).is_shop else {}
     return pl.DataFrame({"figure": list(totals), "value": list(totals.values())})
 
 
-def _money(data: Dataset) -> dict[str, float]:
-    """Revenue before returns, the parts of it that no list or customer shows, and the returns."""
-    guests = data.guest_lines()
-    sold = guests.filter(pl.col("spend") > 0)
-    fees = sold.filter(pl.col("item").is_in(data.items.ids[data.fees].implode()))["spend"].sum()
-    parts = {
-        "of which guests' orders": sold["spend"].sum(),
-        "of which fees": data.spend[np.isin(data.item, data.fees)].sum() + fees,
+def _sales(data: Dataset) -> dict[str, str]:
+    """The orders and the revenue, and what else there is to say about them."""
+    sales, has_orders = Sales.of(data).totals(), {"order", "timestamp"} & set(data.events.columns)
+    counts = {
+        "orders": sales["orders"] * bool(has_orders),
+        "orders returned in full": sales["returned_orders"] * bool(has_orders),
+        "returns without a purchase": sales["orphan_returns"],
     }
-    returned = float(
-        pl.concat([guests["spend"].clip(upper_bound=0), data.refunds()["spend"]]).sum()
-    )
-    return {
-        "revenue": data.spend.sum() + sold["spend"].sum(),
-        **{name: amount for name, amount in parts.items() if amount},
-        "returned": abs(returned),
+    money = {
+        "revenue": sales["revenue"],
+        "of which fees": sales["fees"],
+        "sold, before returns": sales["returned"] and sales["sold"],
+        "returned": sales["returned"],
+        "guests' orders add": sales["guests"],
+        "revenue with guests": sales["guests"] and sales["revenue"] + sales["guests"],
+    }
+    return {name: f"{count:,}" for name, count in counts.items() if count} | {
+        name: f"{amount:,.2f}"
+        for name, amount in money.items()
+        if "price" in data.events and (amount or name == "revenue")
     }
 
 
@@ -92,5 +97,34 @@ def _activity(data: Dataset) -> pl.DataFrame:
 def _over_time(data: Dataset) -> pl.DataFrame:
     spans = (("1d", 1), ("1w", 7), ("1mo", 31), ("1q", 92))
     every = next((name for name, length in spans if data.days / length <= MAX_PERIODS), "1y")
-    periods = data.events.group_by(pl.col("timestamp").dt.truncate(every).dt.date().alias("from"))
-    return periods.agg(events=pl.len(), users=pl.col("user").n_unique()).sort("from")
+    return by_period(data, data.events, every, events=pl.len(), users=pl.col("user").n_unique())
+
+
+def by_period(data: Dataset, rows: pl.DataFrame, every: str, **sums: pl.Expr) -> pl.DataFrame:
+    """Sums for every period that the data covers, with zeros for the empty ones.
+
+    Args:
+        data: The data set, whose first and last day count.
+        rows: A frame with a `timestamp`.
+        every: The length of a period, such as "1w" or "1mo".
+        **sums: The aggregations, by name.
+
+    Returns:
+        Each period's first day as `from`, the sums, the `days` of it that the data covers, and
+        whether that makes it `partial`.
+    """
+    ends = data.end - np.timedelta64(round(data.days * 86_400e6), "us"), data.end
+    first, last = (pl.lit(end.astype("datetime64[D]").item()) for end in ends)
+    start = pl.col("from")
+    found = rows.group_by(pl.col("timestamp").dt.truncate(every).dt.date().alias("from")).agg(
+        **sums
+    )
+    table = pl.select(pl.date_range(first.dt.truncate(every), last, every).alias("from"))
+    table = table.join(found, "from", "full", coalesce=True).fill_null(0).sort(start)
+    following = start.dt.offset_by(every)
+    covered = pl.min_horizontal(following, last.dt.offset_by("1d")) - pl.max_horizontal(
+        start, first
+    )
+    return table.with_columns(
+        days=covered.dt.total_days().clip(1), partial=covered < following - start
+    )

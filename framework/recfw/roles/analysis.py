@@ -15,19 +15,21 @@ class Chart:
     """A chart of a table's columns. The report draws it, so a plugin needs no plotting library.
 
     Attributes:
-        kind: "bars" or "points" of `y` against `x`; "calibration", a line beside the diagonal;
-            or "flows", from the labels in `x` to those in `y`.
+        kind: "bars" or "points" of `y` against `x`; "rows", which are bars on their side;
+            "calibration", a line beside the diagonal; or "flows", from the labels in `x` to those
+            in `y`.
         title: The chart's title.
         table: One row for each bar, point or flow.
         x: A column name, which is also the axis title.
         y: A column name, which is also the axis title.
-        color: For points, the column of labels to color by.
+        color: For bars, rows and points, the column of labels to color by.
         size: For flows, the column of widths.
         labels: The labels in the order in which they get their colors.
         log_y: Whether the y axis is logarithmic.
+        partial: For bars, a column that is true where one stands for part of a period.
     """
 
-    kind: Literal["bars", "points", "calibration", "flows"]
+    kind: Literal["bars", "rows", "points", "calibration", "flows"]
     title: str
     table: pl.DataFrame
     x: str
@@ -36,6 +38,7 @@ class Chart:
     size: str | None = None
     labels: Sequence[str] = ()
     log_y: bool = False
+    partial: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,14 @@ class Section:
 
     Attributes:
         title: Its heading.
-        notes: Sentences to show first.
+        notes: Sentences to show after the finding.
         charts: The charts to show next.
-        tables: The tables to show last, by title.
-        position: Sections are shown in increasing order of this. The built-in ones run to 40.
+        tables: The tables to show last, by title. A column with "share" or "chance" in its name
+            is shown in percent.
+        position: Sections are shown in increasing order of this. The built-in ones run to 50.
+        finding: Its result in a sentence or two, which opens it.
+        question: The question that the finding answers. With one, both are in the summary too.
+        terms: The meanings of the words that a reader may not know.
     """
 
     title: str
@@ -55,6 +62,9 @@ class Section:
     charts: Sequence[Chart] = ()
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     position: int = 100
+    finding: str = ""
+    question: str = ""
+    terms: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

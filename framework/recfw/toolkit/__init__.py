@@ -16,8 +16,11 @@ from recfw.data.arrays import (
 from recfw.data.biases import Biases
 from recfw.data.event_types import EVENT_PATTERNS, event_kind, event_weights
 from recfw.data.features import Features, words
+from recfw.data.profile import by_period
+from recfw.data.sales import Sales
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
+from recfw.data.wording import Wording, counted, wording_of
 from recfw.evaluation.metrics import parse_metric
 from recfw.inference.batches import BatchScores, score_batches
 from recfw.inference.explaining import explain
@@ -74,8 +77,10 @@ __all__ = [
     "Condition",
     "Features",
     "ItemCosine",
+    "Sales",
     "Scope",
     "TopK",
+    "Wording",
     "append_to_part",
     "as_sparse",
     "assemble_rows",
@@ -83,10 +88,12 @@ __all__ = [
     "baskets_back",
     "batches",
     "blocks",
+    "by_period",
     "clean_ids",
     "confidence",
     "contributions",
     "copy_permissions",
+    "counted",
     "csr_arrays",
     "decay",
     "decayed_popularity",
@@ -147,5 +154,6 @@ __all__ = [
     "vector_kernel",
     "visit_starts",
     "with_values",
+    "wording_of",
     "words",
 ]

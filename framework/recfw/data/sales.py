@@ -1,0 +1,165 @@
+"""Orders, spend and revenue, net of returns. Every table that shows one takes it from here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+from recfw.data.dataset import Dataset
+from recfw.data.events import COLUMNS
+
+user, time, spend = pl.col("user"), pl.col("timestamp"), pl.col("spend")
+PAIR = "user", "item"
+
+
+@dataclass(frozen=True, eq=False)
+class Sales:
+    """A data set's purchases and returns. In a log without purchases, each event counts as one.
+
+    Revenue is what known customers paid, fees included, less each refund on its own date. Guests'
+    orders are counted beside it. A return undoes the customer's latest earlier purchases of that
+    item, and an order of which nothing is left is no order.
+
+    Attributes:
+        data: The data set.
+        lines: The purchases, with `user`, `item`, `timestamp`, `order` (a number), `spend`, and
+            the `quantity` and the `value` that were not returned.
+        refunds: The returns, with `id`, `user` and `item` (-1 for one without events), `timestamp`,
+            a negative `spend`, and `is_orphan` if no purchase in the data matches.
+        guests: The guests' lines, with `timestamp` and `spend`.
+    """
+
+    data: Dataset
+    lines: pl.DataFrame
+    refunds: pl.DataFrame
+    guests: pl.DataFrame
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """The sales of a data set.
+
+        Args:
+            data: The data set.
+        """
+        events = data.events.with_columns(spend=data.spend if data.has_purchases else 1.0)
+        events = _completed(events.filter(data.bought) if data.has_purchases else events)
+        # Without an order number, the lines of one moment are one order.
+        order = pl.when(pl.col("order").is_null()).then(time.hash())
+        order = order.otherwise(pl.col("order").hash()) ^ user.cast(pl.UInt64)
+        lines = events.select(*PAIR, time, "quantity", spend, order=order)
+        refunds = _completed(data.refunds())
+        refunds = refunds.select(
+            time,
+            spend,
+            id=user,
+            user=data.users.index(refunds["user"]),
+            item=data.items.index(refunds["item"]),
+            # A line with a negative price is a discount, and takes nothing back.
+            quantity=-pl.col("quantity").abs() * (pl.col("price").fill_null(0) >= 0),
+        )
+        kept, is_orphan = _match(lines, refunds)
+        lines = lines.with_columns(quantity=kept, value=spend * kept / pl.col("quantity"))
+        refunds = refunds.drop("quantity").with_columns(is_orphan=is_orphan)
+        return cls(data, lines, refunds, _completed(data.guest_lines()).select(time, spend))
+
+    @cached_property
+    def orders(self) -> pl.DataFrame:
+        """The orders in time order, with `user`, `timestamp`, and the number of `lines` and the
+        `value` that were kept. It has those that were returned whole too, with no lines."""
+        sums = {"lines": (pl.col("quantity") > 0).sum(), "value": pl.col("value").sum()}
+        orders = self.lines.group_by("order").agg(user.first(), time.min(), **sums)
+        return orders.sort(time, user, "value").drop("order")
+
+    @cached_property
+    def customers(self) -> pl.DataFrame:
+        """Everyone with a purchase or a return, by id: `user`, `orders`, purchase `days`, `spend`,
+        and the times of the `first` and the `last` order. The spend adds up to the revenue."""
+        ids = self.data.users.ids
+        stands = self.orders.filter(pl.col("lines") > 0).group_by(user)
+        counts = stands.agg(
+            orders=pl.len(), days=time.dt.date().n_unique(), first=time.min(), last=time.max()
+        )
+        sold = _sums(self.lines, "user")
+        money = [sold.with_columns(ids[sold["user"]]), self.refunds.select(spend, user="id")]
+        table = _sums(pl.concat(money, how="diagonal"), "user")
+        table = table.join(counts.with_columns(ids[counts["user"]]), "user", "left")
+        table = table.with_columns(pl.col("orders", "days").fill_null(0))
+        return table.select(user, "orders", "days", spend, "first", "last").sort(user)
+
+    @cached_property
+    def item_revenue(self) -> Array:
+        """Each item's revenue, by its index."""
+        parts = self.lines, self.refunds.filter(pl.col("item") >= 0)
+        return sum(np.bincount(p["item"], p["spend"], self.data.n_items) for p in parts)  # type: ignore[return-value]
+
+    @cached_property
+    def hours(self) -> pl.DataFrame:
+        """For each hour with any: its `timestamp`, `orders`, kept `lines`, `revenue`, `guests`'
+        revenue, and `newcomers`, who first ordered then."""
+        stands = self.orders.filter(pl.col("lines") > 0)
+        parts = [
+            stands.select(time, "lines", orders=1, newcomers=user.is_first_distinct()),
+            self.lines.select(time, revenue=spend),
+            self.refunds.select(time, revenue=spend),
+            self.guests.select(time, guests=spend),
+        ]
+        sums = [
+            part.group_by(time.dt.truncate("1h")).agg(pl.exclude("timestamp").sum())
+            for part in parts
+        ]
+        return pl.concat(sums, how="diagonal").group_by(time).sum().sort(time)
+
+    def totals(self) -> dict[str, float]:
+        """The `revenue`, which is `sold` less `returned`; the `fees` within it; what `guests` add;
+        and the counts of `orders`, of `returned_orders` and of `orphan_returns`."""
+        sold, returned = float(self.lines["spend"].sum()), abs(float(self.refunds["spend"].sum()))
+        stands = int((self.orders["lines"] > 0).sum())
+        return {
+            "revenue": sold - returned,
+            "sold": sold,
+            "returned": returned,
+            "fees": float(self.item_revenue[self.data.fees].sum()),
+            "guests": float(self.guests["spend"].sum()),
+            "orders": stands,
+            "returned_orders": len(self.orders) - stands,
+            "orphan_returns": int(self.refunds["is_orphan"].sum()),
+        }
+
+
+def _completed(rows: pl.DataFrame) -> pl.DataFrame:
+    """With the columns that a log may lack."""
+    names = *PAIR, "timestamp", "order", "quantity", "price"
+    rows = rows.with_columns(pl.lit(None, COLUMNS[n]).alias(n) for n in names if n not in rows)
+    return rows.with_columns(pl.col("quantity").fill_null(1))
+
+
+def _sums(rows: pl.DataFrame, key: str) -> pl.DataFrame:
+    # Rounded, since threads add up in any order.
+    return rows.group_by(key).agg(spend.sum().round(6))
+
+
+def _match(lines: pl.DataFrame, refunds: pl.DataFrame) -> tuple[Array, Array]:
+    """The quantity that is kept of each line, and whether each return finds nothing to undo.
+
+    What a customer holds of an item rises and falls, and never below zero. Of a purchase, they
+    keep what the lowest later holding has above the holding before it.
+    """
+    kept, is_orphan = lines["quantity"].to_numpy(writable=True), np.zeros(len(refunds), bool)
+    if refunds.is_empty():
+        return kept, is_orphan
+    quantity, held = pl.col("quantity"), pl.col("held")
+    bought, back = (t.select(*PAIR, time, quantity).with_row_index() for t in (lines, refunds))
+    moves = pl.concat([bought.join(back, PAIR, "semi"), back]).sort(time, quantity <= 0, "index")
+    total = quantity.cum_sum()
+    moves = moves.with_columns(held=(total - total.cum_min().clip(upper_bound=0)).over(PAIR))
+    before = held.shift(fill_value=0)
+    moves = moves.with_columns(
+        left=(held.cum_min(reverse=True) - before).over(PAIR).round(6).clip(0, quantity.abs()),
+        is_orphan=(before.over(PAIR) < 1e-6) & (quantity < 0),
+    )
+    bought, back = moves.filter(quantity > 0), moves.filter(quantity <= 0)
+    kept[bought["index"]], is_orphan[back["index"]] = bought["left"], back["is_orphan"]
+    return kept, is_orphan

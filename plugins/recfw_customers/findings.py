@@ -1,0 +1,72 @@
+"""The analysis behind `recfw engagement`: the customer file, and the test of its forecasts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from recfw import Array, Context, Dataset, Findings, RecfwError
+from recfw.toolkit import Sales, wording_of
+from recfw_customers.backtest import OURS, Backtest, ChurnTest
+from recfw_customers.customer_file import customer_file
+from recfw_customers.forecast import COVERAGE
+from recfw_customers.forecaster import Forecaster
+from recfw_customers.history import History
+from recfw_customers.lifecycle import segments_of
+from recfw_customers.section import churn_section
+
+# Another source of p_churn for these users, with its own test.
+ChurnModel = Callable[[Array], tuple[Array, ChurnTest]]
+
+
+def customer_findings(
+    data: Dataset,
+    context: Context,
+    horizon: float | None,
+    engaged: int,
+    churn_model: ChurnModel | None,
+) -> Findings:
+    context.progress("forecasting")
+    sales, words, notes = Sales.of(data), wording_of(data), []
+    history = History.of(sales)
+    forecast = Forecaster.fit(history, horizon, context.seed).predict(history)
+    try:
+        backtest = Backtest.of(history, forecast.horizon, context.seed)
+    except RecfwError:
+        backtest = None
+        notes.append("The first half of the history has too few repeats to test the forecasts.")
+    test = backtest and backtest.churn(engaged)
+    if churn_model:
+        p_churn, test = churn_model(history.users)
+        forecast = replace(forecast, p_churn=p_churn.round(6))
+    customers = customer_file(sales, history, forecast, segments_of(history, forecast, engaged))
+    frames, metrics = {"Customers": customers}, {}
+    notes.append(f"Churn is no {words.act} in {forecast.horizon} days.")
+    if test:
+        results = test.metrics()
+        metrics = results[OURS] | {"base_rate": float(test.churned.mean())}
+        frames["Churn, tested"] = pl.DataFrame([{"model": m} | own for m, own in results.items()])
+        frames |= {"Confusion matrix": test.confusion(), "Calibration": test.calibration()}
+        notes.append(f"{test.method} Of {len(test.churned):,}, {metrics['base_rate']:.1%} churned.")
+        if better := [name for name, own in results.items() if own["auc"] > metrics["auc"]]:
+            notes.append(f"On this test, the AUC is higher for {' and '.join(better)}.")
+    if backtest:
+        unpriced = pl.exclude([] if words.has_money else ["^.*_spend$"])
+        frames["Forecasts, tested"] = values = backtest.values().select(unpriced)
+        coverage = pl.DataFrame(backtest.coverage()).select(unpriced).row(0, named=True)
+        metrics |= values.drop("model").row(0, named=True) | coverage
+        held = " and ".join(
+            f"{v:.0%} for {k.removeprefix('coverage_')}" for k, v in coverage.items()
+        )
+        notes.append(
+            f"The {COVERAGE:.0%} intervals held {held}. A total is the forecast over the truth."
+        )
+    if visitors := len(data.active_users) - len(customers):
+        notes.append(f"{visitors:,} visitors never bought, so they cannot churn and are left out.")
+    sums = pl.col("^expected_.*$", "value_at_stake").sum().round(2)
+    classes = customers.group_by("class").agg(
+        pl.len().alias("customers"), pl.mean("p_churn").round(6), sums
+    )
+    frames["Classes today"] = classes.sort("p_churn", descending=True)
+    section = churn_section(customers, words, history, forecast.horizon, test, backtest)
+    return Findings(frames, metrics, notes, "Customers", [section])

@@ -1,0 +1,87 @@
+"""Who is in which segment, today and at any earlier moment."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from recfw import Array, Capabilities, Dataset, Queries, Segmenter
+from recfw.toolkit import wording_of
+from recfw_customers import lifecycle
+from recfw_customers.forecaster import Forecaster
+from recfw_customers.history import History
+from recfw_retail.customers import buyers_of
+from recfw_retail.naming import in_order, names_of
+
+NOT_YET = -2  # the label of someone whose first purchase is still to come
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """`labels` has one for each user, and `before(moment)` gives those of that time by the same
+    model, so that they line up. `names` are in the order to show."""
+
+    labels: Array
+    before: Callable[[np.datetime64], Array]
+    names: dict[int, str]
+    advice: dict[str, str] = field(default_factory=dict)
+    meanings: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def by_lifecycle(cls, data: Dataset, history: History, forecaster: Forecaster) -> Self:
+        def labels(past: History) -> Array:
+            found = np.full(data.n_users, NOT_YET)
+            if len(past):
+                found[past.users] = lifecycle.segments_of(past, forecaster.predict(past))
+            return found
+
+        return cls(
+            labels(history),
+            lambda moment: labels(history.until(int(moment.astype("M8[D]").astype(int)) - 1)),
+            dict(enumerate(lifecycle.NAMES)),
+            {segment.name: segment.advice for segment in lifecycle.SEGMENTS},
+            lifecycle.meanings(wording_of(data), forecaster.horizon),
+        )
+
+    @classmethod
+    def by_segmenter(cls, data: Dataset, segmenter: Segmenter, memory: float | None) -> Self:
+        """With the segmenter's own names, or else with numbers. All users of `data` are buyers."""
+        labels = np.full(data.n_users, NOT_YET)
+        recent = recent_events(data, data.end, memory)
+        labels[data.active_users] = recent.map_users(segmenter.assign, data.active_users)
+        names = {label: f"segment {label + 1}" for label in range(labels.max() + 1)}
+        names |= dict(enumerate(Capabilities(segmenter).segment_names)) | {-1: "unassigned"}
+        return cls(labels, lambda moment: _snapshot(data, segmenter, moment, memory), names)
+
+    def named_after_kinds(self, customers: pl.DataFrame, allowed: Collection[str]) -> Self:
+        """`customers` has the `label` and the facts of each."""
+        named = names_of(customers, customers["label"].to_numpy(), allowed)
+        names = {label: named[label][0] for label in in_order(named)}
+        others = {label: name for label, name in self.names.items() if label not in names}
+        return replace(self, names=names | others, advice=dict(named.values()))
+
+
+def recent_events(data: Dataset, moment: np.datetime64, memory: float | None) -> Dataset:
+    if memory is None:
+        return data
+    return data.take(data.timestamp >= moment - np.timedelta64(round(memory * 86_400), "s"))
+
+
+def _snapshot(
+    data: Dataset, segmenter: Segmenter, moment: np.datetime64, memory: float | None
+) -> Array:
+    past = data.before(moment)
+    labels = np.full(data.n_users, NOT_YET)
+    buyers = buyers_of(past, data.has_purchases)
+    labels[buyers] = -1
+    past = recent_events(past, moment, memory)
+
+    def assign(queries: Queries) -> Array:
+        then = np.full(len(queries), moment)
+        return segmenter.assign(replace(queries, user=np.full_like(queries.user, -1), as_of=then))
+
+    if len(users := np.intersect1d(buyers, past.active_users, assume_unique=True)):
+        labels[users] = past.map_users(assign, users)
+    return labels
