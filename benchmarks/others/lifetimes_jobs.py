@@ -1,10 +1,20 @@
 """lifetimes' models of purchases, each with its gamma-gamma model of their value."""
 
+from contextlib import suppress
+
 import lifetimes
 import numpy as np
 import pandas as pd
-from lifetimes.utils import summary_data_from_transaction_data
+from lifetimes.utils import ConvergenceError, summary_data_from_transaction_data
 from runner import main
+
+
+def converged(model, facts):
+    """With the least penalty under which it converges."""
+    for penalty in (0, 0.001, 0.01, 0.1):
+        with suppress(ConvergenceError):
+            return model(penalizer_coef=penalty).fit(*facts)
+    raise ConvergenceError(model.__name__)
 
 
 def forecast(folder, model, days):
@@ -14,7 +24,7 @@ def forecast(folder, model, days):
         np.random.seed(0)  # its Pareto/NBD starts at random
         table = summary_data_from_transaction_data(orders, "user", "timestamp", "spend")
         facts = table["frequency"], table["recency"], table["T"]
-        fitted = getattr(lifetimes, model)().fit(*facts)
+        fitted = converged(getattr(lifetimes, model), facts)
         purchases = fitted.conditional_expected_number_of_purchases_up_to_time(days, *facts).fillna(
             0
         )

@@ -35,7 +35,7 @@ def customer_findings(
     except RecfwError:
         backtest = None
         notes.append("The first half of the history has too few repeats to test the forecasts.")
-    test = backtest and backtest.churn(engaged)
+    test = backtest.churn(engaged) if backtest else None
     if churn_model:
         p_churn, test = churn_model(history.users)
         forecast = replace(forecast, p_churn=p_churn.round(6))

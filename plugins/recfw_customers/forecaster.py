@@ -17,7 +17,7 @@ from recfw_customers.regression import corrections
 HORIZON, MAX_HORIZON = 90, 3  # days by default; times the history
 MIN_DAYS, MIN_REPEATERS = 7, 5
 SAMPLE, CUTOFFS = 25_000, 6
-PENALTIES = 15, 60, 300  # for the chance of a purchase, the further ones, and their value
+PENALTIES = 8, 60, 300  # for the chance of a purchase, the further ones, and their value
 SEASON = 0.06  # the variance of a period's log level, which a customer's own past cannot tell
 MAX_SURPRISE = 8  # times the expected value; one huge order must not set everyone's forecast
 
@@ -113,6 +113,8 @@ def _examples(history: History, model: ParetoNbd, horizon: int) -> list[Array]:
         weights = np.full(len(past), 0.25 ** (ago / history.span))
         followed = history.between(past.users, past.today, past.today + window)
         parts.append((*inputs_of(past, model, window), past.counts, weights, *followed))
-    features, offsets, counts, weights, *followed = map(np.concatenate, zip(*parts, strict=True))
+    features, offsets, counts, weights, bought, spent = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     # The windows overlap, so together they count as each customer once.
-    return [features, offsets, counts, weights * len(history) / weights.sum(), *followed]
+    return [features, offsets, counts, weights * len(history) / weights.sum(), bought, spent]

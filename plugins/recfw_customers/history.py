@@ -22,6 +22,7 @@ class History:
     day: Array
     value: Array
     lines: Array
+    quantity: Array
     today: int
 
     @classmethod
@@ -31,9 +32,13 @@ class History:
         orders = sales.orders.filter(stands | (user.is_first_distinct() & ~stands.any().over(user)))
         today = int(sales.data.end.astype("datetime64[D]").astype(int))
         day = pl.col("timestamp").dt.epoch("d").clip(upper_bound=today).alias("day")
-        days = orders.group_by(user, day).agg(pl.col("value", "lines").sum()).sort(user, "day")
-        days = days.with_columns(pl.col("value").round(6))
-        return cls(*(column.to_numpy() for column in days), today)  # type: ignore[call-arg]
+        days = (
+            orders.group_by(user, day)
+            .agg(pl.col("value", "lines", "quantity").sum())
+            .sort(user, "day")
+        )
+        days = days.with_columns(pl.col("value", "quantity").round(6))
+        return cls(**{column.name: column.to_numpy() for column in days}, today=today)
 
     def __len__(self) -> int:
         """The number of customers."""
@@ -41,12 +46,12 @@ class History:
 
     def until(self, day: int) -> History:
         """As it stood at the end of an earlier day."""
-        return self._take(self.day <= day, day)
+        return self.take(self.day <= day, day)
 
     def sample(self, most: int, seed: int) -> History:
         """The same for at most this many customers."""
         is_taken = np.random.default_rng(seed).permutation(len(self)) < most
-        return self._take(is_taken[self.row], self.today)
+        return self.take(is_taken[self.row], self.today)
 
     def between(self, users: Array, after: int, through: int) -> tuple[Array, Array]:
         """These users' purchase days and spend in a period."""
@@ -100,5 +105,13 @@ class History:
         """The days that the history covers, apart from its very first customers."""
         return int(np.quantile(self.tenure, 0.995, method="higher")) + 1 if len(self) else 0
 
-    def _take(self, keep: Array, today: int) -> History:
-        return History(self.user[keep], self.day[keep], self.value[keep], self.lines[keep], today)
+    def take(self, keep: Array, today: int) -> History:
+        """Some of the entries."""
+        return History(
+            self.user[keep],
+            self.day[keep],
+            self.value[keep],
+            self.lines[keep],
+            self.quantity[keep],
+            today,
+        )

@@ -24,6 +24,7 @@ def inputs_of(history: History, model: ParetoNbd, horizon: int) -> tuple[Array, 
     further = np.log((expected / returns.clip(1e-300) - 1).clip(1e-3))
     value, by_value = _values(history)
     lines = np.log(history.sums(history.lines.clip(1)) / history.counts)
+    bulk = history.sums(np.log(history.quantity.clip(1) / history.lines.clip(1))) / history.counts
     features = [
         np.ones(len(history)),
         odds.clip(-4, 4) / 2,
@@ -31,6 +32,7 @@ def inputs_of(history: History, model: ParetoNbd, horizon: int) -> tuple[Array, 
         1 / history.counts,
         np.log(history.counts) / 2,
         lines - np.median(lines),
+        (bulk - np.median(bulk)) / 2,
         *(2 * np.sqrt(days / history.span) - 1 for days in (history.recency, history.tenure)),
         *_rhythm(history, model),
         *by_value,

@@ -27,8 +27,8 @@ class Purchases:
         kept = sales.lines.filter(
             pl.col("quantity") > 0, ~pl.col("item").is_in(sales.data.fees.tolist())
         )
-        rows = kept.group_by(*PAIR, day=pl.col("timestamp").dt.epoch("d").clip(upper_bound=today))
-        rows = rows.agg(pl.sum("quantity")).sort(*PAIR, day)
+        days = kept.group_by(*PAIR, day=pl.col("timestamp").dt.epoch("d").clip(upper_bound=today))
+        rows = days.agg(pl.sum("quantity")).sort(*PAIR, day)
         is_same = (pl.col("user").diff() == 0) & (pl.col("item").diff() == 0)
         return cls(rows.with_columns(gap=pl.when(is_same).then(day.diff())), today)
 

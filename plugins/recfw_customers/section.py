@@ -39,7 +39,7 @@ def churn_section(
             {"mean p_churn": "forecast chance", "churned": "share that churned"}
         )
         title = "In the test, did they churn as often as forecast?"
-        charts.append(Chart("calibration", title, table, *table.columns[:2]))
+        charts.append(Chart("calibration", title, table, "forecast chance", "share that churned"))
     terms = {
         "Churn": f"No {words.act} in the next {horizon} days. Some will still come back later.",
         "Likely to churn": "A chance of churn above one half.",
@@ -102,8 +102,12 @@ def _trust(test: ChurnTest | None) -> str:
 
 
 def _outlook(customers: pl.DataFrame, words: Wording, horizon: int, history: History) -> str:
-    back = counted((1 - customers["p_churn"]).sum(), words.person)
-    spend = f", and to spend {_rough(customers['expected_spend'].sum())}" if words.has_money else ""
+    back = counted(float((1 - customers["p_churn"]).sum()), words.person)
+    spend = (
+        f", and to spend {_rough(float(customers['expected_spend'].sum()))}"
+        if words.has_money
+        else ""
+    )
     start, season = history.today - YEAR, "."
     if words.has_money and history.span >= YEAR >= horizon:
         then = history.between(history.users, start, start + horizon)[1].sum()

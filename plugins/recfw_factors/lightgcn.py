@@ -87,7 +87,7 @@ class LightGcn:
         product = Product(left.numpy(force=True), right.numpy(force=True).T)
         scores = scores_at(product, users.repeat(2), items.ravel())
         margins, lengths = scores[1::2] - scores[::2], np.bincount(users, minlength=n_users)
-        values = np.outer(expit(margins), np.float32([-1, 1])).ravel()
+        values = np.outer(expit(margins), np.array([-1, 1], np.float32)).ravel()
         slopes = Sparse((values, items.ravel(), offsets_of(2 * lengths)), shape=product.shape)
         linear = (left * (SparseMatrix(slopes, vectors.device) @ right)).sum()
         loss = linear - linear.detach() + nn.functional.softplus(torch.tensor(margins)).sum()

@@ -1,6 +1,7 @@
 """The rating rule that all neighbor models share."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -175,7 +176,7 @@ def _average(
 
 
 @vector_kernel
-def _floor(weights: Array, most: int, least: float) -> tuple[float, int]:
+def _floor(weights: Array, most: int, least: Any) -> tuple[Any, int]:
     """A value from `least` up with `most` weights above it, or fewer only for ties or a lack of
     them, and their number. Bisection counts without branches, which beats a heap several times."""
     low, high, above = np.float32(least), np.float32(least), _count_above(weights, least)
@@ -197,7 +198,7 @@ def _floor(weights: Array, most: int, least: float) -> tuple[float, int]:
 
 
 @vector_kernel
-def _count_above(weights: Array, floor: float) -> int:
+def _count_above(weights: Array, floor: Any) -> Any:
     count = np.int32(0)
     for at in range(len(weights)):
         count = np.int32(count + np.int32(weights[at] > floor))

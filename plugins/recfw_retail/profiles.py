@@ -83,7 +83,7 @@ def sizes(sales: Sales, customers: pl.DataFrame, assignment: Assignment) -> pl.D
         for members in table["index"]
     ]
     table = table.cast({"segment": pl.String}).with_columns(pl.Series("typical items", typical))
-    if words.has_money and abs(rest := revenue - table["revenue"].sum()) >= 0.005:
+    if words.has_money and abs(rest := revenue - float(table["revenue"].sum())) >= 0.005:
         table = pl.concat(
             [table, pl.DataFrame({"segment": RETURNS_ONLY, "revenue": rest})], how="diagonal"
         )

@@ -86,7 +86,8 @@ def migration_section(
         pl.col("to").replace_strict(names).alias(end),
         "customers",
     )
-    title = f"The latest step: the {counted(flows['customers'].sum(), words.person)} of {start}"
+    count = int(flows["customers"].sum())
+    title = f"The latest step: the {counted(count, words.person)} of {start}"
     chart = Chart("flows", title, flows, start, end, size="customers", labels=list(names.values()))
     return Section("Migration", [note], [chart], {}, 35, finding)
 

@@ -30,7 +30,7 @@ def simulated(leaves, count=6_000, days=600):
     times = np.c_[np.zeros(count), times]
     user, place = np.nonzero((times <= leaves(random, times)[:, None]) & (times < days))
     user, day = np.unique([user, np.ceil(times[user, place])], axis=1).astype(int)
-    return History(user, day, np.ones(len(day)), np.ones(len(day)), days)
+    return History(user, day, *np.ones((3, len(day))), days)
 
 
 LEAVING = {
@@ -144,9 +144,7 @@ def test_the_printed_test_sees_nothing_of_the_days_that_it_tests():
 
     whole = history_of(shoppers(300))
     is_kept = (whole.day <= whole.today - 60) | (whole.user % 2 == 0)
-    other = History(
-        *(part[is_kept] for part in (whole.user, whole.day, whole.value, whole.lines)), whole.today
-    )
+    other = whole.take(is_kept, whole.today)
     first, second = (Backtest.of(history, 60, 0) for history in (whole, other))
     assert np.array_equal(first.forecast.spend, second.forecast.spend)
     assert first.purchases.sum() > 1.5 * second.purchases.sum()

@@ -47,9 +47,10 @@ class Sales:
         events = data.events.with_columns(spend=data.spend if data.has_purchases else 1.0)
         events = _completed(events.filter(data.bought) if data.has_purchases else events)
         # Without an order number, the lines of one moment are one order.
-        order = pl.when(pl.col("order").is_null()).then(time.hash())
-        order = order.otherwise(pl.col("order").hash()) ^ user.cast(pl.UInt64)
-        lines = events.select(*PAIR, time, "quantity", spend, order=order)
+        order = (
+            pl.when(pl.col("order").is_null()).then(time.hash()).otherwise(pl.col("order").hash())
+        )
+        lines = events.select(*PAIR, time, "quantity", spend, order=order ^ user.cast(pl.UInt64))
         refunds = _completed(data.refunds())
         refunds = refunds.select(
             time,
@@ -67,10 +68,10 @@ class Sales:
 
     @cached_property
     def orders(self) -> pl.DataFrame:
-        """The orders in time order, with `user`, `timestamp`, and the number of `lines` and the
+        """The orders in time order, with `user`, `timestamp`, and the `lines`, `quantity` and
         `value` that were kept. It has those that were returned whole too, with no lines."""
-        sums = {"lines": (pl.col("quantity") > 0).sum(), "value": pl.col("value").sum()}
-        orders = self.lines.group_by("order").agg(user.first(), time.min(), **sums)
+        kept = (pl.col("quantity") > 0).sum().alias("lines"), pl.sum("quantity", "value")
+        orders = self.lines.group_by("order").agg(user.first(), time.min(), *kept)
         return orders.sort(time, user, "value").drop("order")
 
     @cached_property
