@@ -31,6 +31,12 @@ class ChurnTest:
     def churned(self) -> Array:
         return self.outcomes == CHURN
 
+    @property
+    def is_chance(self) -> bool:
+        """Whether our ranking is no use, or could well be luck."""
+        rarer = min(self.churned.sum(), (~self.churned).sum())
+        return bool(self.metrics()[OURS]["auc"] < 0.5 + max(0.05, 0.6 / max(rarer, 1) ** 0.5))
+
     def metrics(self) -> dict[str, dict[str, float]]:
         return {name: churn_metrics(self.churned, own) for name, own in self.models.items()}
 

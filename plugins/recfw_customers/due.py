@@ -37,6 +37,7 @@ class Due:
 
     horizon: int = option(14, "Days within which a purchase counts", least=1)
     k: int = option(10, "Most items for each customer", least=1)
+    least: float = option(0.01, "The lowest chance that is listed", least=0, most=1)
 
     needs: ClassVar = ("timestamp",)
 
@@ -57,7 +58,9 @@ class Due:
             for rows in batches(len(users))
         )
         best = pl.concat(self._best(pairs, score(pairs)) for pairs in parts)
-        frames = {"Due": self._table(data, best, purchases.today)}
+        frames = {
+            "Due": self._table(data, best.filter(pl.col("score") >= self.least), purchases.today)
+        }
         notes = [
             f"p_buy is the chance that the {words.person} takes the item within "
             f"{counted(self.horizon, 'day')}."

@@ -48,7 +48,9 @@ def customer_findings(
         frames["Churn, tested"] = pl.DataFrame([{"model": m} | own for m, own in results.items()])
         frames |= {"Confusion matrix": test.confusion(), "Calibration": test.calibration()}
         notes.append(f"{test.method} Of {len(test.churned):,}, {metrics['base_rate']:.1%} churned.")
-        if better := [name for name, own in results.items() if own["auc"] > metrics["auc"]]:
+        if test.is_chance:
+            notes.append("It told who leaves no better than chance, so do not rely on the classes.")
+        elif better := [name for name, own in results.items() if own["auc"] > metrics["auc"]]:
             notes.append(f"On this test, the AUC is higher for {' and '.join(better)}.")
     if backtest:
         unpriced = pl.exclude([] if words.has_money else ["^.*_spend$"])

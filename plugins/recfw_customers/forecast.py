@@ -44,7 +44,8 @@ class Forecast:
             found[share > 0] = 1 + np.ceil(nbdtrik(share[share > 0], size, size / (size + mean)))
             return found.clip(max=self.horizon)
 
-        return _around(self.purchases, quantile(TAIL), quantile(1 - TAIL))
+        low, high = _around(self.purchases, quantile(TAIL), quantile(1 - TAIL))
+        return np.floor(low).astype(int), np.ceil(high).astype(int)
 
     def spend_interval(self) -> tuple[Array, Array]:
         count, extra = 1 + self.further, self.further

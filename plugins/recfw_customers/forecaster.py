@@ -16,7 +16,7 @@ from recfw_customers.regression import corrections
 
 HORIZON, MAX_HORIZON = 90, 3  # days by default; times the history
 MIN_DAYS, MIN_REPEATERS = 7, 5
-SAMPLE, CUTOFFS = 25_000, 6
+SAMPLE, CUTOFFS, TAIL = 25_000, 6, 0.01
 PENALTIES = 8, 60, 300  # for the chance of a purchase, the further ones, and their value
 SEASON = 0.06  # the variance of a period's log level, which a customer's own past cannot tell
 MAX_SURPRISE = 8  # times the expected value; one huge order must not set everyone's forecast
@@ -36,6 +36,7 @@ class Forecaster:
     horizon: int
     model: ParetoNbd
     coefficients: Array
+    bounds: Array  # of each feature; beyond nearly all of the examples, nothing was learned
     drift: float  # the variance of a customer's rate beyond what the model expects, over its square
     value_variance: float  # of the log value of one purchase
 
@@ -46,6 +47,7 @@ class Forecaster:
         with serial_blas():
             model = ParetoNbd.fit(history)
             features, offsets, counts, weights, bought, spent = _examples(history, model, days)
+            features = features.clip(*(bounds := np.quantile(features, [TAIL, 1 - TAIL], axis=0)))
             back, paid = bought > 0, spent > 0
             values = np.minimum(spent / bought.clip(1), MAX_SURPRISE * np.exp(offsets[:, 2]))
             found = [
@@ -69,11 +71,11 @@ class Forecaster:
         drift = (scale @ excess + 1) / (scale @ further**2 + 5)
         errors = np.log(values[paid] / value[paid]) ** 2 / (1 / bought[paid] + 1 / counts[paid])
         variance = (weights[paid] @ errors + 2) / (weights[paid].sum() + 5)
-        return cls(days, model, np.transpose(found), max(drift, 0), variance)
+        return cls(days, model, np.transpose(found), bounds, max(drift, 0), variance)
 
     def predict(self, history: History) -> Forecast:
         features, offsets = inputs_of(history, self.model, self.horizon)
-        odds, further, value = (offsets + features @ self.coefficients).T
+        odds, further, value = (offsets + features.clip(*self.bounds) @ self.coefficients).T
         further = np.exp(further).clip(1e-3, max(self.horizon - 1, 1e-3))
         return Forecast(
             self.horizon,

@@ -20,48 +20,68 @@ RETURNED = "returned everything"
 
 
 class Segment(NamedTuple):
-    """In `meaning`, the fields of a `Wording` and the numbers of `meanings` are filled in."""
+    """`rank` is lower for the more active. `meaning` takes the fields that `meanings` fills in."""
 
     name: str
     kind: int
-    meaning: str
+    rank: int
     advice: str
+    meaning: str
 
 
 SEGMENTS = (
     Segment(
         "loyal",
         ENGAGED,
-        "Keep their rhythm; expected back on {engaged} days or more",
+        0,
         "Reward them.",
+        "Keep their rhythm; {engaged} or more visits are expected",
     ),
     Segment(
-        "regular", RETURN, "{Did} on 3 days or more; likely to return", "Show them something new."
+        "regular",
+        RETURN,
+        1,
+        "Show them something new.",
+        "{Did} on 3 days or more; likely to return",
     ),
     Segment(
-        "drifting", RETURN, "Silent for twice their usual gap, but likely to return", "Remind them."
+        "drifting",
+        RETURN,
+        3,
+        "Remind them.",
+        "Silent for twice their usual gap, but likely to return",
     ),
     Segment(
-        "new", RETURN, "First {act} in the last {horizon} days; likely to return", "Welcome them."
+        "new",
+        RETURN,
+        2,
+        "Welcome them.",
+        "First {act} in the last {horizon} days; likely to return",
     ),
-    Segment("occasional", RETURN, "{Did} on one or two days; likely to return", "Stay in touch."),
+    Segment(
+        "occasional", RETURN, 2, "Stay in touch.", "{Did} on one or two days; likely to return"
+    ),
+    Segment(
+        "infrequent",
+        CHURN,
+        3,
+        "Give them a reason to come sooner.",
+        "Not overdue, but too seldom to expect in {horizon} days",
+    ),
     Segment(
         "churn risk",
         CHURN,
-        "{Did} again, last within {silence} days; unlikely to return",
+        4,
         "Win them back now.",
+        "Came back before, are overdue, and unlikely to return",
     ),
-    Segment(
-        "one-time",
-        CHURN,
-        "{Did} on one day, within {silence} days; unlikely to return",
-        "Invite them back.",
-    ),
+    Segment("one-time", CHURN, 4, "Invite them back.", "{Did} on one day only; unlikely to return"),
     Segment(
         "inactive",
         CHURN,
-        "No {act} for over {silence} days; unlikely to return",
+        5,
         "Try one low-cost message.",
+        "No {act} for over {silence} days; unlikely to return",
     ),
 )
 NAMES = [segment.name for segment in SEGMENTS]
@@ -73,7 +93,8 @@ def segments_of(history: History, forecast: Forecast, engaged: int = ENGAGED_DAY
     tests = {
         "inactive": churns & (history.recency > 2 * forecast.horizon),
         "one-time": churns & (counts == 1),
-        "churn risk": churns,
+        "churn risk": churns & (history.recency > np.maximum(history.gap, MIN_OVERDUE)),
+        "infrequent": churns,
         "drifting": (counts >= 3) & (history.recency > np.maximum(2 * history.gap, MIN_OVERDUE)),
         "loyal": (counts >= engaged) & (forecast.purchases >= engaged),
         "regular": counts >= 3,

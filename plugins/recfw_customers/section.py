@@ -8,10 +8,10 @@ from recfw.toolkit import Wording, counted
 from recfw_customers.backtest import LAST_PERIOD, OURS, Backtest, ChurnTest
 from recfw_customers.forecast import COVERAGE
 from recfw_customers.history import History
-from recfw_customers.lifecycle import CHURN, CLASSES, SEGMENTS
+from recfw_customers.lifecycle import CHURN, CLASSES
 
 SHOWN, MIN_TESTED, YEAR = 10, 20, 365
-RISK = "churn risk"
+WORTH_SAVING = "churn risk", "one-time"
 
 
 def churn_section(
@@ -23,9 +23,10 @@ def churn_section(
     backtest: Backtest | None,
 ) -> Section:
     people = f"{words.person}s"
-    at_risk = customers.filter(segment=RISK)
+    at_risk = customers.filter(pl.col("segment").is_in(WORTH_SAVING))
     shown = {
         "user": words.person,
+        "segment": "segment",
         "p_churn": "chance of churn",
         **({"value_at_stake": "value at stake"} if words.has_money else {}),
         "reasons": "why",
@@ -33,7 +34,7 @@ def churn_section(
     tables, charts = {}, []
     if len(at_risk):
         tables[f"The first {people} to win back"] = at_risk.head(SHOWN).select(*shown).rename(shown)
-    notes = [_outlook(customers, words, horizon, history), *_accuracy(backtest, words)]
+    notes = [*_outlook(customers, words, horizon, history), *_accuracy(backtest, words)]
     if test:
         table = test.calibration().rename(
             {"mean p_churn": "forecast chance", "churned": "share that churned"}
@@ -48,74 +49,75 @@ def churn_section(
         terms["Value at stake"] = (
             f"The chance of churn times what the customer has lately spent in {horizon} days."
         )
-    finding = f"{_who(customers, words, horizon)} {_trust(test)}"
+    finding = " ".join(
+        [_who(customers, words, horizon), _trust(test, horizon, backtest)][
+            :: -1 if test and test.is_chance else 1
+        ]
+    )
     question = "Who is worth saving?" if words.is_shop else "Who is drifting away?"
     return Section("Churn", notes, charts, tables, 30, finding, question, terms)
 
 
 def _who(customers: pl.DataFrame, words: Wording, horizon: int) -> str:
-    churning, at_risk = (
-        customers.filter(pl.col("class") == CLASSES[CHURN]),
-        customers.filter(segment=RISK),
+    count = (customers["class"] == CLASSES[CHURN]).sum()
+    text = (
+        f"Of {counted(len(customers), words.person)}, {count:,} will probably stay away for the "
+        f"next {horizon} days."
     )
-    if churning.is_empty():
-        return f"No {words.person} is likely to churn in the next {horizon} days."
-    stake = f", with {at_risk['value_at_stake'].sum():,.0f} at stake" if words.has_money else ""
-    names = [one.name for one in SEGMENTS if one.kind == CHURN and one.name != RISK]
-    others = [f"{n:,} {name}" for name in names if (n := (churning["segment"] == name).sum())]
-    if returned := len(churning.filter(~pl.col("segment").is_in([RISK, *names]))):
-        others.append(f"{returned:,} who returned everything")
-    first = (
-        f"The {counted(len(at_risk), words.person)} in the segment “{RISK}” "
-        f"came back before and will probably stay away for the next {horizon} days{stake}."
-        if len(at_risk)
-        else f"No recent repeat {words.person} is likely to churn."
-    )
-    if not others:
-        return first
-    return (
-        f"{first} With the others ({', '.join(others)}), {len(churning):,} of "
-        f"{counted(len(customers), words.person)} are likely to churn."
-    )
+    groups = [
+        f"the {len(own):,} in “{name}”"
+        + f" ({own['value_at_stake'].sum():,.0f} at stake)" * words.has_money
+        for name in WORTH_SAVING
+        if len(own := customers.filter(segment=name))
+    ]
+    if not groups:
+        return text
+    return f"{text} Those who are still within reach are {' and '.join(groups)}."
 
 
-def _trust(test: ChurnTest | None) -> str:
+def _trust(test: ChurnTest | None, horizon: int, backtest: Backtest | None) -> str:
     if test is None:
         return "The history is too short to test this, so take it as a guess."
-    called = test.classes == CHURN
+    if test.is_chance:
+        return (
+            "Do not rely on this: in a test on the past, it told who leaves no better than chance."
+        )
+    days, called = backtest.forecast.horizon if backtest else horizon, test.classes == CHURN
+    past = "a test on the past" + f", which could cover only {days} days" * (days < horizon)
     if min(called.sum(), (~called).sum()) < MIN_TESTED:
         return (
-            f"A test on the past had too few of one kind to tell how far to trust this; "
-            f"{np.mean(test.churned == called):.0%} of its calls were right."
+            f"In {past}, nearly everyone got the same call, and "
+            f"{np.mean(test.churned == called):.0%} of the calls were right."
         )
     auc = test.metrics()[OURS]["auc"]
     verdict = (
-        "It is a reliable guide" if auc >= 0.8
-        else "It is a useful guide, and no certainty" if auc >= 0.68
-        else "It is a weak guide" if auc >= 0.57
-        else "Do not rely on it"
-    )  # fmt: skip
+        "reliable guide"
+        if auc >= 0.8
+        else "useful guide, but no certainty"
+        if auc >= 0.68
+        else "weak guide"
+    )
     return (
-        f"{verdict}: in a test on the past, {test.churned[called].mean():.0%} of those called "
-        f"likely to churn did, against {test.churned[~called].mean():.0%} of the rest."
+        f"It is a {verdict}: in {past}, {test.churned[called].mean():.0%} of those called likely "
+        f"to churn did, against {test.churned[~called].mean():.0%} of the rest."
     )
 
 
-def _outlook(customers: pl.DataFrame, words: Wording, horizon: int, history: History) -> str:
-    back = counted(float((1 - customers["p_churn"]).sum()), words.person)
-    spend = (
-        f", and to spend {_rough(float(customers['expected_spend'].sum()))}"
-        if words.has_money
-        else ""
+def _outlook(customers: pl.DataFrame, words: Wording, horizon: int, history: History) -> list[str]:
+    if not words.has_money:
+        return []
+    total, start = float(customers["expected_spend"].sum()), history.today - YEAR
+    text = (
+        f"If the coming {horizon} days are like the recent ones, today's customers will spend "
+        f"about {_rough(total)} in them."
     )
-    start, season = history.today - YEAR, "."
-    if words.has_money and history.span >= YEAR >= horizon:
-        then = history.between(history.users, start, start + horizon)[1].sum()
-        season = f": a year earlier, those days brought {_rough(then)} from all customers."
-    return (
-        f"About {back} are expected back within {horizon} days{spend}. That leaves out newcomers, "
-        f"and it does not know the season{season}"
-    )
+    if history.span < YEAR or horizon > YEAR:
+        return [f"{text} The forecast does not know the season."]
+    then = history.between(history.users, start, start + horizon)[1].sum()
+    return [
+        f"{text} The same days a year earlier brought {_rough(then)}; if the difference is the "
+        "season's, which the forecast does not know, expect nearer that."
+    ]
 
 
 def _accuracy(backtest: Backtest | None, words: Wording) -> list[str]:
@@ -133,7 +135,7 @@ def _accuracy(backtest: Backtest | None, words: Wording) -> list[str]:
         f"Tested on the last {backtest.forecast.horizon} days, the forecast of total {noun} was "
         f"{abs(total - 1):.0%} too {'high' if total > 1 else 'low'}. For one {words.person}, its "
         f"error was {abs(ours / plain - 1):.0%} {'smaller' if ours < plain else 'larger'} than "
-        f"that of assuming {LAST_PERIOD}. The intervals, which claim at least {COVERAGE:.0%}, held "
+        f"that of assuming {LAST_PERIOD}. The full list's {COVERAGE:.0%} intervals held "
         f"{backtest.coverage()[f'coverage_{measure}']:.0%} of the outcomes."
     ]
 

@@ -21,13 +21,15 @@ NOT_YET = -2  # the label of someone whose first purchase is still to come
 @dataclass(frozen=True)
 class Assignment:
     """`labels` has one for each user, and `before(moment)` gives those of that time by the same
-    model, so that they line up. `names` are in the order to show."""
+    model, so that they line up. `names` are in the order to show, and any `ranks` are lower for
+    the more active segments."""
 
     labels: Array
     before: Callable[[np.datetime64], Array]
     names: dict[int, str]
     advice: dict[str, str] = field(default_factory=dict)
     meanings: dict[str, str] = field(default_factory=dict)
+    ranks: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def by_lifecycle(cls, data: Dataset, history: History, forecaster: Forecaster) -> Self:
@@ -43,6 +45,7 @@ class Assignment:
             dict(enumerate(lifecycle.NAMES)),
             {segment.name: segment.advice for segment in lifecycle.SEGMENTS},
             lifecycle.meanings(wording_of(data), forecaster.horizon),
+            {segment.name: segment.rank for segment in lifecycle.SEGMENTS},
         )
 
     @classmethod

@@ -48,12 +48,13 @@ def matrix(counts: pl.DataFrame, names: dict[int, str]) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def directions(counts: pl.DataFrame, recency: dict[int, float]) -> dict[str, float]:
-    """The shares of moves that stay, rise or slide, by the segments' days since a purchase.
+def directions(counts: pl.DataFrame, ranks: dict[int, float]) -> dict[str, float]:
+    """The shares of moves that stay, rise to a lower rank, or slide.
 
-    Spend would mislead: it only ever grows, also in those who lapse.
+    Clusters rank by their days since a purchase. Spend would mislead: it only ever grows, also in
+    those who lapse.
     """
-    before, after = (pl.col(end).replace_strict(recency, default=np.inf) for end in ("from", "to"))
+    before, after = (pl.col(end).replace_strict(ranks, default=np.inf) for end in ("from", "to"))
     ways = {"stay": pl.col("from") == pl.col("to"), "rise": after < before, "slide": after > before}
     share = pl.col("customers") / pl.col("customers").sum()
     return counts.select(share.filter(test).sum().alias(way) for way, test in ways.items()).row(

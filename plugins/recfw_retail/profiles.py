@@ -87,7 +87,7 @@ def sizes(sales: Sales, customers: pl.DataFrame, assignment: Assignment) -> pl.D
         table = pl.concat(
             [table, pl.DataFrame({"segment": RETURNS_ONLY, "revenue": rest})], how="diagonal"
         )
-    share = (pl.col("revenue") / (revenue or np.nan)).round(4)
+    share = (pl.col("revenue") / (revenue if revenue > 0 else np.nan)).round(4).fill_nan(None)
     columns = [segment, pl.col("customers"), (pl.col("customers") / len(customers)).alias("share")]
     columns += [pl.col("revenue").round(2)] * words.has_money
     columns += [share.alias("revenue share" if words.has_money else f"share of {words.act}s")]
@@ -100,7 +100,11 @@ def sizes(sales: Sales, customers: pl.DataFrame, assignment: Assignment) -> pl.D
 
 def profiles(data: Dataset, customers: pl.DataFrame) -> pl.DataFrame:
     words = wording_of(data)
-    medians = ["orders", *["spend"] * words.has_money, "basket"] if words.is_shop else ["days"]
+    medians = (
+        ["orders", *["spend"] * words.has_money, *["basket"] * data.has_items]
+        if words.is_shop
+        else ["days"]
+    )
     table = (
         customers.filter(pl.col("orders") > 0)
         .group_by(segment)
@@ -111,6 +115,7 @@ def profiles(data: Dataset, customers: pl.DataFrame) -> pl.DataFrame:
             "index",
         )
     )
+    table = table if data.events["timestamp"].dt.hour().n_unique() > 1 else table.drop("peak hour")
     favorites = _favorites(data, (table := table.sort(segment))["index"])
     table = table.drop("index").cast({"segment": pl.String})
     return table.with_columns(pl.Series("top category", favorites)) if favorites else table
@@ -119,7 +124,7 @@ def profiles(data: Dataset, customers: pl.DataFrame) -> pl.DataFrame:
 def _favorites(data: Dataset, groups: pl.Series) -> list[str]:
     """The category that stands out: the largest in every segment would be the same one."""
     members, names = memberships(data)
-    if not len(named := np.flatnonzero(names != OTHER)):
+    if groups.is_empty() or not len(named := np.flatnonzero(names != OTHER)):
         return []
     counts = (np.array([data.seen[users.to_numpy()].sum(axis=0) for users in groups]) @ members)[
         :, named

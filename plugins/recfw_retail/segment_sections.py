@@ -1,11 +1,13 @@
 """The report's sections on segments and migration."""
 
+from typing import cast
+
 import polars as pl
 
 from recfw import Chart, Section
 from recfw.toolkit import Sales, Wording, counted, embed_rows, wording_of
 from recfw_customers.lifecycle import RETURNED
-from recfw_retail.trends import top_fifth
+from recfw_retail.trends import top_customers
 
 MAP_POINTS, TYPICAL = 3_000, "typical items"
 PROFILE_WORDS = {
@@ -33,14 +35,14 @@ def segments_section(
     what = "the revenue" if words.has_money else f"the {words.act}s"
     sized = sizes.drop_nulls("customers")
     sized = sized.filter(pl.col("segment") != RETURNED) if len(sized) > 1 else sized
-    top = sized.sort(pl.col(part) - pl.col("share")).row(-1, named=True)
-    finding = (
-        f"The {counted(top['customers'], words.person)} in the segment “{top['segment']}” are "
-        f"{top['share']:.0%} of all {people}, and bring {top[part]:.0%} of {what}. The top fifth "
-        f"of {people} bring {top_fifth(customers['spend'].to_numpy()):.0%}."
-    )
-    if words.has_money:
-        finding = f"{_revenue(sales)} {finding}"
+    finding = _revenue(sales) if words.has_money else ""
+    if len(known := sized.drop_nulls(part)):
+        top = known.sort(pl.col(part) - pl.col("share")).row(-1, named=True)
+        finding += (
+            f" The segment “{top['segment']}” has {top['share']:.0%} of the {people} "
+            f"({top['customers']:,}), and brings {top[part]:.0%} of {what}. The top fifth of "
+            f"{people} bring {top_customers(sales):.0%}."
+        )
     bars = sized.select(
         "segment", pl.col("share").alias(people), pl.col(part).alias(what.removeprefix("the "))
     )
@@ -54,7 +56,9 @@ def segments_section(
             "share",
             color="of",
         ),
-        _map(sales, customers, sized["segment"].to_list(), seed),
+        _map(
+            sales, customers, cast(pl.Enum, customers.schema["segment"]).categories.to_list(), seed
+        ),
     ]
     tables = {"The segments": sizes.rename({"customers": people}).drop(TYPICAL, strict=False)}
     if TYPICAL in sizes:
@@ -73,7 +77,7 @@ def segments_section(
             "What known customers paid, fees included, less returns and cancellations."
         )
     question = "Where does the revenue come from?" if words.has_money else "Who is most active?"
-    return Section("Segments", notes, charts, tables, 10, finding, question, terms)
+    return Section("Segments", notes, charts, tables, 10, finding.strip(), question, terms)
 
 
 def migration_section(

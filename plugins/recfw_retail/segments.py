@@ -65,7 +65,9 @@ class Segments:
             return Findings(frames, {}, notes, "Customers", [section, missing])
         typical, trends = profiles.profiles(data, customers), trend_tables(sales)
         context.progress("following migration")
-        moved = self._migration(data, assignment, dict(typical["segment", "recency"].iter_rows()))
+        moved = self._migration(
+            data, assignment, assignment.ranks or dict(typical["segment", "recency"].rows())
+        )
         sections = [
             segments_section(sales, customers, sizes, typical, notes, context.seed),
             *moved.sections,
@@ -105,7 +107,7 @@ class Segments:
         return found.named_after_kinds(customers, self.names)
 
     def _migration(
-        self, data: Dataset, assignment: Assignment, recency: dict[str, float]
+        self, data: Dataset, assignment: Assignment, ranks: dict[str, float]
     ) -> Findings:
         period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")
         counts, words = migration.moves(data, assignment, period), wording_of(data)
@@ -114,17 +116,16 @@ class Segments:
             return Findings(
                 {}, notes=[note], sections=[Section("Migration", finding=note, position=35)]
             )
-        by_label = {label: recency.get(name, np.inf) for label, name in assignment.names.items()}
+        by_label = {label: ranks.get(name, np.inf) for label, name in assignment.names.items()}
         shares = migration.directions(counts, by_label)
         finding = (
             f"From one {period} to the next, {shares['stay']:.0%} of {words.person}s stay in their "
-            f"segment, {shares['rise']:.0%} rise to one that {words.did} more lately, "
+            f"segment, {shares['rise']:.0%} rise to a more active one, "
             f"and {shares['slide']:.0%} slide."
         )
         note = (
-            f"Migration covers {counted(counts['end'].n_unique(), period)}, from "
-            f"{counts['start'][0]} to {counts['end'][-1]}, with one move for a "
-            f"{words.person} in each."
+            f"That counts the moves of {counted(counts['end'].n_unique(), period)} together, from "
+            f"{counts['start'][0]} to {counts['end'][-1]}."
         )
         title, matrix = f"Migration by {period}", migration.matrix(counts, assignment.names)
         section = migration_section(counts, assignment.names, words, finding, note)

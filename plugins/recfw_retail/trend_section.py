@@ -8,6 +8,7 @@ from recfw_retail.trends import BY_CATEGORY, BY_HOUR, BY_MONTH, BY_WEEKDAY, main
 
 WEEKS, YEAR = 4, 364  # whole weeks, so that the weekdays match
 MONTHS_FROM_DAYS, WEEKS_FROM_DAYS = 150, 35
+NEARLY_WHOLE = 26  # days of a month
 LEVEL = 0.05  # a smaller change is none
 SHOWN_ROWS, SHOWN_MONTHS = 10, 25
 
@@ -71,7 +72,7 @@ def _movement(sales: Sales, main: str) -> str:
         return float(days[column].slice(len(days) - ago - length, length).sum())
 
     weeks = counted(length / 7, "week") if length > 7 else "week"
-    amount = f"{total(0):,.0f} {'in ' * (main == 'revenue')}{main}"
+    amount = f"{total(0):z,.0f} in revenue" if main == "revenue" else counted(total(0), main[:-1])
     text = f"The last {weeks} had {amount}, {_change(total(0), total(length))} the {weeks} before"
     if len(days) >= YEAR + length:
         text += f", and {_change(total(0), total(YEAR))} a year earlier"
@@ -85,7 +86,8 @@ def _movement(sales: Sales, main: str) -> str:
 
 def _last_month(months: pl.DataFrame, main: str) -> str:
     """A partial month looks like a fall, unless it is taken per day."""
-    if len(months) < 2 or not months["partial"][-1]:
+    months = months.filter(pl.col("days") > 0)
+    if len(months) < 2 or months["days"][-1] > NEARLY_WHOLE or months["partial"][-2]:
         return ""
     before, last = months[f"{main} per day"][-2:]
     names = months["month"][-2:].str.to_date("%Y-%m").dt.strftime("%B")

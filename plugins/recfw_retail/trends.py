@@ -20,7 +20,7 @@ BY_MONTH, BY_CATEGORY, BY_WEEKDAY, BY_HOUR = (
 TAIL = "Long tail and repeat buying"
 SHOWN_CATEGORIES = 20
 
-time, orders = pl.col("timestamp"), pl.col("orders").sum()
+time, days, orders = pl.col("timestamp"), pl.col("days"), pl.col("orders").sum()
 
 
 def main_column(words: Wording) -> str:
@@ -53,16 +53,18 @@ def over_time(sales: Sales, every: str) -> pl.DataFrame:
     words = wording_of(sales.data)
     sums = _sums(sales) | {f"new {words.person}s": pl.col("newcomers").sum()}
     table, main = by_period(sales.data, sales.hours, every, **sums), main_column(words)
-    return table.with_columns((pl.col(main) / pl.col("days")).alias(f"{main} per day"))
+    return table.with_columns(pl.when(days > 0).then(pl.col(main) / days).alias(f"{main} per day"))
 
 
 def _sums(sales: Sales) -> dict[str, pl.Expr]:
     words, lines, revenue = wording_of(sales.data), pl.col("lines").sum(), pl.col("revenue").sum()
     if not words.is_shop:
         return {main_column(words): lines}
-    sums = {"orders": orders, "basket size": lines / orders.clip(1)}
+    sums = {"orders": orders} | (
+        {"basket size": lines / orders.clip(1)} if sales.data.has_items else {}
+    )
     if words.has_money:
-        sums |= {"revenue": revenue, "order value": revenue * (orders > 0) / orders.clip(1)}
+        sums |= {"revenue": revenue, "order value": pl.when(orders > 0).then(revenue / orders)}
     return sums | (
         {"guests add": pl.col("guests").sum()} if words.has_money and len(sales.guests) else {}
     )
@@ -110,16 +112,24 @@ def _by_category(sales: Sales, words: Wording) -> pl.DataFrame:
     return table.sort(f"{words.act}s", "category", descending=True).head(SHOWN_CATEGORIES)
 
 
-def top_fifth(sums: Array) -> float:
+def top_customers(sales: Sales) -> float:
+    """The share of the revenue that the best fifth of the customers bring."""
+    spend = sales.customers.filter(pl.col("orders") > 0)["spend"].to_numpy()
+    return min(_top_fifth(spend) * spend.sum() / max(sales.totals()["revenue"], 1e-9), 1)
+
+
+def _top_fifth(sums: Array) -> float:
     """The share of the total that the largest fifth has."""
     return float(np.sort(sums)[::-1][: -(-len(sums) // 5)].sum() / max(sums.sum(), 1e-9))
 
 
 def _concentration(sales: Sales, words: Wording) -> pl.DataFrame:
     data, customers = sales.data, sales.customers.filter(pl.col("orders") > 0)
+    if customers.is_empty():
+        return pl.DataFrame()
     total = "revenue" if words.has_money else f"{words.act}s"
     shares = {
-        f"{total} from the top fifth of {words.person}s": top_fifth(customers["spend"].to_numpy()),
+        f"{total} from the top fifth of {words.person}s": top_customers(sales),
         f"{words.person}s who {words.did} on two days or more": (customers["days"] > 1).mean(),
     }
     if data.has_items:
@@ -128,7 +138,7 @@ def _concentration(sales: Sales, words: Wording) -> pl.DataFrame:
             sales.lines.filter(pl.col("quantity") > 0),
         )
         first = time.first().over(pl.col("user").cast(pl.Int64) * 2**32 + pl.col("item"))
-        shares[f"{total} from the top fifth of items"] = top_fifth(products[products > 0])
+        shares[f"{total} from the top fifth of items"] = _top_fifth(products[products > 0])
         if again := kept.select((time > first).mean()).item():
             shares[f"{words.act}s that repeat an item"] = again
     return pl.DataFrame({"figure": list(shares), "share": list(shares.values())})

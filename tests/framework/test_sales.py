@@ -61,6 +61,13 @@ def test_a_full_return_is_no_order_and_a_fee_is_money():
     assert dict(recfw.profile(data)["Totals"].rows()).items() >= shown.items()
 
 
+def test_without_quantities_a_refund_undoes_only_its_amount():
+    rows = "a,100,2024-01-01 a,-5,2024-01-03 b,20,2024-01-02 b,30,2024-01-04 b,-30,2024-01-05"
+    sales = Sales.of(events(rows, "customer,amount,date"))
+    assert sales.customers["orders", "spend"].rows() == [(1, 95), (1, 20)]
+    assert sales.orders["value"].to_list() == pytest.approx([95, 20, 0])
+
+
 def test_periods_without_events_are_zero_and_partial_ones_are_marked():
     months = recfw.profile(recfw.load(shop_log()))["Over time"]
     assert len(months) == 11 and months["events"][3] == 0

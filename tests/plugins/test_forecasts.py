@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -98,13 +99,15 @@ def test_segment_class_and_forecast_agree_and_each_name_is_true(seed, horizon):
         (c("class") == "highly engaged") == (c("segment") == "loyal"),
         ~c("reasons").str.contains(r"\b1 (days|orders)|\b0 days"),
     ]
+    gap = (c("tenure") - c("recency")) / (c("days") - 1)
     claims = {
         "loyal": (c("days") >= 3) & (c("expected_purchases") >= 3),
         "regular": (c("days") >= 3) & ~churns,
-        "drifting": (c("recency") > 2 * (c("tenure") - c("recency")) / (c("days") - 1)) & ~churns,
+        "drifting": (c("recency") > 2 * gap) & ~churns,
         "new": (c("tenure") < days) & ~churns,
         "occasional": (c("days") <= 2) & ~churns,
-        "churn risk": (c("days") > 1) & (c("recency") <= 2 * days) & churns,
+        "churn risk": (c("recency") > gap) & (c("recency") <= 2 * days) & churns,
+        "infrequent": ((c("recency") <= gap) | (c("recency") <= 7)) & churns,
         "one-time": (c("days") == 1) & churns,
         "inactive": (c("recency") > 2 * days) & churns,
         "returned everything": c("orders") == 0,
@@ -174,6 +177,32 @@ def test_a_short_export_gets_a_short_horizon_and_a_thin_one_the_reason():
             recfw.analyze("engagement", rows, options)
 
 
+def test_a_forecast_that_is_no_better_than_chance_says_so_first():
+    found = recfw.analyze("engagement", shoppers(400, lasting=False, count=800))
+    assert found.sections[0].finding.startswith("Do not rely") and "chance" in found.notes[2]
+
+
+def test_those_who_fall_silent_slide():
+    rows = shoppers(500, count=1500).filter(
+        (pl.col("timestamp") < START + timedelta(60)) | (pl.col("user").cast(int) < 60)
+    )
+    moves = recfw.analyze("segments", rows).metrics
+    assert moves["slide"] > 5 * moves["rise"] > 0
+
+
+@pytest.mark.parametrize("change", ["free", "all returned", "late refund"])
+def test_odd_money_gives_plain_sentences(change):
+    rows = shoppers(200).with_columns(quantity=1)
+    late = rows.head(1).with_columns(quantity=-1, timestamp=START + timedelta(290))
+    rows = {
+        "free": rows.with_columns(price=0.0),
+        "all returned": pl.concat([rows, rows.with_columns(quantity=-1)]),
+        "late refund": pl.concat([rows, late]),
+    }[change]
+    text = " ".join(section.finding for section in recfw.analyze("segments", rows).sections)
+    assert not re.search(r"nan|-0|October", text) and ("evenue" in text) == (change != "free")
+
+
 def test_ratings_get_no_money():
     found = recfw.analyze("engagement", synthetic())
     assert not any("spend" in name for table in found.frames.values() for name in table.columns)
@@ -198,7 +227,11 @@ def test_due_knows_each_items_rhythm():
         "due", "--data", "orders.csv", "-k", "1", "--horizon", "7", "--out", "due.csv", "--no-track"
     ).stdout
     due = pl.read_csv("due.csv", try_parse_dates=True)
-    assert len(due) == 60 and "POSTAGE" not in due["item"] and "their most frequent" in output
+    assert (
+        due["user"].is_unique().all()
+        and "POSTAGE" not in due["item"]
+        and "their most frequent" in output
+    )
     likely = due.filter(pl.col("p_buy") > 0.5)
     actual = (
         rows.filter(pl.col("timestamp") >= cutoff)

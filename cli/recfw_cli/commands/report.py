@@ -153,5 +153,5 @@ def _optional(name: str, shown: list[Section]) -> Iterator[None]:
     except RecfwError as error:
         terminal.note(f"The report leaves out {name}: {error}")
         title, position, question = SECTIONS.get(name, (name, 100, ""))
-        finding = f"This cannot be told from the data. {error}"
+        finding = f"This cannot be told from the data. {error}".replace("`", "")
         shown.append(Section(title, position=position, finding=finding, question=question))

@@ -102,8 +102,8 @@ def _flows(figure: Figure, chart: Chart) -> None:
     )
     for side, text in enumerate((f"From {chart.x}", f"To {chart.y}")):
         place = {"x": side, "y": 1, "xref": "paper", "yref": "paper", "yanchor": "bottom"}
-        figure.add_annotation(place, text=f"<b>{_text(text)}</b>", showarrow=False, yshift=4)
-    figure.update_layout(height=440, margin_t=32)
+        figure.add_annotation(place, text=f"<b>{_text(text)}</b>", showarrow=False, yshift=12)
+    figure.update_layout(height=440, margin_t=40)
 
 
 def _series(chart: Chart) -> Iterator[tuple[int, str, pl.DataFrame]]:

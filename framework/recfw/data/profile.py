@@ -81,7 +81,7 @@ def _sales(data: Dataset) -> dict[str, str]:
     return {name: f"{count:,}" for name, count in counts.items() if count} | {
         name: f"{amount:,.2f}"
         for name, amount in money.items()
-        if "price" in data.events and (amount or name == "revenue")
+        if wording_of(data).has_money and (amount or name == "revenue")
     }
 
 
@@ -119,12 +119,13 @@ def by_period(data: Dataset, rows: pl.DataFrame, every: str, **sums: pl.Expr) ->
     found = rows.group_by(pl.col("timestamp").dt.truncate(every).dt.date().alias("from")).agg(
         **sums
     )
-    table = pl.select(pl.date_range(first.dt.truncate(every), last, every).alias("from"))
+    latest = pl.max_horizontal(last, start.max())  # a refund may come after the last sale
+    table = found.select(pl.date_range(first.dt.truncate(every), latest, every).alias("from"))
     table = table.join(found, "from", "full", coalesce=True).fill_null(0).sort(start)
     following = start.dt.offset_by(every)
     covered = pl.min_horizontal(following, last.dt.offset_by("1d")) - pl.max_horizontal(
         start, first
     )
     return table.with_columns(
-        days=covered.dt.total_days().clip(1), partial=covered < following - start
+        days=covered.dt.total_days().clip(0), partial=covered < following - start
     )

@@ -10,9 +10,10 @@ import polars as pl
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
 from recfw.data.events import COLUMNS
+from recfw.data.wording import wording_of
 
 user, time, spend = pl.col("user"), pl.col("timestamp"), pl.col("spend")
-PAIR = "user", "item"
+PAIR, CENT = ("user", "item"), 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,25 +45,30 @@ class Sales:
         Args:
             data: The data set.
         """
-        events = data.events.with_columns(spend=data.spend if data.has_purchases else 1.0)
-        events = _completed(events.filter(data.bought) if data.has_purchases else events)
+        events, has_money = _completed(data.events), wording_of(data).has_money
+        events = events.with_columns(spend=data.spend if has_money else pl.col("quantity"))
+        events = events.filter(data.bought) if data.has_purchases else events
         # Without an order number, the lines of one moment are one order.
         order = (
             pl.when(pl.col("order").is_null()).then(time.hash()).otherwise(pl.col("order").hash())
         )
         lines = events.select(*PAIR, time, "quantity", spend, order=order ^ user.cast(pl.UInt64))
-        refunds = _completed(data.refunds())
+        refunds, quantity = _completed(data.refunds()), pl.col("quantity")
+        if has_money and not (data.has_items and "quantity" in data.events):
+            sold, back = spend.clip(CENT), spend  # then a refund may be a part of a line's amount
+        else:  # a line with a negative price is a discount, and takes nothing back
+            sold, back = quantity, -quantity.abs() * (pl.col("price").fill_null(0) >= 0)
         refunds = refunds.select(
             time,
-            spend,
+            spend=spend if has_money else back,
             id=user,
             user=data.users.index(refunds["user"]),
             item=data.items.index(refunds["item"]),
-            # A line with a negative price is a discount, and takes nothing back.
-            quantity=-pl.col("quantity").abs() * (pl.col("price").fill_null(0) >= 0),
+            quantity=back,
         )
-        kept, is_orphan = _match(lines, refunds)
-        lines = lines.with_columns(quantity=kept, value=spend * kept / pl.col("quantity"))
+        kept, is_orphan = _match(lines.with_columns(quantity=sold), refunds)
+        share = pl.lit(pl.Series(kept)) / sold
+        lines = lines.with_columns(quantity=quantity * share, value=spend * share)
         refunds = refunds.drop("quantity").with_columns(is_orphan=is_orphan)
         return cls(data, lines, refunds, _completed(data.guest_lines()).select(time, spend))
 
@@ -119,7 +125,7 @@ class Sales:
         sold, returned = float(self.lines["spend"].sum()), abs(float(self.refunds["spend"].sum()))
         stands = int((self.orders["lines"] > 0).sum())
         return {
-            "revenue": sold - returned,
+            "revenue": round(sold - returned, 6) + 0.0,
             "sold": sold,
             "returned": returned,
             "fees": float(self.item_revenue[self.data.fees].sum()),

@@ -33,7 +33,8 @@ def wording_of(data: Dataset) -> Wording:
     """A shop's words where the data has signs of purchases, and else those of ratings or events."""
     signs = {"price", "quantity", "order", *(() if data.has_ratings else ["event"])}
     if data.has_purchases and not signs.isdisjoint(data.events.columns):
-        return Wording("customer", "purchase", "bought", "best sellers", "price" in data.events)
+        has_money = "price" in data.events and bool(data.spend.any())
+        return Wording("customer", "purchase", "bought", "best sellers", has_money)
     if data.has_ratings:
         return Wording("user", "rating", "rated")
     return Wording("user", "event", "took part")

@@ -14,4 +14,4 @@ def typical_items(data: Dataset, users: Array, count: int = 3) -> Array:
     own = data.seen[users].sum(axis=0, dtype=float)
     expected = own.sum() * data.popularity / data.popularity.sum()
     order = np.lexsort((-own, -((own - expected) / np.sqrt(expected + PRIOR)).round(6)))
-    return order[~np.isin(order, data.fees)][: count if data.has_items else 0]
+    return order[~np.isin(order, data.fees) & (own[order] > 0)][: count if data.has_items else 0]
