@@ -17,10 +17,10 @@ COLORS = [
     "#4c9a5f",
     "#8e6bbf",
     "#b79a17",
+    "#7a4b2a",
     "#c8443c",
     "#2bb3c0",
     "#8a939b",
-    "#7a4b2a",
 ]
 GRID = "#e7eaed"
 Figure = Any
