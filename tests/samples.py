@@ -1,6 +1,7 @@
 """Small inputs, and ways to run the command line, for all tests."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -95,6 +96,7 @@ def served(model, *flags, **settings):
                     client.get("/health")
                     break
                 time.sleep(0.05)
+            client.server = server
             yield client
         finally:
             server.terminate()
@@ -198,3 +200,16 @@ def shop_log(seed=0):
     return pl.concat([rows, postage, returns, guests, odd], how="vertical_relaxed").sort(
         time, maintain_order=True
     )
+
+
+def in_browser(address):
+    """Chromium's page once its scripts have run, with no host in reach but loopback."""
+    quiet = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync --no-proxy-server --user-data-dir=profile"
+    command = [
+        "chromium",
+        *quiet.split(),
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    command += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--dump-dom"]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    return subprocess.run([*command, address], capture_output=True, text=True, timeout=120)

@@ -18,7 +18,7 @@ from recfw_cli import terminal
 from recfw_storage.store import Store
 from recfw_storage.user_tables import driver_of
 
-OUTPUTS = ("out", "out_tests", "out_users", "out_runs", "rejects", "save_config")
+OUTPUTS = ("out", "out_tests", "out_users", "out_runs", "rejects", "save_config", "log")
 INPUTS = (
     "data",
     "source",
@@ -32,6 +32,9 @@ INPUTS = (
     "pairs",
     "allow",
     "deny",
+    "rules",
+    "recent",
+    "shown",
 )
 
 

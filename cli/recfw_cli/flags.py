@@ -273,15 +273,22 @@ training = together(
     objective,
 )
 
-CHOICE = ("k", "allow", "deny", "where", "items", "cap", "diversity", *READING)
+CHOICE = ("k", "offset", "allow", "deny", "where", "cap", "diversity", *READING)
+rules = click.option(
+    "--rules",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A TOML file of merchandising rules.",
+)
 choice = together(
     list_length,
+    click.option("--offset", type=click.IntRange(0), help="Entries to skip, for a later page."),
+    rules,
     click.option("--allow", metavar="FILE", help="List only these items."),
     click.option("--deny", metavar="FILE", help="Never list these items."),
     click.option(
         "--where", metavar="CONDITION", multiple=True, help="As stock>0, or category=tea|coffee."
     ),
-    click.option("--items", metavar="FILE", help="Today's item attributes, for --where and --cap."),
+    click.option("--items", metavar="FILE", help="Today's item attributes, and new items."),
     assignments(
         "--cap", "cap", "ATTRIBUTE=N", "The most items with one value, as category=2.", click.INT
     ),

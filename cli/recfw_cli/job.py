@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from os.path import exists
 from pathlib import Path
@@ -157,6 +158,8 @@ class Job:
             settings = self.settings("loader") | self.settings("splitter") | choices["set"]
             direct = self.config({}, plugins=choices["plugins"], settings=settings)
             files["chosen.toml"] = direct["config.toml"]
+        if not exists(source := self.flags["data"]) and self.store.accepts(source):  # noqa: PTH110
+            model = replace(model, metadata=model.metadata | {"stored_set": source})  # for `serve`
         model.save(self.flags["out"], files)
 
     def run(

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import tomli_w
 
-from recfw import Array, Comparison, Dataset, Evaluation, Model
+from recfw import Array, Comparison, Dataset, Evaluation, Findings, Model
 from recfw.toolkit import titles_of, typical_items
-from recfw_cli.terminal import heading, say, table
+from recfw_cli.terminal import heading, print_json, say, table
 from recfw_storage.ledgers import Overview
 
 SHOWN_SEGMENTS = 12
@@ -48,6 +48,28 @@ def show_overview(data: Overview) -> None:
         say(line)
     for note in data.notes:
         say(note, "dim")
+
+
+def show_findings(findings: Findings, data: Dataset, as_json: bool) -> None:
+    tables = findings.summary_tables
+    if as_json:
+        rows = {title: frame.to_dicts() for title, frame in tables.items()}
+        print_json(
+            {
+                "data": data.summary(),
+                "metrics": findings.metrics,
+                "tables": rows,
+                "notes": findings.notes,
+            }
+        )
+        return
+    show_data(data)
+    for title, frame in tables.items():
+        heading(title)
+        table(frame)
+    say("")
+    for note in findings.notes:
+        say(note)
 
 
 def show_batches(log: list[dict[str, Any]]) -> None:

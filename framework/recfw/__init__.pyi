@@ -12,8 +12,10 @@ from .data.vocabulary import Vocabulary
 from .errors import AmbiguousReading, PluginError, RecfwError, RecfwWarning
 from .evaluation.comparison import Comparison, compare
 from .evaluation.evaluate import evaluate
+from .evaluation.experiment import analyze_experiment
 from .evaluation.holdout import Holdout, check_validation
 from .evaluation.metrics import Measurement, default_metrics
+from .evaluation.promotion import Promotion, promote
 from .evaluation.results import Evaluation
 from .evaluation.saved import evaluate_saved
 from .evaluation.splits import given_split, split
@@ -38,7 +40,7 @@ from .roles.splitter import Split, SplitSettings, Splitter
 from .roles.stages import Part, Predictor, Ranker, Reducer, Rows, Segmenter, Similarity
 from .runtime.cluster import Progress, cluster
 from .saving.atomic import write_atomically
-from .saving.folder import check_model_folder, is_model_folder, lock_model, versions
+from .saving.folder import check_model_folder, is_model_folder, lock_model, rollback, versions
 from .scoring.scores import Product, Scores
 from .updating import forget, update
 
@@ -81,6 +83,7 @@ __all__ = [
     "Predictor",
     "Product",
     "Progress",
+    "Promotion",
     "Queries",
     "Ranker",
     "Reading",
@@ -103,6 +106,7 @@ __all__ = [
     "Validation",
     "Vocabulary",
     "analyze",
+    "analyze_experiment",
     "append",
     "blend",
     "check_model_folder",
@@ -127,7 +131,9 @@ __all__ = [
     "options_by_plugin",
     "options_of",
     "profile",
+    "promote",
     "registry",
+    "rollback",
     "source_digest",
     "split",
     "tune",

@@ -92,7 +92,8 @@ def _fitted(model: Model, data: Dataset, change: Change | None, progress: Progre
             ranker = model.plan.update(model.ranker, data, change, context)
         else:
             ranker = model.plan.fit(data, context)
-    return replace(build_model(metadata["plugins"], model.plan, ranker, context), files=model.files)
+    built = build_model(metadata["plugins"], model.plan, ranker, context)
+    return replace(built, metadata=metadata | built.metadata, files=model.files)
 
 
 def _change(old: Dataset, new: Dataset) -> Change | None:

@@ -16,7 +16,9 @@ from recfw_storage import appending, catalog, erasure, filtering, ledgers
 from recfw_storage.batches import Origin, source_name
 from recfw_storage.formats import open_store, request_rewrite
 from recfw_storage.histories import StoredHistories
+from recfw_storage.journal import Journal
 from recfw_storage.ledgers import Overview
+from recfw_storage.live import LiveHistories, with_live_events
 from recfw_storage.stored_set import StoredSet
 
 MAX_COPIES = 5  # of files, the latest
@@ -38,8 +40,15 @@ class Store:
     def file(self) -> Path:
         return Path(self.path or os.environ.get("RECFW_STORE") or "recfw.duckdb")
 
+    @property
+    def journal(self) -> Journal:
+        """The events that servers have taken in. Each set is read with its own."""
+        return Journal(self.file.with_name(f"{self.file.name}.live"))
+
     def accepts(self, source: Any) -> bool:
-        return isinstance(source, str) and source in self.names()
+        return isinstance(source, str) and (
+            source in self.names() or source in self.journal.names()
+        )
 
     def paths(self, source: Any) -> list[Path]:
         return []
@@ -52,10 +61,10 @@ class Store:
 
         Given `columns`, its events have only those and what makes the matrix, with the event type.
         """
-        with self._opened(name) as stored:
-            data = filtering.read(stored, filters, columns)
-        _warn_again(data.ledger.warnings)
-        return data
+        if (live := self.journal.events(name)) is None:
+            return self._read(name, columns, filters)
+        data = with_live_events(self._read(name, None, {}) if name in self.names() else None, live)
+        return recfw.narrow(data, **filters) if filters else data
 
     def entries(self) -> pl.DataFrame:
         """One row per data set, or an empty frame where there is no store yet."""
@@ -125,8 +134,16 @@ class Store:
         with self._opened(name):
             return StoredHistories(self.file.resolve(), name, model.info, model.histories)
 
+    def live_histories(self, name: str, model: Model) -> Histories:
+        """A model's histories with a set's live events, to which `add` adds without any lock."""
+        return LiveHistories(self.journal, name, model.info, model.histories)
+
     def remove(self, name: str) -> None:
-        """No byte of the set stays in the file."""
+        """No byte of the set or of its live events stays."""
+        if name in self.journal.names():
+            self.journal.remove(name)
+            if name not in self.names():
+                return
         with self._opened(name, write=True) as stored:
             catalog.drop(stored.database, name)
             request_rewrite(stored.database)
@@ -145,9 +162,11 @@ class Store:
             catalog.write_suppression_list(database, people)
             request_rewrite(database)
             names = catalog.entries(database)["name"]
-            return {
+            erased = {
                 name: erasure.erase(catalog.stored_set(database, name), people) for name in names
             }
+        # The journal gets the list in any case, for a server that starts later.
+        return erased | ({"live events": live} if (live := self.journal.forget(people)) else {})
 
     def find(
         self, recipe: str | None, filters: Mapping[str, Any], **properties: Any
@@ -177,6 +196,14 @@ class Store:
             name = next(iter(earlier), None) or next(n for n in names if n not in entries["name"])
             catalog.put(database, name, data, Origin(str(source), recipe=recipe), True)
         return name
+
+    def _read(
+        self, name: str, columns: Collection[str] | None, filters: Mapping[str, Any]
+    ) -> Dataset:
+        with self._opened(name) as stored:
+            data = filtering.read(stored, filters, columns)
+        _warn_again(data.ledger.warnings)
+        return data
 
     @contextmanager
     def _opened(self, name: str, write: bool = False) -> Iterator[StoredSet]:

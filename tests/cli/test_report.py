@@ -1,18 +1,15 @@
-import os
 import re
 import shutil
-import subprocess
 from html import unescape
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from samples import cli, cli_json, python, shop_log, synthetic
+from samples import cli, cli_json, in_browser, python, shop_log, synthetic
 
 HOSTILE = "</script><img src=x onerror=document.title='run'>"
 PROBE = "<script>document.body.append('requests=' + performance.getEntriesByType('resource').length)</script>"
-QUIET = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync --user-data-dir=profile"
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
@@ -40,21 +37,7 @@ def test_in_a_browser_the_charts_draw_text_stays_text_and_nothing_is_requested()
     assert [path.read_text() for path in Path("mlruns").rglob("report.html")] == [page]
 
     Path("probed.html").write_text(page.replace("</body>\n</html>", PROBE))
-    command = [
-        "chromium",
-        *QUIET.split(),
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--enable-logging=stderr",
-        "--virtual-time-budget=5000",
-        "--dump-dom",
-    ]
-    command += ["--no-sandbox"] if os.geteuid() == 0 else []
-    shown = subprocess.run(
-        [*command, Path("probed.html").resolve().as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
+    shown = in_browser(Path("probed.html").resolve().as_uri())
     body = re.sub(r'data-[\w-]+="[^"]*"', "", shown.stdout.rpartition("<body>")[2])
     assert (
         body.count('class="chart js-plotly-plot"') == page.count('class="chart"') >= 7

@@ -1,3 +1,4 @@
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from recfw import Pipeline
-from samples import cli, frame, served, synthetic
+from samples import cli, frame, in_browser, served, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::recfw.RecfwWarning")
 
@@ -21,7 +22,7 @@ def model():
 @pytest.fixture(scope="module")
 def client(model, tmp_path_factory):
     model.save(folder := tmp_path_factory.mktemp("model"))
-    with served(folder) as client:
+    with served(folder, cwd=folder.parent) as client:
         yield client
 
 
@@ -71,6 +72,23 @@ def test_histories_filters_reasons_and_items(client, model):
     assert client.post("/similar", json={"item": "gone"}).json() == {
         "detail": "The model has no item 'gone'; check the id."
     }
+
+
+def test_the_docs_examples_work_as_they_are_and_an_error_names_its_field(client):
+    for path, methods in client.get("/openapi.json").json()["paths"].items():
+        if "post" in methods:
+            example = methods["post"]["requestBody"]["content"]["application/json"]["example"]
+            assert client.post(path, json=example).status_code == 200
+    refusal = client.post("/recommend", json={"history": [{"item": "i000", "rating": "good"}]})
+    assert "rating: Input should be a valid number" in refusal.json()["detail"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_the_docs_page_draws_without_the_network_and_takes_a_token(model):
+    model.save("model")
+    with served("model", "--token", "secret") as guarded:
+        page = in_browser(str(guarded.base_url.join("/docs"))).stdout
+    assert "Authorize" in page and 'data-path="/events"' in page
 
 
 def test_an_oversized_request_is_refused_before_its_body_is_sent(client):

@@ -135,7 +135,6 @@ def test_a_model_serves_from_any_source_of_histories():
     assert other.recommend(users, reasons=True).equals(model.recommend(users, reasons=True))
     assert other.predict([("u001", "i005")]).equals(model.predict([("u001", "i005")]))
     assert other.audience("i005").equals(model.audience("i005"))
-    assert other.similar("i005").equals(model.similar("i005"))
 
 
 @pytest.mark.parametrize(

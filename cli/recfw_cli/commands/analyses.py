@@ -93,24 +93,7 @@ def run_analysis(name: str, job: Job, **extra: Any) -> None:
         run = {key: job.flags[key] for key in ("seed", "device")}
         findings = recfw.analyze(name, data, options, progress=progress, **run)
     tables = findings.summary_tables
-    if job.flags["as_json"]:
-        rows = {title: frame.to_dicts() for title, frame in tables.items()}
-        terminal.print_json(
-            {
-                "data": data.summary(),
-                "metrics": findings.metrics,
-                "tables": rows,
-                "notes": findings.notes,
-            }
-        )
-    else:
-        views.show_data(data)
-        for title, frame in tables.items():
-            terminal.heading(title)
-            terminal.table(frame)
-        terminal.say("")
-        for note in findings.notes:
-            terminal.say(note)
+    views.show_findings(findings, data, job.flags["as_json"])
     if out:
         output.write(next(iter(findings.frames.values())), out)
     elif findings.per_user:

@@ -19,26 +19,38 @@ history = click.option(
     "--user", "users", metavar="ID", multiple=True, help="[default: those in --history, or all]"
 )
 @history
+@click.option("--recent", metavar="FILE", help="An event log that adds to its users' events.")
+@click.option(
+    "--repeats/--no-repeats",
+    default=None,
+    help="List items that the user has had. [default: as fitted]",
+)
+@click.option("--shown", metavar="FILE", help="Earlier lists, for the rules' rotation.")
 @click.option("--reasons", is_flag=True, help="Add the history item behind each one.")
 @flags.together(flags.choice, flags.hardware)
 def recommend(
     model: str, users: tuple[str, ...], out: str | None, as_json: bool, **given: Any
 ) -> None:
     """List the best items for users of the saved MODEL."""
-    settings = flags.chosen(given, ("history", "reasons", *flags.CHOICE))
-    lists = _opened(model, out, given["device"]).recommend_in_batches(users or None, **settings)
+    settings = flags.chosen(given, ("history", "recent", "shown", "reasons", *flags.CHOICE))
+    served = _with_rules(_opened(model, out, given["device"]), given)
+    lists = served.recommend_in_batches(users or None, repeats=given["repeats"], **settings)
     output.deliver(lists, out, as_json, "lists")
 
 
 @click.command(cls=Command)
 @click.argument("model")
-@click.option("--item", metavar="ID", required=True)
-@click.option("--together", is_flag=True, help="What shares orders with it, whatever the model.")
+@click.option("--item", metavar="ID", required=True, multiple=True, help="Repeat it for a cart.")
+@click.option("--together", is_flag=True, help="What shares orders with it instead.")
 @flags.choice
-def similar(model: str, item: str, out: str | None, as_json: bool, **given: Any) -> None:
-    """List the items that the saved MODEL finds most like one item."""
+def similar(
+    model: str, item: tuple[str, ...], out: str | None, as_json: bool, **given: Any
+) -> None:
+    """List the items of the saved MODEL that are most like one item, or a cart."""
     settings = flags.chosen(given, ("together", *flags.CHOICE))
-    output.deliver(_opened(model, out).similar(item, **settings), out, as_json, "items")
+    output.deliver(
+        _with_rules(_opened(model, out), given).similar(item, **settings), out, as_json, "items"
+    )
 
 
 @click.command(cls=Command)
@@ -65,3 +77,9 @@ def _opened(model: str, out: str | None, device: Any = "auto") -> recfw.Model:
     if out:
         output.check_output(out)
     return recfw.load_model(model, device)
+
+
+def _with_rules(model: recfw.Model, given: dict[str, Any]) -> recfw.Model:
+    if not (given["rules"] or given["items"]):
+        return model
+    return model.with_rules(given["rules"], given["items"], **flags.chosen(given, flags.READING))

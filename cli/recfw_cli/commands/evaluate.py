@@ -26,14 +26,16 @@ from recfw_cli.protocol import evaluators_of
     help="Count items that the user has already seen. [default: as the first model does]",
 )
 @flags.together(protocol_flags.history, protocol_flags.cutoffs, protocol_flags.metrics, flags.hits)
-@flags.together(flags.out_file, flags.hardware, flags.source)
+@flags.together(flags.rules, flags.out_file, flags.hardware, flags.source)
 def evaluate(**given: Any) -> None:
     """Measure saved models, or another tool's lists, on a test set.
 
     Lists are a TREC run, or a table of user, item, and rank or score. A table with a column named
-    prediction holds estimated ratings.
+    prediction holds estimated ratings. With --rules, each model is measured with and without.
     """
-    job = Job(given)
+    # Without training events, the item table can only be today's, for the rules.
+    today = given["items"] if given["rules"] and not given["data"] else None
+    job = Job(given | {"items": None} if today else given)
     if given["out"]:
         output.check_output(given["out"])
     if not given["data"]:
@@ -45,6 +47,9 @@ def evaluate(**given: Any) -> None:
         name: recfw.load_model(name, given["device"]) if Path(name).is_dir() else name
         for name in given["sources"]
     }
+    for name, source in list(sources.items()) if given["rules"] else ():
+        if isinstance(source, recfw.Model):
+            sources[f"{name} with rules"] = source.with_rules(given["rules"], today)
     result = recfw.evaluate_saved(
         sources,
         given["test"],

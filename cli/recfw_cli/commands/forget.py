@@ -9,8 +9,8 @@ from recfw_cli.command import Command
 from recfw_storage.store import Store
 
 OUT_OF_REACH = (
-    "Not reached: source files, outputs, backups, other stores, models that were not named with "
-    "--model, and reports or models that were logged to MLflow."
+    "Not reached: source files, outputs, a server's --log, backups, other stores, models that "
+    "were not named with --model, and reports or models that were logged to MLflow."
 )
 
 

@@ -1,87 +1,110 @@
-"""The routes. Each is a thin call to the model's own method."""
+"""The routes. Each is a thin call to the shop."""
 
 import asyncio
 import gc
+import sys
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import polars as pl
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic_core import to_json
 
-from recfw import Model, RecfwError, RecfwWarning
+from recfw import RecfwError, RecfwWarning
 from recfw_cli.server import messages
-from recfw_cli.server.guard import Guard, is_loopback
-from recfw_cli.server.serving import Serving, rows_of
+from recfw_cli.server.guard import STATIC, Guard, is_loopback
+from recfw_cli.server.metrics import Metrics, Timing, age_of
+from recfw_cli.server.shop import Busy, Settings, Shop
 
-ANONYMOUS = "(anonymous)"
 REFUSALS: dict[int | str, dict[str, Any]] = {
-    status: {"model": messages.Problem} for status in (400, 401, 403, 411, 413, 422)
+    status: {"model": messages.Problem} for status in (400, 401, 403, 411, 413, 422, 429, 503)
 }
+GRACE_SECONDS = 3  # for open requests, once the server is told to stop
+SWITCH_SECONDS = 0.0005  # for which a heavy request may keep the GIL from the others
 
 
-def run(folder: Path, host: str, port: int, token: str | None, items: str | None) -> None:
-    if not token and not is_loopback(host):
+def run(settings: Settings, host: str, port: int) -> None:
+    if not settings.token and not is_loopback(host):
         raise RecfwError(f"Serving on {host} lets others read the lists; set RECFW_TOKEN first.")
+    app = create_app(settings)
     warnings.simplefilter("ignore", RecfwWarning)  # each entry's source tells as much
-    app = create_app(folder, token, items)
     gc.freeze()  # or every full collection would walk all the libraries, and stall a request
-    uvicorn.run(app, host=host, port=port, access_log=False)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    uvicorn.run(
+        app, host=host, port=port, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS
+    )
 
 
-def create_app(folder: Path, token: str | None = None, items: str | None = None) -> FastAPI:
-    serving = Serving(folder)
+def create_app(settings: Settings) -> FastAPI:
+    shop = Shop(settings)
+    metrics = Metrics(shop.servings)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(serving.watch())
+        watchers = [asyncio.create_task(serving.watch()) for serving in shop.servings.values()]
         yield
-        watcher.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+        shop.close()
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="recfw",
         version=version("recfw"),
+        description=f"Live events are kept with the data set `{shop.name}`.",
         lifespan=lifespan,
         redoc_url=None,
+        static_url=STATIC,
         responses=REFUSALS,
     )
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=settings.token)
+    app.add_middleware(Timing, metrics=metrics)
 
     @app.post("/recommend", response_model=messages.Items)
     async def recommend(request: messages.Recommend) -> Response:
         """The best items for a user, or for a history."""
-        if request.model_fields_set <= {"user", "k"}:
-            return _json({"items": await serving.list_for(_user(request), request.k)})
-        return _json(
-            {"items": rows_of(await asyncio.to_thread(_recommend, serving.model, request, items))}
-        )
+        return _json(await shop.recommend(request))
+
+    @app.post("/events", response_model=messages.Receipt)
+    async def events(request: messages.Events) -> Response:
+        """Keep events. Once this answers, they are on disk and count in the next list."""
+        metrics.events.inc(accepted := await shop.take(request.events))
+        return _json({"accepted": accepted})
 
     @app.post("/similar", response_model=messages.Items)
-    def similar(request: messages.Similar) -> Response:
-        """Items like this one, or with `together`, those bought with it."""
-        return _json(
-            {"items": serving.model.similar(request.item, **request.keywords(items)).to_dicts()}
-        )
+    async def similar(request: messages.Similar) -> Response:
+        """Items like this one or this cart, or with `together`, those bought with it."""
+        return _json(await shop.similar(request))
 
     @app.post("/audience", response_model=messages.Users)
-    def audience(request: messages.Audience) -> Response:
+    async def audience(request: messages.Audience) -> Response:
         """The best users for an item."""
-        return _json({"users": serving.model.audience(request.item, request.k).to_dicts()})
+        return _json(await shop.audience(request))
 
     @app.get("/health")
-    async def health() -> dict[str, str]:
-        metadata = serving.model.metadata
-        return {"status": "ok", "plugins": metadata["plugins"], "data_hash": metadata["data_hash"]}
+    async def health() -> Response:
+        """The first model's plugins, version and age, and anything that could not be taken up."""
+        release = shop.first.release
+        found = {name: release.model.metadata[name] for name in ("plugins", "data_hash")}
+        found |= {"model_version": release.version, "age_seconds": round(age_of(shop.first))}
+        problems = [text for one in shop.servings.values() for text in one.problems.values()]
+        return _json({"status": "ok", **found, "problems": problems})
 
-    @app.exception_handler(RecfwError)
-    def refuse(request: Request, error: RecfwError) -> Response:
-        return _json({"detail": str(error)}, 422)
+    @app.get("/metrics", response_class=Response)
+    async def prometheus() -> Response:
+        """Counts and times of requests, events, and the models' ages."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    app.add_exception_handler(RecfwError, lambda _, error: _json({"detail": str(error)}, 422))
+    app.add_exception_handler(
+        OSError, lambda _, error: _json({"detail": "The disk failed; try again."}, 503)
+    )
+    app.add_exception_handler(Busy, lambda _, error: _json({"detail": Busy.__doc__}, 429))
 
     @app.exception_handler(RequestValidationError)
     def refuse_shape(request: Request, error: RequestValidationError) -> Response:
@@ -90,21 +113,30 @@ def create_app(folder: Path, token: str | None = None, items: str | None = None)
         place = ".".join(map(str, first["loc"])).encode(errors="replace").decode()
         return _json({"detail": f"{place}: {first['msg']}"}, 422)
 
+    _complete(app.openapi(), shop, settings.token is not None)
     return app
 
 
+def _complete(schema: dict[str, Any], shop: Shop, has_token: bool) -> None:
+    """Gives the docs page examples that work as they are, and a field for the token."""
+    info = shop.first.release.model.info
+    item = info.items.ids[int(info.listable[0])]
+    examples = {
+        "/recommend": {"history": [item], "k": 5, "reasons": True},
+        "/events": {
+            "events": [{"id": "example", "visitor": "example", "item": item, "event": "view"}]
+        },
+        "/similar": {"item": item, "k": 5},
+        "/audience": {"item": item, "k": 5},
+    }
+    for path, example in examples.items():
+        body = schema["paths"][path]["post"]["requestBody"]
+        body["content"]["application/json"]["example"] = example
+    if has_token:
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}]
+
+
 def _json(content: object, status: int = 200) -> Response:
-    return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
-
-
-def _user(request: messages.Recommend) -> str:
-    return str(request.user).strip() or ANONYMOUS if request.user is not None else ANONYMOUS
-
-
-def _recommend(model: Model, request: messages.Recommend, items: str | None) -> pl.DataFrame:
-    history = (
-        None
-        if request.history is None
-        else [e.as_dict() if isinstance(e, messages.Event) else e for e in request.history]
-    )
-    return model.recommend([_user(request)], history=history, **request.keywords(items))
+    body = content if isinstance(content, bytes) else to_json(content)
+    return Response(body, status, media_type="application/json")

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from recfw_cli.server.messages import MAX_BODY_BYTES
 
 OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+STATIC = "/static"  # the docs page's own files
 
 
 def is_loopback(host: str) -> bool:
@@ -38,7 +39,7 @@ class Guard:
             # A web page can point a name of its own at this machine, and so read the lists.
             if not _names_loopback(headers.get(b"host", b"")):
                 return 403, "Without a token, only localhost may be asked for."
-        elif scope["path"] not in OPEN_PATHS and not hmac.compare_digest(
+        elif not _is_open(scope["path"]) and not hmac.compare_digest(
             headers.get(b"authorization", b""), self.expected
         ):
             return 401, "Send the token as Authorization: Bearer TOKEN."
@@ -47,6 +48,10 @@ class Guard:
         if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             return 413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes."
         return None
+
+
+def _is_open(path: str) -> bool:
+    return path in OPEN_PATHS or path.startswith(f"{STATIC}/")
 
 
 def _names_loopback(header: bytes) -> bool:

@@ -1,106 +1,163 @@
-"""Holds the current model, follows its folder, and answers concurrent requests as one batch."""
+"""One model as it is served: it follows its folder, its rules and today's items."""
 
 import asyncio
 import logging
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
+from cachetools import LRUCache
+from pydantic_core import to_json
 
 import recfw
-from recfw import Model
+from recfw import Model, RecfwError
+from recfw_cli.server.batching import Batcher
+from recfw_storage.store import Store
 
-WATCH_SECONDS, QUICK_SECONDS = 0.5, 0.05
-GATHERING_TURNS, LARGEST_BATCH = 3, 256
-Rows = list[dict[str, Any]]
+WATCH_SECONDS, QUICK_SECONDS, WARMING_SECONDS = 0.5, 0.05, 3
+CACHED_BYTES, USUAL_K = 2**26, 10
+Stamp = tuple[int, int, int] | None
+log = logging.getLogger("uvicorn.error")
+
+
+class Answer(NamedTuple):
+    """A list as JSON, and its items."""
+
+    entries: bytes
+    items: list[str]
+
+    @classmethod
+    def of(cls, rows: list[dict[str, Any]]) -> Answer:
+        return cls(to_json(rows, inf_nan_mode="null"), [row["item"] for row in rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    """A model with its rules. A request keeps the one that it began with, so a switch fails none.
+
+    `lists` holds plain lists by user, k and the state of the user's live events.
+    """
+
+    model: Model
+    version: str
+    fitted: float
+    lists: LRUCache[tuple[Any, ...], Answer] = field(
+        init=False,
+        default_factory=lambda: LRUCache(CACHED_BYTES, lambda one: 2 * len(one.entries) + 500),
+    )
 
 
 class Serving:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._stamp = folder, self._stamp_of(folder)
-        self.model, self._seconds = _warm(folder), 0.0
-        self._waiting: defaultdict[int, list[tuple[str, asyncio.Future[Rows]]]] = defaultdict(list)
-        self._worker: asyncio.Task[None] | None = None
+    def __init__(
+        self, folder: Path, rules: Path | None, items: str | None, store: Store, name: str
+    ) -> None:
+        self.folder, self.problems = folder, dict[str, str]()
+        self._rules, self._items, self._store, self._name = rules, items, store, name
+        self._folder_stamp, self._rule_stamps = _stamp(folder / "manifest.json"), self._stamps(None)
+        self._release = self._load()
+        self._lists = Batcher(_plain_lists, QUICK_SECONDS)
+
+    @property
+    def release(self) -> Release:
+        """With the rules and the items as their files are now, or as they last made sense."""
+        if (stamps := self._stamps(self._release.model)) != self._rule_stamps:
+            self._rule_stamps = stamps
+            try:
+                model = self._release.model.with_rules(self._rules, self._items)
+                self._release = replace(self._release, model=model)
+                self.problems.pop("rules", None)
+            except Exception as error:
+                self._report("rules", "Keeping the earlier rules and items", error)
+        return self._release
 
     async def watch(self) -> None:
-        """A request keeps the model that it began with, so a switch fails none."""
         while True:
             await asyncio.sleep(WATCH_SECONDS)
-            if (stamp := self._stamp_of(self.folder)) != self._stamp:
-                self._stamp = stamp
+            if (stamp := _stamp(self.folder / "manifest.json")) != self._folder_stamp:
+                self._folder_stamp = stamp
                 try:
-                    self.model = await asyncio.to_thread(_warm, self.folder)
-                except Exception:
-                    logging.getLogger("uvicorn.error").exception("Keeping the earlier model.")
+                    self._release = await asyncio.to_thread(self._load, self._release.model)
+                    self.problems.pop("model", None)
+                except Exception as error:
+                    self._report("model", "Keeping the earlier model", error)
 
-    async def list_for(self, user: str, k: int) -> Rows:
-        """The requests that arrive during one call to the model share the next."""
-        answer: asyncio.Future[Rows] = asyncio.get_running_loop().create_future()
-        self._waiting[k].append((user, answer))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
-        return await answer
+    async def plain_list(self, release: Release, user: str, k: int, state: Any) -> Answer:
+        if (found := release.lists.get(key := (user, k, state))) is None:
+            found = release.lists[key] = await self._lists((release.model, user, k))
+        return found
 
-    async def _work(self) -> None:
-        while self._waiting:
-            await self._gather()
-            batch = self._waiting.pop(k := next(iter(self._waiting)))
-            lists = await self._answer([user for user, _ in batch], k)
-            for place, (_, answer) in enumerate(batch):
-                if answer.cancelled():
-                    continue
-                if isinstance(lists, Exception):
-                    answer.set_exception(lists)
-                else:
-                    answer.set_result(lists[place])
-
-    async def _gather(self) -> None:
-        """Lets the event loop take in requests for as long as more keep arriving."""
-        counts = [0] * GATHERING_TURNS
-        while (count := sum(map(len, self._waiting.values()))) > counts[
-            -GATHERING_TURNS
-        ] and count < LARGEST_BATCH:
-            counts.append(count)
-            await asyncio.sleep(0)
-
-    async def _answer(self, users: list[str], k: int) -> list[Rows] | Exception:
-        """A quick model runs right here, since a thread would spend longer waiting for the GIL."""
+    def _load(self, earlier: Model | None = None) -> Release:
+        stamps, model = self._stamps(earlier), recfw.load_model(self.folder, "cpu")
         try:
-            if self._seconds < QUICK_SECONDS:
-                lists, self._seconds = _lists(self.model, users, k)
-            else:
-                lists, self._seconds = await asyncio.to_thread(_lists, self.model, users, k)
-        except Exception as error:
-            return error
-        return lists
+            model = model.with_rules(self._rules, self._items)
+        except RecfwError:
+            if not (earlier and earlier.merchandising):
+                raise
+            last = earlier.merchandising  # a bad edit must not hold back a release
+            model = model.with_rules(last.rules and last.rules.model_dump(), last.catalog.table)
+        self._rule_stamps = self._stamps(model) if earlier is None else stamps
+        fitted, saved = (
+            model.metadata.get("fitted"),
+            (self.folder / "manifest.json").stat().st_mtime,
+        )
+        release = Release(
+            model,
+            model.metadata.get("version", model.metadata["data_hash"]),
+            datetime.fromisoformat(fitted).timestamp() if fitted else saved,
+        )
+        live = replace(
+            release, model=replace(model, histories=self._store.live_histories(self._name, model))
+        )
+        _warm(live, model)
+        return live
 
-    @staticmethod
-    def _stamp_of(folder: Path) -> tuple[int, int] | None:
-        try:
-            status = (folder / "manifest.json").stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns
+    def _stamps(self, model: Model | None) -> list[Stamp]:
+        files = model.merchandising.files if model and model.merchandising else []
+        return [_stamp(file) for file in (self._rules, *files) if file]
+
+    def _report(self, kind: str, outcome: str, error: Exception) -> None:
+        self.problems[kind] = outcome
+        log.error("%s: %s", outcome, error, exc_info=not isinstance(error, RecfwError))
 
 
-def rows_of(frame: pl.DataFrame) -> Rows:
-    return frame.drop(frame.columns[0]).to_dicts()
+def rows_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    return frame.drop("user", strict=False).to_dicts()
 
 
-def _lists(model: Model, users: list[str], k: int) -> tuple[list[Rows], float]:
-    """Each user's list, and the seconds that they took."""
-    started = time.perf_counter()
-    ids = model.info.users.normalize_ids(users)
-    found: defaultdict[str, Rows] = defaultdict(list)
-    for row in model.recommend(ids, k).to_dicts():
-        found[row.pop("user")].append(row)
-    return [found[user] for user in ids], time.perf_counter() - started
+def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[Answer]:
+    groups = defaultdict[tuple[int, int], list[str]](list)
+    for model, user, k in jobs:
+        groups[id(model), k].append(user)
+    models, found = {id(model): model for model, _, _ in jobs}, defaultdict[Any, list[Any]](list)
+    for (key, k), users in groups.items():
+        for row in models[key].recommend(users, k).to_dicts():
+            found[key, k, row.pop("user")].append(row)
+    return [Answer.of(found[id(model), k, user]) for model, user, k in jobs]
 
 
-def _warm(folder: Path) -> Model:
-    """A first answer compiles the kernels and fills the caches."""
-    model = recfw.load_model(folder, "cpu")
-    model.recommend(model.data.users.ids[model.data.active_users[:1]], 1)
-    return model
+def _warm(release: Release, fitted: Model) -> None:
+    """Compiles the kernels, and makes the usual list of the latest users for a few seconds."""
+    data = fitted.data
+    latest = data.users.ids[data.events["user"].tail(10**6).reverse().unique(maintain_order=True)]
+    item = data.items.ids[int(data.item[-1])]
+    fitted.recommend(latest[:1], 1, recent=[item])
+    release.model.similar(item, 1)
+    deadline = time.monotonic() + WARMING_SECONDS
+    for users in latest.to_frame().iter_slices(500):
+        jobs = [(fitted, user, USUAL_K) for user in users["user"]]
+        for (_, user, k), answer in zip(jobs, _plain_lists(jobs), strict=True):
+            release.lists[user, k, (0, None)] = answer
+        if time.monotonic() > deadline:
+            break
+
+
+def _stamp(file: Path) -> Stamp:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

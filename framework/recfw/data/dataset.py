@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, batches, offsets_of, rows_of, spans, stable_order
+from recfw.data.arrays import Array, batches, offsets_of, pair_matrix, rows_of, spans, stable_order
 from recfw.data.biases import Biases
 from recfw.data.event_types import is_of_kinds, is_return
 from recfw.data.events import DAY, Events, spend_of
@@ -23,6 +23,8 @@ from recfw.errors import RecfwError
 HASHED_ROWS = 2**16  # rows of text that are joined at a time, to bound the copy
 # The rows that are no events and still count. They have the original ids.
 SIDE_TABLES = ("returns", "guest_orders", "hidden")
+# The half-life of what sells now: two weeks of a year, and from a week to a month.
+RECENT_SHARE, RECENT_DAYS = 1 / 25, (7, 30)
 NO_ITEM = "(no item)"  # the one item of a data set whose orders name none
 
 
@@ -98,7 +100,7 @@ class Dataset(Events):
 
     @cached_property
     def popular_first(self) -> Array:
-        """The order of ties and of the fallback: most users first, then by id."""
+        """The items with the most users first, then by id."""
         return by_popularity(self.popularity)
 
     @cached_property
@@ -110,6 +112,23 @@ class Dataset(Events):
     def listable(self) -> Array:
         """`popular_first` without the fees."""
         return self.popular_first[~np.isin(self.popular_first, self.fees)]
+
+    @cached_property
+    def recent_popularity(self) -> Array:
+        """Like `popularity`, but a user counts less the longer ago. Ratings record lasting taste,
+        so they do not fade."""
+        if "timestamp" not in self.events or self.has_ratings:
+            return self.popularity
+        half_life = np.clip(self.days * RECENT_SHARE, *RECENT_DAYS)
+        start = np.searchsorted(self.timestamp, self.end - round(20 * half_life) * DAY)
+        weights = np.exp2(-np.divide(self.end - self.timestamp[start:], DAY).clip(0) / half_life)
+        recent = pair_matrix(self.user[start:], self.item[start:], weights, self.shape)
+        return np.bincount(recent.indices, recent.data.clip(max=1), self.n_items).round(4)
+
+    @cached_property
+    def fallback(self) -> Array:
+        """`listable` in the order of the fallback and of ties in a list: what sells now first."""
+        return self.listable[by_popularity(self.recent_popularity[self.listable])]
 
     @property
     def has_items(self) -> bool:

@@ -29,6 +29,7 @@ class DatasetInfo:
         scale: The lowest and the highest rating, or None without ratings.
         settings: The reading options that later files inherit.
         biases: The fallback for ratings, if the model estimates any.
+        recent_popularity: What sells now. None in a model from before it was kept.
     """
 
     users: Vocabulary
@@ -40,6 +41,7 @@ class DatasetInfo:
     scale: tuple[float, float] | None
     settings: dict[str, Any]
     biases: Biases | None = None
+    recent_popularity: Array | None = None
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -58,13 +60,16 @@ class DatasetInfo:
             data.mean_rating,
             scale,
             data.settings,
+            recent_popularity=data.recent_popularity,
         )
 
     @cached_property
     def listable(self) -> Array:
-        """The items apart from fees, in the order of ties and of the fallback: most users first,
-        then by id."""
+        """The items apart from fees, in the order of ties and of the fallback: what sells now
+        first, then by users and by id."""
         order = by_popularity(self.popularity)
+        if self.recent_popularity is not None:
+            order = order[by_popularity(self.recent_popularity[order])]
         return order[~np.isin(order, fee_items(self.items, self.settings))]
 
     def queries(

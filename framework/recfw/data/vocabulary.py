@@ -78,6 +78,14 @@ class Vocabulary:
         """
         return self._look_up(ids)[0].alias(self.ids.name)
 
+    def normalize_id(self, one: Any) -> str | None:
+        """`normalize_ids` for a single id, in far less time.
+
+        Args:
+            one: An id of any type.
+        """
+        return text if _is_plain(text := str(one), self.caseless) else self.normalize_ids([one])[0]
+
     def index(self, ids: Iterable[Any]) -> Array:
         """The index of each id, or -1 if it is unknown.
 
@@ -146,8 +154,8 @@ def _is_plain_text(ids: pl.Series, caseless: bool) -> bool:
     """Whether these are a few texts that normalizing would leave as they are."""
     if len(ids) > SMALL_INPUT_SIZE or ids.dtype != pl.String:
         return False
-    return all(
-        one is None
-        or (one == (one.lower() if caseless else one).strip() and one[-2:] not in ("", ".0"))
-        for one in ids.to_list()
-    )
+    return all(one is None or _is_plain(one, caseless) for one in ids.to_list())
+
+
+def _is_plain(text: str, caseless: bool) -> bool:
+    return text == (text.lower() if caseless else text).strip() and text[-2:] not in ("", ".0")

@@ -42,7 +42,7 @@ def blend_outputs(
         unrated = np.full(len(users.pairs), train.mean_rating)
         estimates = np.array([unrated if one is None else one[0].predicted for one in found])
         return lambda weights: FixedOutputs(train, estimates=weights @ estimates)
-    queries, items, k = users.queries, train.listable, objective.k
+    queries, items, k = users.queries, train.fallback, objective.k
     allowed, batches = ItemFilter(items, queries.excluded(repeats)), []
     for rows, scorers in score_batches(rankers, queries):
         query, item = union_of(

@@ -40,7 +40,7 @@ class RankerOutputs:
     repeats: bool
 
     def lists(self, users: TestUsers, k: int) -> tuple[Lists, Array]:
-        top = rank(self.ranker, users.queries, k, self.train.listable, self.repeats)
+        top = rank(self.ranker, users.queries, k, self.train.fallback, self.repeats)
         return Lists(
             k, top.column, users.truth, self.train, partial(self._scores, users.queries)
         ), top.scored

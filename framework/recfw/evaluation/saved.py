@@ -96,9 +96,12 @@ def evaluate_saved(
         if not len(known) and name_of(metric.evaluator) not in ACCURACY:
             raise RecfwError(f"{metric.label} needs the training events; give them as --data.")
 
-    # A model of other data has other indices, so it too is measured by its results' ids.
+    # A model of other data has other indices, and one with rules other lists than its ranker's.
+    # So these too are measured by their results' ids.
     native = {
-        name for name, s in sources.items() if isinstance(s, Model) and s.data.hash == known.hash
+        name
+        for name, s in sources.items()
+        if isinstance(s, Model) and s.data.hash == known.hash and not s.merchandising
     }
     for name, source in sources.items():
         is_foreign = isinstance(source, Model) and name not in native

@@ -5,7 +5,7 @@ A list of items, or a frame that is already in the canonical columns and types, 
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC
 from typing import Any, cast
 
@@ -85,15 +85,18 @@ def read_history(
     return match_titles(binarized(rows, info.settings), info.items)
 
 
-def read_added(events: Any, info: DatasetInfo, latest: np.datetime64) -> pl.DataFrame:
+def read_added(
+    events: Any, info: DatasetInfo, latest: np.datetime64, user: str | None = None
+) -> pl.DataFrame:
     """The rows that `Histories.add` keeps, in a model's columns and with the original ids.
 
     Args:
         events: Anything that `load` reads, or a list of dicts.
         info: The model's training set.
         latest: The time of events that have none.
+        user: Whose events they are, unless they say so.
     """
-    rows = read_history(events, info, {}, user=None)
+    rows = read_history(events, info, {}, user)
     rows = with_types(rows.select(name for name in rows.columns if name in (*COLUMNS, "reason")))
     rows, _ = with_weights(rows, inherited_reading(info, {}))
     numbers = pl.int_range(len(rows), eager=True)
@@ -137,6 +140,37 @@ def build_histories(
         warn(f"{len(ids):,} of the history's items are unknown and ignored: {first_few(ids)}.")
         events = events.filter(pl.col("item") < n_items)
     return RequestHistories(users, info.queries(users, events, hidden))
+
+
+def with_events(
+    info: DatasetInfo, users: pl.Series, queries: Queries, rows: pl.DataFrame
+) -> Queries:
+    """The queries of these users, with more events after their own.
+
+    Args:
+        info: The model's training set.
+        users: The id of each query.
+        queries: Their histories so far.
+        rows: Events from `read_added`. One with an item that the model lacks waits for an update.
+    """
+    rows = rows.filter(
+        rows["user"].is_in(users.implode()).to_numpy() & (info.items.index(rows["item"]) >= 0)
+    )
+    if rows.is_empty():
+        return queries
+    ids, index = distinct(rows["user"]), np.arange(len(users))
+    position, changed = find_sorted(ids, users), np.empty(len(ids), int)
+    changed[position[position >= 0]] = index[position >= 0]
+    old = queries.take(changed)
+    own = with_series(old.events, [users[changed[old.row]].alias("user"), info.items.ids[old.item]])
+    new = build_histories(pl.concat([own, rows], how="diagonal_relaxed"), info, {}).queries
+    if old.hidden is not None:
+        new = replace(
+            new, hidden=old.hidden if new.hidden is None else old.hidden.maximum(new.hidden)
+        )
+    if (position >= 0).all():
+        return new.take(position)
+    return queries.concat(new).take(np.where(position < 0, index, len(users) + position))
 
 
 def _as_frame(events: Sequence[Any], user: str | None) -> pl.DataFrame:

@@ -164,7 +164,7 @@ def load_pairs(source: Any, training: DatasetInfo, **reading: Any) -> pl.DataFra
     """Every row of a table of users and items, in its order."""
     if isinstance(source, list | tuple):
         cells = [(str(user), str(item)) for user, item in source]
-        source = pl.DataFrame(cells, {"user": pl.String, "item": pl.String}, orient="row")
+        return pl.DataFrame(cells, {"user": pl.String, "item": pl.String}, orient="row")
     return read_rows(source, replace(inherited_reading(training, reading), table_kind="pairs"))
 
 

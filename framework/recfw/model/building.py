@@ -1,5 +1,7 @@
 """Makes a `Model` of a fitted ranker."""
 
+import secrets
+from datetime import UTC, datetime
 from typing import Any
 
 from recfw.composition.plan import Plan
@@ -23,6 +25,8 @@ def build_model(name: str, plan: Plan, ranker: Ranker, context: Context) -> Mode
         "notes": list(dict.fromkeys(context.notes)),
         "choices": context.choices,
         "curves": context.curves,
+        "fitted": (now := datetime.now(UTC)).isoformat(timespec="seconds"),
+        "version": f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
     }
     info = persistence.info_for(ranker, context.whole)
     return Model(ranker, plan, info, MemoryHistories(info, context.whole), metadata, context.device)

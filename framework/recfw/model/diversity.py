@@ -1,4 +1,4 @@
-"""Diversifies lists: caps on items of one category, and a penalty for similar items."""
+"""Chooses a list from a longer one: by boosts, by caps on a category, and by diversity."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,21 +32,27 @@ class Diversifier:
     caps: Sequence[Cap]
     diversity: float
     cosine: ItemCosine | None
+    boost: Callable[[Array, Array], Array] | None = None  # of queries' rows and their items
+    placed: Array | None = None  # for each query, the items that it has already, or -1
 
     def lists(self, rank: Callable[[Queries, int, Array], TopK], queries: Queries) -> TopK:
         """Call `rank(queries, length, allowed_items)` for ever longer lists, until `k` items meet
         the caps."""
-        if not self.caps and not self.diversity:
+        if not (self.caps or self.diversity or self.boost or self.placed is not None):
             return rank(queries, self.k, self.allowed_items)
-        size = len(queries), min(self.k, queries.n_items)
+        size = len(queries), min(self.k, max(len(self.allowed_items), 1))
         lists = TopK(np.full(size, -1, np.int32), np.zeros(size, np.float32), np.zeros(size, bool))
-        unfinished, length = np.arange(len(queries)), max(POOL_SIZE, self.k)
+        unfinished, length = (
+            np.arange(len(queries)),
+            max(POOL_SIZE, self.k + (0 if self.placed is None else self.placed.shape[1])),
+        )
         while len(unfinished):
             short = []
             for block in blocks(len(unfinished), 16 * length):
                 rows = unfinished[block]
                 pools = rank(queries.take(rows), length, self.allowed_items)
-                places = self._select(pools, size[1])
+                scores, pools = pools.score, self._boosted(pools, rows)
+                places = self._select(pools.column, scores, rows, size[1])
                 for whole, own in zip(lists, pools, strict=True):
                     whole[rows] = np.take_along_axis(own, places, 1) if own.size else 0
                 lists.column[rows] = np.where(places >= 0, lists.column[rows], -1)
@@ -55,19 +61,30 @@ class Diversifier:
             unfinished, length = np.concatenate(short), 8 * length
         return lists
 
-    def _select(self, pools: TopK, k: int) -> Array:
+    def _boosted(self, pools: TopK, rows: Array) -> TopK:
+        """Ranks, unlike scores, mean the same under every model."""
+        if self.boost is None:
+            return pools
+        ranks = np.arange(1, pools.column.shape[1] + 1) / self.boost(rows, pools.column)
+        order = np.argsort(np.where(pools.column < 0, np.inf, ranks), axis=1, kind="stable")
+        return TopK(*(np.take_along_axis(part, order, 1) for part in pools))
+
+    def _select(self, items: Array, scores: Array, queries: Array, k: int) -> Array:
         """Maximal marginal relevance (Carbonell and Goldstein 1998), within the caps. Returns
         places in the pools, and -1 once a pool has run out."""
-        items, rows = pools.column, np.arange(len(pools.column))
+        rows = np.arange(len(items))
         available, places = items >= 0, np.full((len(rows), k), -1)
-        relevance = pools.score - pools.score.min(
-            axis=1, keepdims=True, where=available, initial=np.inf
-        )
+        relevance = scores - scores.min(axis=1, keepdims=True, where=available, initial=np.inf)
         relevance = np.where(available, relevance, 0).astype(np.float64)
         relevance *= (1 - self.diversity) / (
             relevance.max(axis=1, keepdims=True, initial=0) + 1e-30
         )
         caps = [(categories[items], np.full(items.shape, limit)) for categories, limit in self.caps]
+        for placed in () if self.placed is None else self.placed[queries].T[:, :, None]:
+            available &= items != placed
+            for (codes, _), (categories, room) in zip(self.caps, caps, strict=True):
+                room -= (categories == codes[placed]) & (placed >= 0)
+                available &= room > 0
         max_similarity = np.zeros(items.shape)
         for step in range(k):
             if not available.any():

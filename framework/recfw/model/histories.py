@@ -8,7 +8,7 @@ import polars as pl
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
-from recfw.ingest.history import build_histories, read_added
+from recfw.ingest.history import read_added, with_events
 
 
 class Histories(Protocol):
@@ -51,23 +51,8 @@ class MemoryHistories:
     added: pl.DataFrame | None = None
 
     def get(self, users: pl.Series) -> Queries:
-        new = (
-            None if self.added is None else self.added.filter(pl.col("user").is_in(users.implode()))
-        )
-        if new is None or new.is_empty():
-            return self._stored(users)
-        changed = new["user"].unique()
-        old = self._stored(changed)
-        rows = old.events.with_columns(user=changed[old.row], item=self.info.items.ids[old.item])
-        # An item that the model does not know yet waits for the next update.
-        new = new.filter(self.info.items.index(new["item"]) >= 0)
-        if len(hidden := self.training_set.hidden):
-            new = pl.concat(
-                [hidden.filter(pl.col("user").is_in(changed.implode())), new],
-                how="diagonal_relaxed",
-            )
-        rows = pl.concat([rows, new], how="diagonal_relaxed")
-        return build_histories(rows, self.info, {}).get(users, self._stored)
+        queries = self._stored(users)
+        return queries if self.added is None else with_events(self.info, users, queries, self.added)
 
     def add(self, events: Any) -> None:
         latest = self.info.end

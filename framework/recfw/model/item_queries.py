@@ -3,24 +3,45 @@
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, pair_matrix, rows_of
+from recfw.data.arrays import Array, Sparse, rows_of
 from recfw.data.dataset import Dataset
-from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
 from recfw.inference.batches import score_batches
+from recfw.model.catalog import Catalog
 from recfw.roles.stages import Ranker
 
 SHRINKAGE = 2.0  # baskets added to the cosine's divisor, so that one shared basket is no pattern
+# How far shared users count beside attributes, and the users at which they count half.
+BEHAVIOR, HALF_TRUST = 0.7, 3
+UNSEEN = 0.5  # for an item without events, its likeness by attributes stands in at this share
 
 
-def single_item_query(info: DatasetInfo, item: int) -> Queries:
-    """A newcomer whose whole history is that item, just now, with the top rating."""
-    event = {"user": [0], "item": [item]} | ({"rating": [info.scale[1]]} if info.scale else {})
-    return info.queries(pl.Series([None], dtype=pl.String), pl.DataFrame(event))
+def similarities(data: Dataset, buyers: Sparse, catalog: Catalog, items: Array) -> Array:
+    """Each catalog item's mean likeness to these, from 0 to 1. `buyers` are items by users.
+
+    Items are alike if their users correlate, which unlike a count or a model's score does not favor
+    best sellers, and if their attributes do.
+    """
+    users, total = max(len(data.active_users), 1), np.zeros(len(catalog))
+    counts = catalog.popularity.astype(float)
+    spread = np.sqrt(counts * (1 - counts / (users + 1)))
+    for item in items:
+        content = (catalog.content @ catalog.content[[item]].T).toarray().ravel()
+        behavior = np.zeros(len(catalog))
+        if counts[item]:
+            shared = (buyers[[item]] @ data.seen).toarray().ravel()
+            shared = np.pad(shared, (0, len(catalog) - len(shared)))
+            excess = (shared - counts * counts[item] / (users + 1)).clip(0)
+            behavior = excess / (spread * spread[item]).clip(1e-9) * shared / (shared + HALF_TRUST)
+            behavior[items] = behavior[data.fees] = 0
+            behavior /= behavior.max() or 1
+        weight = BEHAVIOR * counts[item] / (counts[item] + HALF_TRUST) if content.any() else 1
+        total += weight * np.where(counts > 0, behavior, UNSEEN * content) + (1 - weight) * content
+    return total / len(items)
 
 
-def basket_cosines(data: Dataset, item: int) -> Sparse:
-    """One row: the item's cosine with every item over orders, guests' included, or else sessions,
+def basket_cosines(data: Dataset, items: Array, size: int) -> Array:
+    """The mean cosine of `size` items with these, over orders, guests' included, or else sessions,
     or else whole histories."""
     keys = ["user", *[name for name in ("order", "session") if name in data.events][:1]]
     events = data.events.drop_nulls(keys).select(*keys, "item").unique()
@@ -29,13 +50,13 @@ def basket_cosines(data: Dataset, item: int) -> Sparse:
         index = data.items.index(sold["item"])
         sold = sold.select(user=pl.lit(-1, pl.Int32), order="order", item=index).filter(index >= 0)
         events = pl.concat([events, sold.unique()], how="vertical_relaxed")
-    shared = events.join(events.filter(item=item), keys, "semi")["item"].to_numpy()
-    counts, totals = (
-        np.bincount(items, minlength=data.n_items) for items in (shared, events["item"].to_numpy())
-    )
-    others = np.flatnonzero(counts)
-    cosines = counts[others] / (np.sqrt(totals[others] * totals[item]) + SHRINKAGE)
-    return pair_matrix(np.zeros_like(others), others, cosines, (1, data.n_items))
+    totals, cosines = np.bincount(events["item"], minlength=size), np.zeros(size)
+    for item in items:
+        shared = events.join(events.filter(item=item), keys, "semi")["item"].to_numpy()
+        cosines += np.bincount(shared, minlength=size) / (
+            np.sqrt(totals * totals[item]) + SHRINKAGE
+        )
+    return cosines / len(items)
 
 
 def item_z_scores(ranker: Ranker, queries: Queries, item: int, repeats: bool) -> Array:

@@ -1,7 +1,7 @@
 """A fitted pipeline. Everything that goes in or comes out has the original ids."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from recfw.composition.plan import Plan
-from recfw.data.arrays import Array, batches
+from recfw.data.arrays import Array, Sparse, batches
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries, timestamps_of
@@ -23,10 +23,11 @@ from recfw.ingest.loading import load_pairs
 from recfw.keywords import check_keywords
 from recfw.model import persistence
 from recfw.model.choice import Choice
-from recfw.model.diversity import Diversifier
 from recfw.model.frames import list_columns, source_column
 from recfw.model.histories import Histories
-from recfw.model.item_queries import basket_cosines, item_z_scores, single_item_query
+from recfw.model.item_queries import basket_cosines, item_z_scores, similarities
+from recfw.model.listing import Listing
+from recfw.model.merchandising import Merchandising
 from recfw.model.reasons import reasons_for
 from recfw.model.request import Request, known_users, unknown_users, warn_of_unknown
 from recfw.roles.capabilities import Capabilities
@@ -50,10 +51,11 @@ class Model:
         info: The training set's vocabularies and statistics.
         histories: Where the users' events come from.
         metadata: How it was made: plugins, options, seed, goal, repeats, validation, notes,
-            choices, curves.
+            choices, curves, the time it was `fitted`, and its `version`.
         device: "auto", "cpu" or "cuda".
         files: The text files that were saved with it, by name.
         saved_with: For a loaded model, the versions of the plugins that saved it.
+        merchandising: What `with_rules` worked out, or None.
     """
 
     ranker: Ranker
@@ -64,6 +66,7 @@ class Model:
     device: Device = "auto"
     files: Mapping[str, str] = field(default_factory=dict)
     saved_with: Mapping[str, SavedWith] = field(default_factory=dict)
+    merchandising: Merchandising | None = None
 
     def __repr__(self) -> str:
         sizes = f"{len(self.info.users):,} users, {len(self.info.items):,} items"
@@ -86,6 +89,10 @@ class Model:
         k: int = 10,
         *,
         history: Any = None,
+        recent: Any = None,
+        repeats: bool | None = None,
+        offset: int = 0,
+        shown: Any = None,
         reasons: bool = False,
         allow: Any = None,
         deny: Any = None,
@@ -102,19 +109,24 @@ class Model:
             k: The length of a list.
             history: Events that take the place of their users' stored ones: anything that `load`
                 reads, or for one user a list of item ids or of dicts, oldest first.
+            recent: Events that add to their users' histories for this call, in the same forms.
+            repeats: Whether a list may hold items of the history. By default, as it was fitted.
+            offset: How many entries to skip, for a later page.
+            shown: Earlier lists, as a file or frame of users and items, for a rule of rotation.
             reasons: Add the columns `because`, an item of the history, and `reason`, a sentence.
             allow: List only these items: ids, or a file or frame of them.
             deny: Never list these items.
             where: Conditions on item attributes, such as "stock>0" or "category=tea|coffee".
-            items: A table of today's item attributes, for `where` and `cap`.
+            items: A table of today's item attributes, for `where` and `cap`, and of new items.
             cap: The most items with one value of an attribute, as in `{"category": 2}`.
             diversity: From 0 to 1, the penalty on an item for being like one above it.
             **reading: The reading options of `load`, for any files.
         """
         choice = Choice(allow, deny, where, items, cap or {}, diversity, reading)
-        parts = self._recommend_batches(users, k, history, reasons, choice)
+        listing = self._listing(choice, k, offset, shown)
+        parts = self._batches(users, history, recent, repeats, reasons, listing, reading)
         first = next(parts)
-        if users is None and history is None:
+        if users is history is recent is None:
             size = first.estimated_size() * len(batches(len(self.info.users)))
             require_memory(2 * size, "A frame of all lists", "use recommend_in_batches")
         rest = list(parts)
@@ -127,6 +139,10 @@ class Model:
         k: int = 10,
         *,
         history: Any = None,
+        recent: Any = None,
+        repeats: bool | None = None,
+        offset: int = 0,
+        shown: Any = None,
         reasons: bool = False,
         allow: Any = None,
         deny: Any = None,
@@ -140,16 +156,26 @@ class Model:
         memory.
 
         Args:
-            users, k, history, reasons, allow, deny, where, items, cap, diversity, **reading: As
-                for `recommend`.
+            users, k, history, recent, repeats, offset, shown, reasons: As for `recommend`.
+            allow, deny, where, items, cap, diversity, **reading: Likewise.
         """
-        return self._recommend_batches(
-            users,
-            k,
-            history,
-            reasons,
-            Choice(allow, deny, where, items, cap or {}, diversity, reading),
-        )
+        choice = Choice(allow, deny, where, items, cap or {}, diversity, reading)
+        listing = self._listing(choice, k, offset, shown)
+        return self._batches(users, history, recent, repeats, reasons, listing, reading)
+
+    @check_keywords(READING_OPTIONS)
+    def with_rules(self, rules: Any = None, items: Any = None, **reading: Any) -> Model:
+        """A copy whose lists keep to merchandising rules, which are read once and not saved.
+
+        Args:
+            rules: A TOML file, or a dict of what it would hold. None for no rules.
+            items: A table of today's item attributes and new items, in the place of the rules' own.
+            **reading: The reading options of `load`, for that table.
+        """
+        from recfw.model.rules import load_rules
+
+        loaded = None if rules is None else load_rules(rules)
+        return replace(self, merchandising=Merchandising.of(self.info, loaded, items, reading))
 
     @check_keywords(READING_OPTIONS)
     def similar(
@@ -158,6 +184,7 @@ class Model:
         k: int = 10,
         *,
         together: bool = False,
+        offset: int = 0,
         allow: Any = None,
         deny: Any = None,
         where: str | Sequence[str] = (),
@@ -166,29 +193,41 @@ class Model:
         diversity: float = 0.0,
         **reading: Any,
     ) -> pl.DataFrame:
-        """What the model lists for someone who has only this item.
+        """The items most like one item or a whole cart, by their users and their attributes.
 
         Args:
-            item: The item's id.
+            item: The item's id, or several. A new one must be in `items`.
             k: The length of the list.
             together: List what shares orders with it instead, or else sessions or histories.
-            allow, deny, where, items, cap, diversity, **reading: As for `recommend`.
+            offset, allow, deny, where, items, cap, diversity, **reading: As for `recommend`.
         """
-        index = self._item_index(item)
-
-        def by_baskets(queries: Queries, k: int, allowed_items: Array) -> TopK:
-            top = top_k(basket_cosines(self.data, index), k, allowed_items, queries.occurrences)
-            return top._replace(column=np.where(top.scored, top.column, -1))
-
-        diversifier = self._diversifier(
-            k, Choice(allow, deny, where, items, cap or {}, diversity, reading)
+        listing = self._listing(
+            Choice(allow, deny, where, items, cap or {}, diversity, reading), k, offset
         )
-        ranking = by_baskets if together else partial(self._rank, False)
-        return pl.DataFrame(
-            list_columns(
-                self.info.items, diversifier.lists(ranking, single_item_query(self.info, index))
-            )
+        catalog = listing.stock.catalog
+        ids = list(item) if isinstance(item, Iterable) and not isinstance(item, str) else [item]
+        if not len(cart := np.unique((index := catalog.index(ids))[index >= 0])):
+            raise RecfwError(f"The model has no item {ids[0] if ids else ids!r}; check the id.")
+        if (index < 0).any():
+            warn(f"The cart's unknown items are ignored: {first_few(np.array(ids)[index < 0])}.")
+        scores = (
+            basket_cosines(self.data, cart, len(catalog))
+            if together
+            else similarities(self.data, self._buyers, catalog, cart)
         )
+
+        def by_score(_: Queries, length: int, allowed: Array) -> TopK:
+            allowed = allowed[~np.isin(allowed, cart)]
+            found = scores[allowed] > 0
+            allowed = allowed[found if together else found | (allowed < catalog.n_known)]
+            top = top_k(scores[None].astype(np.float32), length, allowed)
+            return top._replace(scored=top.score > 0)
+
+        nobody = self.info.queries(
+            pl.Series([None], dtype=pl.String), pl.DataFrame(schema={"user": pl.Int32})
+        )
+        lists = listing.for_items(by_score, nobody)
+        return pl.DataFrame(list_columns(catalog.table, lists, lists.scored, offset))
 
     @check_keywords()
     def audience(self, item: Any, k: int = 10) -> pl.DataFrame:
@@ -263,7 +302,7 @@ class Model:
     @check_keywords()
     def save(self, folder: str | PathLike[str], files: Mapping[str, str] | None = None) -> None:
         """Write a folder that serves on its own. An earlier model there is replaced, with its
-        files.
+        files, and kept for `rollback`.
 
         Args:
             folder: A new or empty folder, or an earlier model's.
@@ -274,14 +313,20 @@ class Model:
             Path(folder), self.ranker, self.plan, self.info, self.histories, self.metadata, texts
         )
 
-    def _recommend_batches(
-        self, users: Any, k: int, history: Any, reasons: bool, choice: Choice
+    def _batches(
+        self,
+        users: Any,
+        history: Any,
+        recent: Any,
+        repeats: bool | None,
+        reasons: bool,
+        listing: Listing,
+        reading: Mapping[str, Any],
     ) -> Iterator[pl.DataFrame]:
-        request = Request.of(self.info, self.histories, users, history, choice.reading)
-        work, ids = (
-            partial(self._list_batch, request, self._diversifier(k, choice), reasons),
-            request.users,
-        )
+        request = Request.of(self.info, self.histories, users, history, reading)
+        request = request.with_recent(recent, is_everyone=users is None and history is None)
+        repeats = self.metadata["repeats"] if repeats is None else repeats
+        work, ids = partial(self._list_batch, request, listing, repeats, reasons), request.users
         unknown, empty = list[str](), list[str]()
         for lists, batch_unknown, batch_empty in map_jobs(
             work, [ids[rows] for rows in batches(len(ids))]
@@ -297,17 +342,26 @@ class Model:
             )
 
     def _list_batch(
-        self, request: Request, diversifier: Diversifier, reasons: bool, ids: pl.Series, _: Progress
+        self,
+        request: Request,
+        listing: Listing,
+        repeats: bool,
+        reasons: bool,
+        ids: pl.Series,
+        _: Progress,
     ) -> tuple[pl.DataFrame, list[str], list[str]]:
         """The lists, the users who are unknown, and those whose list is empty."""
         queries = request.queries(ids)
-        lists = diversifier.lists(partial(self._rank, self.metadata["repeats"]), queries)
+        lists, sources = listing.for_users(partial(self._rank, repeats), ids, queries, repeats)
         lengths = np.count_nonzero(lists.column >= 0, axis=1)
         explained = (
-            self._run(reasons_for, self.ranker, self.info, queries, lists) if reasons else []
+            self._run(reasons_for, self.ranker, self.info, queries, lists, sources)
+            if reasons
+            else []
         )
         user = ids[np.repeat(np.arange(len(ids)), lengths)].alias("user")
-        frame = pl.DataFrame([user, *list_columns(self.info.items, lists), *explained])
+        columns = list_columns(listing.stock.catalog.table, lists, sources, listing.offset)
+        frame = pl.DataFrame([user, *columns, *explained])
         return (
             frame,
             unknown_users(ids, queries),
@@ -327,16 +381,22 @@ class Model:
             raise RecfwError(f"The model has no item {item!r}; check the id.")
         return index
 
-    def _diversifier(self, k: int, choice: Choice) -> Diversifier:
-        check_list_length(k)
-        allowed_items, caps = choice.resolve(self.info.items, self.info.listable)
-        return Diversifier(
-            k,
-            allowed_items,
-            caps,
-            choice.diversity,
-            self._item_cosine if choice.diversity else None,
-        )
+    def _listing(self, choice: Choice, k: int, offset: int, shown: Any = None) -> Listing:
+        stock = (self.merchandising or self._without_rules).narrowed(choice)
+        if shown is not None:
+            if not (stock.rules and stock.rules.rotation):
+                raise RecfwError("What was shown counts only under rules with a [rotation] table.")
+            shown = load_pairs(shown, self.info, **choice.reading)
+            shown = shown.with_columns(self.info.users.normalize_ids(shown["user"]))
+        return Listing(stock, k, offset, self._item_cosine if stock.diversity else None, shown)
+
+    @cached_property
+    def _without_rules(self) -> Merchandising:
+        return Merchandising.of(self.info, None, None, {})
+
+    @cached_property
+    def _buyers(self) -> Sparse:
+        return self.data.seen.T.tocsr()
 
     @cached_property
     def _item_cosine(self) -> ItemCosine:

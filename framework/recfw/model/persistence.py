@@ -1,5 +1,7 @@
 """A model's fields to a folder and back, from every format that was ever released."""
 
+import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,7 +14,7 @@ from recfw.composition.per_segment import PerSegment
 from recfw.composition.plan import Plan, Stage
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
-from recfw.data.ledger import Ledger
+from recfw.data.ledger import FORGOTTEN, Ledger
 from recfw.errors import RecfwError
 from recfw.model.histories import Histories, MemoryHistories
 from recfw.plugins.options import create, options_by_plugin, options_of
@@ -48,7 +50,11 @@ def save_fields(
     fitted = {"ranker": ranker, "info": info, "histories": kept}
     state = {name: encoder.encode(value, f"The {name}") for name, value in fitted.items()}
     state["plan"] = encoder.encode_unfitted(plan, "A stage")
-    write_model(folder, {**metadata, "data_hash": data.hash}, state, encoder, files)
+    forgotten = zlib.crc32(json.dumps(data.settings.get(FORGOTTEN), sort_keys=True).encode())
+    about = {"data_hash": data.hash} | (
+        {FORGOTTEN: forgotten} if FORGOTTEN in data.settings else {}
+    )
+    write_model(folder, metadata | about, state, encoder, files)
 
 
 def load_fields(folder: Path) -> dict[str, Any]:
@@ -86,6 +92,7 @@ def _from_format_1(saved: SavedModel) -> dict[str, Any]:
     for router in (held for held in saved.objects if isinstance(held, PerSegment)):
         router.group_ids_ = vars(router).pop("fitted_")
     info, (_, plan) = info_for(ranker, data), build_plan(saved.metadata["plugins"], None)
+    info = replace(info, recent_popularity=None)
     stages, plugins = list(dict.fromkeys(plan.stages())), {}
     for stage in stages:
         namesakes = [other for other in stages if other.name == stage.name]

@@ -8,13 +8,16 @@ from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries
 from recfw.data.titles import titles_of
 from recfw.inference.explaining import explain
+from recfw.model.frames import EXPLORE, FALLBACK, PIN
 from recfw.roles.stages import Ranker
 from recfw.runtime.memory import blocks
 from recfw.scoring.selection import TopK, top_k
 
+UNSCORED = {FALLBACK: "popular with everyone", PIN: "featured", EXPLORE: "new in the catalog"}
+
 
 def reasons_for(
-    ranker: Ranker, info: DatasetInfo, queries: Queries, lists: TopK
+    ranker: Ranker, info: DatasetInfo, queries: Queries, lists: TopK, sources: Array
 ) -> list[pl.Series]:
     """The columns `because` (an item's id, or null) and `reason`, for the listed entries."""
     row, place = np.nonzero(lists.column >= 0)
@@ -22,26 +25,22 @@ def reasons_for(
     cause = np.full(len(row), -1)
     pairs = Pairs(row, item, queries.as_of[row]).take(scored)
     cause[scored] = _main_causes(ranker, queries, pairs, info.listable)
-    found = pl.DataFrame(
-        {
-            "id": info.items.ids.gather(cause),
-            "title": titles_of(info, cause),
-            "cause": cause,
-            "item": item,
-            "scored": scored,
-        },
-        schema_overrides={"title": pl.String},
-    )
+    causes, place_of = np.unique(cause, return_inverse=True)
     verb = _verb(info)
-    reason = (
-        pl.when(~pl.col("scored")).then(pl.lit("popular with everyone"))
-        .when(pl.col("cause") < 0).then(pl.lit("ranks high whatever the history"))
-        .when(pl.col("cause") == pl.col("item")).then(pl.lit(f"because you {verb} it before"))
-        .otherwise(f"because you {verb} " + pl.col("title"))
-    )  # fmt: skip
-    return found.select(
-        because=pl.when(pl.col("cause") >= 0).then("id"), reason=reason
-    ).get_columns()
+    because = pl.Series(
+        [f"because you {verb} {title}" for title in titles_of(info, causes)], dtype=pl.String
+    )
+    others = [
+        *UNSCORED.values(),
+        "ranks high whatever the history",
+        f"because you {verb} it before",
+    ]
+    tests = [*(sources[row, place] == source for source in UNSCORED), cause < 0, cause == item]
+    text = np.select(tests, range(len(others)), len(others) + place_of)
+    return [
+        info.items.rows(cause).to_series(0).alias("because"),
+        pl.concat([pl.Series(others), because]).gather(text).alias("reason"),
+    ]
 
 
 def _main_causes(ranker: Ranker, queries: Queries, pairs: Pairs, products: Array) -> Array:

@@ -1,16 +1,18 @@
 """The model folder: `manifest.json`, and the one file of arrays that it names.
 
 A save writes new arrays under a new name and then swaps the manifest, so a crash at any point
-leaves either the old model or the new one.
+leaves either the old model or the new one. The last few are kept as model folders in `.versions`.
 """
 
 import json
 import platform
+import shutil
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ import numpy as np
 import polars as pl
 from filelock import FileLock, Timeout
 
+from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError, warn
 from recfw.keywords import check_keywords
 from recfw.plugins.registry import Plugin
@@ -29,6 +32,7 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 FORMAT_1_FILES = ("config.toml", "chosen.toml")  # format 1 does not list its files
 REQUIRED_METADATA = ("plugins", "options", "seed", "goal", "repeats", "choices")
+VERSIONS, KEPT_VERSIONS = ".versions", 3
 LIBRARIES = ("recfw", "numpy", "scipy", "polars", "numba")
 
 
@@ -123,18 +127,86 @@ def write_model(
     texts = {**files, MANIFEST: json.dumps(manifest, indent=1, default=str)}
     folder.mkdir(parents=True, exist_ok=True)
     with lock_model(folder):
-        stale = {*folder.glob("arrays-*.npz"), *folder.glob(".*.recfw-draft")}
-        with suppress(OSError, ValueError, AttributeError):  # no earlier model, or a damaged one
-            stale.update(_files_of(folder, json.loads((folder / MANIFEST).read_bytes())))
-        with write_atomically(
-            arrays, like=next(folder.glob("arrays-*.npz"), folder / MANIFEST)
-        ) as file:
+        earlier = _manifest_of(folder)
+        # An earlier version may know people who have been forgotten since.
+        is_safe = earlier.get("about", {}).get(FORGOTTEN) == metadata.get(FORGOTTEN)
+        if is_safe and earlier:
+            _keep_version(folder, earlier)
+        like = next(folder.glob("arrays-*.npz"), folder / MANIFEST)
+        with write_atomically(arrays, like=like) as file:
             np.savez(file, allow_pickle=False, **encoder.arrays)
-        for name, text in texts.items():
-            with write_atomically(folder / name) as file:
-                file.write(text.encode(errors="surrogateescape"))
-        for path in stale - {folder / name for name in texts}:
-            path.unlink(missing_ok=True)
+        _swap(
+            folder, arrays, {n: text.encode(errors="surrogateescape") for n, text in texts.items()}
+        )
+        for old in _kept_versions(folder)[KEPT_VERSIONS * is_safe :]:
+            shutil.rmtree(old)
+
+
+@check_keywords()
+def rollback(folder: str | PathLike[str]) -> dict[str, Any]:
+    """Go back to the model that a folder held before, and return that one's metadata.
+
+    The model that it replaces is not kept, so each call goes one step further back.
+
+    Args:
+        folder: A model folder that has been saved over.
+    """
+    if not is_model_folder(folder := Path(folder)):
+        raise RecfwError(f"There is no saved model at {folder}.")
+    with lock_model(folder):
+        if not (kept := [old for old in _kept_versions(folder) if _manifest_of(old)]):
+            raise RecfwError(f"{folder} keeps no earlier version; nothing was changed.")
+        manifest = _manifest_of(kept[0])
+        arrays = _linked(kept[0] / Path(manifest["arrays"]).name, folder)
+        files = [*_files_of(kept[0], manifest), kept[0] / MANIFEST]
+        _swap(folder, arrays, {path.name: path.read_bytes() for path in files})
+        shutil.rmtree(kept[0])
+    return manifest["about"]
+
+
+def _swap(folder: Path, arrays: Path, texts: Mapping[str, bytes]) -> None:
+    """Write the texts, of which the manifest is the last, and remove the earlier model's files."""
+    stale = {*folder.glob("arrays-*.npz"), *folder.glob(".*.recfw-draft")}
+    stale.update(_files_of(folder, earlier) if (earlier := _manifest_of(folder)) else ())
+    for name, text in texts.items():
+        with write_atomically(folder / name) as file:
+            file.write(text)
+    for path in stale - {arrays, *(folder / name for name in texts)}:
+        path.unlink(missing_ok=True)
+
+
+def _manifest_of(folder: Path) -> dict[str, Any]:
+    """Empty where there is no model, or a damaged one."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if isinstance(manifest["about"], dict) and isinstance(manifest["arrays"], str):
+            return manifest
+    return {}
+
+
+def _kept_versions(folder: Path) -> list[Path]:
+    """The latest first."""
+    return sorted((folder / VERSIONS).glob("[0-9]" * 6), reverse=True)
+
+
+def _keep_version(folder: Path, manifest: dict[str, Any]) -> None:
+    if not (arrays := folder / Path(manifest["arrays"]).name).is_file():
+        return
+    number = max((int(old.name) for old in _kept_versions(folder)), default=0) + 1
+    (kept := folder / VERSIONS / f"{number:06}").mkdir(parents=True)
+    _linked(arrays, kept)
+    for path in (*_files_of(folder, manifest), folder / MANIFEST):
+        shutil.copy2(path, kept)
+
+
+def _linked(file: Path, folder: Path) -> Path:
+    """Arrays are never written twice, so a link serves as a copy where the disk allows one."""
+    if not (target := folder / file.name).exists():
+        try:
+            target.hardlink_to(file)
+        except OSError:
+            shutil.copy2(file, target)
+    return target
 
 
 def read_model(folder: Path, classes: Mapping[str, type]) -> SavedModel:

@@ -17,10 +17,11 @@ class ItemCosine:
         self._users = csr_arrays(data.seen.T.tocsr())[:2]
 
     def between(self, first: Array, second: Array) -> Array:
-        """The cosine of each pair, or 0 where either item is -1. A repeated pair is computed
-        once."""
+        """The cosine of each pair, or 0 where either item is -1 or new. A repeated pair is
+        computed once."""
         first, second = np.broadcast_arrays(first, second)
-        real, width = (first >= 0) & (second >= 0), len(self._order)
+        width = len(self._order)
+        real = (np.minimum(first, second) >= 0) & (np.maximum(first, second) < width)
         ranks = self._ranks[first[real]], self._ranks[second[real]]
         # The more popular item leads, so that the one with fewer users is the one that is scanned.
         keys = np.minimum(*ranks) * width + np.maximum(*ranks)

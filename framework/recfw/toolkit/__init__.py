@@ -29,7 +29,7 @@ from recfw.ingest.appending import append_to_part
 from recfw.ingest.encoding import clean_ids
 from recfw.ingest.export import Scope
 from recfw.ingest.filters import Condition, filter_conditions
-from recfw.ingest.history import read_added
+from recfw.ingest.history import read_added, with_events
 from recfw.ingest.overlap import equal_rows
 from recfw.ingest.row_rules import mark_rejected
 from recfw.plugins.options import describe_range
@@ -153,6 +153,7 @@ __all__ = [
     "user_pairs",
     "vector_kernel",
     "visit_starts",
+    "with_events",
     "with_values",
     "wording_of",
     "words",

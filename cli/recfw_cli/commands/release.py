@@ -1,0 +1,54 @@
+"""The commands that put a model live, take it back, and tell how it did."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recfw
+from recfw_cli import flags, terminal, views
+from recfw_cli.command import Command
+from recfw_cli.job import Job
+
+
+@click.command(cls=Command)
+@click.argument("candidate", type=click.Path(path_type=Path))
+@click.argument("live", type=click.Path(path_type=Path))
+@click.option("--test", metavar="SRC", required=True, help="Events that neither model has seen.")
+@flags.together(flags.list_length, flags.as_json, flags.reading)
+def promote(candidate: Path, live: Path, test: str, as_json: bool, **given: Any) -> None:
+    """Save CANDIDATE over LIVE. If it is clearly worse, change nothing and exit with 1."""
+    result = recfw.promote(candidate, live, test, **flags.chosen(given, ("k", *flags.READING)))
+    if as_json:
+        terminal.print_json(asdict(result))
+    else:
+        terminal.say(result.verdict)
+    if not result.promoted:
+        raise recfw.RecfwError(f"{live} is unchanged.")
+    terminal.note(f"Saved to {live}; `recfw rollback` takes that back.")
+
+
+@click.command(cls=Command)
+@click.argument("live", type=click.Path(path_type=Path))
+@flags.as_json
+def rollback(live: Path, as_json: bool) -> None:
+    """Go back to the model that the folder LIVE held before it was last saved."""
+    metadata = recfw.rollback(live)
+    version = metadata.get("version", metadata.get("data_hash"))
+    if as_json:
+        terminal.print_json({"plugins": metadata["plugins"], "model_version": version})
+    terminal.note(f"{live} is back at version {version}, of {metadata['plugins']}.")
+
+
+@click.command(cls=Command)
+@click.argument("log", type=click.Path(exists=True, dir_okay=False))
+@flags.data
+@click.option("--control", metavar="NAME", help="The model to compare with. [default: the largest]")
+@flags.source
+def experiment(log: str, control: str | None, **given: Any) -> None:
+    """Join the LOG of `serve` with later events: clicks, purchases and revenue for each model."""
+    data = Job(given).data()
+    views.show_findings(
+        recfw.analyze_experiment(log, data, control=control), data, given["as_json"]
+    )

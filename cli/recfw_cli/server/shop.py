@@ -1,0 +1,193 @@
+"""What the routes do: choose a user's model, answer, keep events, and record what was shown."""
+
+import asyncio
+import hashlib
+import os
+import time
+from bisect import bisect
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from cachetools import LRUCache
+from pydantic_core import to_json
+
+import recfw
+from recfw import RecfwError
+from recfw_cli.server import messages
+from recfw_cli.server.batching import Batcher
+from recfw_cli.server.serving import Answer, Release, Serving, rows_of
+from recfw_storage.store import Store
+
+ANONYMOUS, UNNAMED_SET = "(anonymous)", "live"
+MAX_WAITING = 32  # heavy requests
+REMEMBERED_USERS, REMEMBERED_ITEMS = 50_000, 100  # for rotation; the items are those of one list
+
+
+class Busy(Exception):
+    """Too many heavy requests are waiting."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `recfw serve`."""
+
+    models: Mapping[str, Path]
+    split: Sequence[float] = ()
+    token: str | None = None
+    items: str | None = None
+    rules: Path | None = None
+    log: Path | None = None
+    data: str | None = None
+    store: Store = field(default_factory=Store)
+
+
+class Shop:
+    def __init__(self, settings: Settings) -> None:
+        first = next(iter(settings.models.values()))
+        self.journal = settings.store.journal
+        self.name = settings.data or recfw.load_model(first).metadata.get("stored_set", UNNAMED_SET)
+        self.servings = {
+            name: Serving(folder, settings.rules, settings.items, settings.store, self.name)
+            for name, folder in settings.models.items()
+        }
+        self.first = next(iter(self.servings.values()))
+        weights = settings.split or [1.0] * len(self.servings)
+        self._shares = {n: w / sum(weights) for n, w in zip(self.servings, weights, strict=True)}
+        self._names, self._bounds = list(self._shares), list(accumulate(self._shares.values()))
+        self._salt = "\0".join(self._names).encode()
+        self._log = settings.log and os.open(
+            settings.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600
+        )
+        self._write = Batcher(partial(self.journal.add, self.name))
+        self._shown = LRUCache[str, deque[list[str]]](REMEMBERED_USERS)
+        # One thread, so that heavy requests wait for each other and leave room for the rest.
+        self._heavy, self._waiting = ThreadPoolExecutor(1), 0
+
+    async def recommend(self, request: messages.Recommend) -> bytes:
+        user, visitor = await self._identify(request)
+        name = self._model_for(user)
+        release, given = self.servings[name].release, request.model_fields_set
+        rules = release.model.merchandising and release.model.merchandising.rules
+        count = rules.rotation.lists if rules and rules.rotation else 0
+        lists = self._recent_lists(user, count) if user and count else None
+        # A later page goes on from the first, so what that one showed must not rotate it.
+        earlier = list(lists or ())[: -1 if request.offset else None][-count:]
+        asked = user or ANONYMOUS
+        if given <= {"user", "visitor", "k"} and not earlier and not request.is_heavy:
+            state = self.journal.state(self.name, asked)
+            answer = await self.servings[name].plain_list(release, asked, request.k, state)
+        else:
+            shown = [(asked, item) for items in earlier for item in items] or None
+            work = partial(release.model.recommend, [asked], shown=shown, **request.keywords())
+            answer = await self._answer(work, request.is_heavy)
+        if lists is not None and not request.offset:
+            lists.append(answer.items[:REMEMBERED_ITEMS])
+        return self._body(answer, "recommend", name, release, user, visitor)
+
+    async def similar(self, request: messages.Similar) -> bytes:
+        user, visitor = await self._identify(request)
+        release = self.servings[name := self._model_for(user)].release
+        work = partial(release.model.similar, request.item, **request.keywords())
+        return self._body(
+            await self._answer(work, request.is_heavy), "similar", name, release, user, visitor
+        )
+
+    async def audience(self, request: messages.Audience) -> bytes:
+        release = self.first.release
+        users = await self._run(partial(release.model.audience, request.item, request.k), True)
+        return to_json(
+            {"users": users.to_dicts(), **_tags(self._names[0], release)}, inf_nan_mode="null"
+        )
+
+    async def take(self, events: list[messages.LiveEvent]) -> int:
+        """Returns how many are new, once they are on disk."""
+        info = self.first.release.model.info
+        rows = [
+            event.as_dict()
+            | {
+                "user": info.users.normalize_id(event.who),
+                "item": info.items.normalize_id(event.item),
+            }
+            for event in events
+        ]
+        if not all(row["user"] and row["item"] for row in rows):
+            raise RecfwError("Every event needs an item, and a user or a visitor.")
+        count = await self._write(rows)
+        for event in {(e.user, e.visitor): e for e in events if e.visitor is not None}.values():
+            await self._identify(event)
+        return count
+
+    def close(self) -> None:
+        self._heavy.shutdown(wait=False, cancel_futures=True)
+
+    async def _identify(self, request: messages.Person) -> tuple[str | None, str | None]:
+        """The id to list for, and the visitor's if it is another, whose visit it takes over."""
+        users = self.first.release.model.info.users
+        user, visitor = (
+            None if one is None else users.normalize_id(one)
+            for one in (request.user, request.visitor)
+        )
+        if not (user and visitor and user != visitor):
+            return user or visitor, None
+        # A customer's own id, sent as a visitor's, must not hand their events to another.
+        if self.journal.state(self.name, visitor)[0] and users.index([visitor])[0] < 0:
+            await asyncio.to_thread(self.journal.sign_in, self.name, visitor, user)
+        return user, visitor
+
+    def _model_for(self, user: str | None) -> str:
+        """By a hash of the id and the models' names, so it holds across restarts and machines."""
+        if user is None or len(self._names) == 1:
+            return self._names[0]
+        digest = hashlib.blake2b(self._salt + b"\0" + user.encode(), digest_size=8).digest()
+        return self._names[bisect(self._bounds[:-1], int.from_bytes(digest) / 2**64)]
+
+    def _recent_lists(self, user: str, count: int) -> deque[list[str]]:
+        if (lists := self._shown.get(user)) is None or lists.maxlen != count + 1:
+            lists = self._shown[user] = deque(lists or (), count + 1)
+        return lists
+
+    async def _answer(self, work: Callable[[], pl.DataFrame], is_heavy: bool) -> Answer:
+        return await self._run(lambda: Answer.of(rows_of(work())), is_heavy)
+
+    async def _run[T](self, work: Callable[[], T], is_heavy: bool) -> T:
+        if not is_heavy:
+            return await asyncio.to_thread(work)
+        if self._waiting >= MAX_WAITING:
+            raise Busy
+        self._waiting += 1
+        try:
+            return await asyncio.wrap_future(self._heavy.submit(work))
+        finally:
+            self._waiting -= 1
+
+    def _body(
+        self,
+        answer: Answer,
+        route: str,
+        name: str,
+        release: Release,
+        user: str | None,
+        visitor: str | None,
+    ) -> bytes:
+        tags = _tags(name, release)
+        if self._log:
+            line = {"time": time.time(), "route": route, "user": user, "visitor": visitor, **tags}
+            try:
+                os.write(
+                    self._log,
+                    to_json(line | {"share": self._shares[name], "items": answer.items}) + b"\n",
+                )
+            except OSError:  # a full disk must not take the lists off the site
+                self.first.problems["log"] = "Lines of the log were lost"
+        return b'{"items":' + answer.entries + b"," + to_json(tags)[1:]
+
+
+def _tags(name: str, release: Release) -> dict[str, Any]:
+    return {"request_id": os.urandom(12).hex(), "model": name, "model_version": release.version}
