@@ -17,6 +17,7 @@ from typing import Any
 import polars as pl
 
 from recfw import COLUMNS, RecfwError, SuppressionList
+from recfw.toolkit import copy_permissions
 
 FIELDS = ("user", "item", "event", "timestamp", "rating", "quantity", "price", "order")
 LATEST = 1_000  # of a user's events, which count in their lists
@@ -72,11 +73,15 @@ class Journal:
 
     def state(self, name: str, user: str) -> tuple[int, int | None]:
         """The number of the user's events, up to `LATEST`, and a sum that changes with them."""
+        if self._is_unused:
+            return 0, None
         query = f"SELECT count(*), sum(number) FROM (SELECT number {_LATEST_OF_USER})"
         return self._database.execute(query, (name, user, LATEST)).fetchone()
 
     def of_users(self, name: str, users: Iterable[str]) -> pl.DataFrame | None:
         """Their latest events, or None."""
+        if self._is_unused:
+            return None
         query = f"SELECT {_NAMES} {_LATEST_OF_USER}"
         read = self._database.execute
         rows = [row for user in users for row in read(query, (name, user, LATEST)).fetchall()[::-1]]
@@ -84,7 +89,7 @@ class Journal:
 
     def events(self, name: str) -> pl.DataFrame | None:
         """All events of a data set as they came in, or None."""
-        if not self.file.exists():
+        if self._is_unused:
             return None
         found = self._database.execute(
             f"SELECT {_NAMES} FROM events WHERE dataset = ? ORDER BY number", (name,)
@@ -93,7 +98,7 @@ class Journal:
         return pl.concat(parts, how="diagonal") if parts else None
 
     def names(self) -> list[str]:
-        if not self.file.exists():
+        if self._is_unused:
             return []
         return [name for (name,) in self._database.execute("SELECT DISTINCT dataset FROM events")]
 
@@ -117,8 +122,16 @@ class Journal:
             database.execute("DELETE FROM events WHERE dataset = ?", (name,))
 
     @property
+    def _is_unused(self) -> bool:
+        """Only a write makes the file, so a server that gets no events needs no writable folder."""
+        return not (hasattr(self._own, "database") or self.file.exists())
+
+    @property
     def _database(self) -> sqlite3.Connection:
         if not hasattr(self._own, "database"):
+            if not self.file.exists() and (store := self.file.with_suffix("")).exists():
+                self.file.touch()
+                copy_permissions(store, self.file)
             with self._reporting():
                 database = sqlite3.connect(self.file, timeout=WAIT_SECONDS, autocommit=True)
                 database.executescript(

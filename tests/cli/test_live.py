@@ -4,11 +4,14 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
 import duckdb
 import httpx
+import numpy as np
 import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -91,6 +94,36 @@ def test_a_live_purchase_that_an_export_brings_counts_once(model):
     )
     Store().append("shop", last.with_columns(pl.col("timestamp").dt.offset_by("5m")))
     assert len(recfw.load("shop")) == len(model.data) + 2
+
+
+@pytest.mark.parametrize("shape", ["ratings", "orders", "typed", "pairs"])
+def test_any_live_event_leaves_the_lists_and_the_set_readable(shape):
+    rows = synthetic("ratings" if shape == "ratings" else "purchases").frame()
+    rows = rows.with_columns(event=pl.lit("purchase")) if shape == "typed" else rows
+    Store().add("shop", data := recfw.load(rows["user", "item"] if shape == "pairs" else rows), "")
+    model, random = recfw.Pipeline("item-knn").fit(data), np.random.default_rng(0)
+    served = replace(model, histories=Store().live_histories("shop", model))
+    last = rows.row(-1, named=True)
+    values = {
+        "user": [last["user"], "stranger"],
+        "item": [last["item"], data.items.ids[0], "unheard of"],
+        "event": [None, "view", "purchase", "dislike", "return", "impression", "odd"],
+        "timestamp": [None, last["timestamp"], datetime(1950, 1, 1)],
+        "rating": [None, 4.0, 99.0],
+        "quantity": [None, 2.0, 0.0, -1.0],
+        "price": [None, 3.0, -3.0],
+        "order": [None, last.get("order"), "other"],
+    }
+    for size in (1, 1, 1, 5, 60):
+        served.histories.add(
+            [
+                {name: own[random.integers(len(own))] for name, own in values.items()}
+                for _ in range(size)
+            ]
+        )
+        assert len(served.recommend(values["user"], 5)) == 10
+        keys = ["user", "item"]
+        assert data.frame().join(recfw.load("shop").frame(), keys, "anti").is_empty()
 
 
 def test_a_kill_loses_no_event_that_was_acknowledged(model):

@@ -57,8 +57,8 @@ class Serving:
     ) -> None:
         self.folder, self.problems = folder, dict[str, str]()
         self._rules, self._items, self._store, self._name = rules, items, store, name
-        self._folder_stamp, self._rule_stamps = _stamp(folder / "manifest.json"), self._stamps(None)
-        self._release = self._load()
+        self._folder_stamp, self._release = _stamp(folder / "manifest.json"), self._load()
+        self._rule_stamps: list[Stamp] = self._stamps(self._release.model)
         self._lists = Batcher(_plain_lists, QUICK_SECONDS)
 
     @property
@@ -78,9 +78,10 @@ class Serving:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             if (stamp := _stamp(self.folder / "manifest.json")) != self._folder_stamp:
-                self._folder_stamp = stamp
+                self._folder_stamp, stamps = stamp, self._rule_stamps
                 try:
                     self._release = await asyncio.to_thread(self._load, self._release.model)
+                    self._rule_stamps = stamps  # so that an edit during the loading is taken up
                     self.problems.pop("model", None)
                 except Exception as error:
                     self._report("model", "Keeping the earlier model", error)
@@ -91,7 +92,7 @@ class Serving:
         return found
 
     def _load(self, earlier: Model | None = None) -> Release:
-        stamps, model = self._stamps(earlier), recfw.load_model(self.folder, "cpu")
+        model = recfw.load_model(self.folder, "cpu")
         try:
             model = model.with_rules(self._rules, self._items)
         except RecfwError:
@@ -99,7 +100,6 @@ class Serving:
                 raise
             last = earlier.merchandising  # a bad edit must not hold back a release
             model = model.with_rules(last.rules and last.rules.model_dump(), last.catalog.table)
-        self._rule_stamps = self._stamps(model) if earlier is None else stamps
         fitted, saved = (
             model.metadata.get("fitted"),
             (self.folder / "manifest.json").stat().st_mtime,
@@ -115,8 +115,8 @@ class Serving:
         _warm(live, model)
         return live
 
-    def _stamps(self, model: Model | None) -> list[Stamp]:
-        files = model.merchandising.files if model and model.merchandising else []
+    def _stamps(self, model: Model) -> list[Stamp]:
+        files = model.merchandising.files if model.merchandising else []
         return [_stamp(file) for file in (self._rules, *files) if file]
 
     def _report(self, kind: str, outcome: str, error: Exception) -> None:
