@@ -30,6 +30,8 @@ WITH_EXAMPLES = [
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.stem)
 def test_the_examples_run(page, monkeypatch):
+    for name, text in re.findall(r'(?ms)^```\w+ title="(.*?)"\n(.*?)^```', page.read_text()):
+        write(name, text)
     run(examples(page.read_text()), monkeypatch)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 import recfw
 from recfw import Dataset, DatasetInfo, Histories, Log, Queries
-from recfw.toolkit import event_kind, event_weights, read_added, with_events, wording_of
+from recfw.toolkit import event_kind, read_added, with_events, wording_of
 from recfw_storage.journal import Journal
 
 # An export may give a purchase only its day, or a local time.
@@ -66,21 +66,21 @@ def with_live_events(data: Dataset | None, rows: pl.DataFrame) -> Dataset:
     """A stored set with its live events, or those alone."""
     if data is None:
         return recfw.load(Log(rows), keep=["stray time"])
-    kinds = set(map(event_kind, rows["event"].drop_nulls().unique())) if "event" in rows else set()
-    if kinds - {"purchase"} and "event" not in data.events and wording_of(data).is_shop:
-        # Beside views and clicks, the orders have to say what they are.
-        weight = event_weights(pl.Series(["purchase"]), {})["purchase"]
-        weights = pl.col("weight") * weight if "weight" in data.events else weight
-        data = replace(
-            data, events=data.events.with_columns(event=pl.lit("purchase"), weight=weights)
-        )
     theirs = data.of_users(data.users.index(rows["user"].unique()))
     rows = _unknown_to(theirs.frame(), rows)
-    # A type that the set cannot hold is dropped, unless it makes the row a dislike or a return.
     kept = [name for name in rows.columns if name in data.events.columns]
     if "event" in rows and "event" not in kept:
-        rows = rows.with_columns(pl.when(_kinds(rows).is_in(NEGATIVE)).then("event"))
-        kept += ["event"] * bool(rows["event"].count())
+        # A set without types gets them only where they matter: in a shop, and for dislikes.
+        matters = (
+            _kinds(rows) != "purchase" if wording_of(data).is_shop else _kinds(rows).is_in(NEGATIVE)
+        )
+        if rows.select(matters.any()).item():
+            kept.append("event")
+            rows = (
+                rows
+                if wording_of(data).is_shop
+                else rows.with_columns(pl.when(matters).then("event"))
+            )
     if rows.is_empty():
         return data
     merged = recfw.append(data, Log(rows.select(kept)), keep=["stray time"])

@@ -73,6 +73,9 @@ def test_an_event_counts_at_once_and_once_reaches_the_next_fit_and_can_be_forgot
             == 1
         )
 
+        cli("update", "live", "--data", "shop", "--out", "updated")
+        assert len(recfw.update(recfw.load_model("updated"), "orders.csv").data) == len(stored)
+
         cli("forget", "--user", "ann@example.com")
         assert post(client, {"user": "ann@example.com", "item": "i002"}) == 0
         assert listed(client, user="ann@example.com") == listed(client)
@@ -166,6 +169,21 @@ def test_rules_follow_their_file_and_a_stalled_client_does_not_hold_the_server(m
             client.server.wait(30)
 
 
+def test_a_bad_edit_to_the_rules_does_not_hold_back_the_stock(model):
+    rules, stock = Path("rules.toml"), Path("stock.csv")
+    rules.write_text("items = 'stock.csv'\nwhere = 'stock>0'")
+    stock.write_text("item,stock\ni001,1\ni002,0\n")
+    with served("live", "--rules", rules) as client:
+        assert listed(client) == ["i001"]
+        rules.write_text("where = [")
+        stock.write_text("item,stock\ni001,0\ni002,5\ni003,0\n")
+        assert listed(client) == ["i002"]
+        stock.unlink()
+        assert listed(client) == ["i002"]
+        stock.write_text("item,stock\ni003,1\ni004,0\n")
+        assert listed(client) == ["i003"]
+
+
 def test_users_keep_their_model_and_the_log_and_the_metrics_tell(model):
     cli("fit", "--data", "shop", "--plugins", "popular", "--out", "plain", "--no-track")
     users = model.info.users.ids.to_list()
@@ -208,7 +226,9 @@ def test_users_keep_their_model_and_the_log_and_the_metrics_tell(model):
     assert {a["model_version"] for a in answers if a["model"] == "live"} == {
         model.metadata["version"]
     }
-    found = cli_json("experiment", "shown.jsonl", "--data", "shop")["metrics"]
+    result = cli_json("experiment", "shown.jsonl", "--data", "shop")
+    assert "Against old" in result["tables"]
+    found = result["metrics"]
     assert (found["live.clicks"], found["old.clicks"]) == pytest.approx((1, 0)) and found[
         "split_p"
     ] > 0.001

@@ -110,6 +110,20 @@ def test_an_experiment_finds_a_planted_lift():
     assert [note.split()[3] for note in found["notes"][1:]] == ["higher", "higher"]
 
 
+def test_a_line_that_was_cut_short_is_left_out_and_the_wrong_data_is_named():
+    rows = simulated_shop(0, 50, 0)
+    Path("log.jsonl").write_bytes(Path("log.jsonl").read_bytes()[:-20])
+    assert (
+        recfw.analyze_experiment("log.jsonl", rows)
+        .frames["Per user"]
+        .filter(metric="clicks")["users"]
+        .sum()
+        == 49
+    )
+    with pytest.raises(RecfwError, match="follows these lists"):
+        recfw.analyze_experiment("log.jsonl", rows.filter(pl.col("timestamp") < START))
+
+
 def test_it_stays_quiet_between_equal_models_and_notices_a_broken_split():
     notes = [
         recfw.analyze_experiment("log.jsonl", simulated_shop(0, 1_000, seed)).notes

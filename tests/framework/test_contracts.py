@@ -32,7 +32,8 @@ SMALL = {
 
 @pytest.mark.parametrize("name", sorted({plugin.name for plugin in recfw.registry().all()}))
 def test_every_plugin_keeps_the_contract(name, monkeypatch):
-    if name in ("deep-hybrid", "reproduce-engagement", "reproduce-scsba"):  # their parts get both
+    if name in ("deep-hybrid", "reproduce-engagement", "reproduce-scsba", "due"):
+        # The networks' parts get both kinds of data, and nothing is rated twice.
         monkeypatch.setattr(contracts, "_samples_for", lambda _: [contracts.sample("purchases")])
     assert list(contract_failures(name, SMALL.get(name))) == []
 

@@ -135,6 +135,6 @@ def test_any_analysis_runs_as_a_command_and_can_appear_in_the_report(install):
         "--set",
         "engagement.trees=3",
     )
-    assert report["sections"][-2:] == ["lengths", "Sample lists"]
+    assert report["sections"][-2:] == ["lengths", "Data"]
     assert "Longest &lt;histories&gt;" in Path("report.html").read_text()
     assert "ease is no analysis" in cli("analyze", "ease", *flags, fails=True).stderr

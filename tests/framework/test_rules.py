@@ -136,7 +136,6 @@ def test_a_boost_divides_the_rank_and_rotation_moves_the_shown_down(model):
         ("denny = []", "at denny"),
         ("where = 'stock>0'", "no attribute 'stock'"),
         ("where = '__import__(1)'", "is no condition"),
-        ("[[pin]]\nitem = 'gone'", "pin gone"),
         ("[[pin]]\nitem = 'i001'\n[explore]\nrank = 1", "one rank to two"),
         ("[[boost]]\nby = 'title'\nfactor = 2", "no numbers"),
         ("cap = {", "TOML"),
@@ -147,6 +146,12 @@ def test_bad_rules_name_the_cause(model, text, cause):
     Path("rules.toml").write_text(text)
     with pytest.raises(RecfwError, match=cause):
         model.with_rules("rules.toml")
+
+
+def test_a_pin_on_an_item_that_has_gone_is_skipped(model):
+    with pytest.warns(recfw.RecfwWarning, match="pin gone"):
+        served = model.with_rules({"pin": [{"item": "gone"}]})
+    assert listed(served, "u001") == listed(model, "u001")
 
 
 def test_evaluate_shows_what_the_rules_cost(today):

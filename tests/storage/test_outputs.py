@@ -80,7 +80,11 @@ def test_what_is_replaced_keeps_its_permissions_and_links():
     cli(*FIT, write("log.csv", f"{LOG}dee,oil\n"))
     cli("recommend", "model", "--out", "lists.csv")
     assert Path("lists.csv").is_symlink() and "dee" in Path("twin.csv").read_text()
-    files = [file for file in (*Path("model").iterdir(), Path("lists.csv")) if file.stat().st_size]
+    files = [
+        file
+        for file in (*Path("model").rglob("*"), Path("lists.csv"))
+        if file.is_file() and file.stat().st_size
+    ]
     assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
 
 

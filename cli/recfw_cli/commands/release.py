@@ -44,7 +44,9 @@ def rollback(live: Path, as_json: bool) -> None:
 @click.command(cls=Command)
 @click.argument("log", type=click.Path(exists=True, dir_okay=False))
 @flags.data
-@click.option("--control", metavar="NAME", help="The model to compare with. [default: the largest]")
+@click.option(
+    "--control", metavar="NAME", help="The model to compare with. [default: serve's first]"
+)
 @flags.source
 def experiment(log: str, control: str | None, **given: Any) -> None:
     """Join the LOG of `serve` with later events: clicks, purchases and revenue for each model."""

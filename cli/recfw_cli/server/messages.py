@@ -53,7 +53,9 @@ class LiveEvent(Person, Event):
 
     def as_dict(self) -> dict[str, Any]:
         texts = {"id": self.id, "order": self.order}
-        return vars(self) | {name: None if one is None else str(one) for name, one in texts.items()}
+        return vars(self) | {
+            name: None if one in (None, "") else str(one) for name, one in texts.items()
+        }
 
 
 class Events(Message):

@@ -4,6 +4,8 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -66,12 +68,8 @@ class Serving:
         """With the rules and the items as their files are now, or as they last made sense."""
         if (stamps := self._stamps(self._release.model)) != self._rule_stamps:
             self._rule_stamps = stamps
-            try:
-                model = self._release.model.with_rules(self._rules, self._items)
-                self._release = replace(self._release, model=model)
-                self.problems.pop("rules", None)
-            except Exception as error:
-                self._report("rules", "Keeping the earlier rules and items", error)
+            model = self._release.model
+            self._release = replace(self._release, model=self._with_rules(model, model))
         return self._release
 
     async def watch(self) -> None:
@@ -92,14 +90,7 @@ class Serving:
         return found
 
     def _load(self, earlier: Model | None = None) -> Release:
-        model = recfw.load_model(self.folder, "cpu")
-        try:
-            model = model.with_rules(self._rules, self._items)
-        except RecfwError:
-            if not (earlier and earlier.merchandising):
-                raise
-            last = earlier.merchandising  # a bad edit must not hold back a release
-            model = model.with_rules(last.rules and last.rules.model_dump(), last.catalog.table)
+        model = self._with_rules(recfw.load_model(self.folder, "cpu"), earlier)
         fitted, saved = (
             model.metadata.get("fitted"),
             (self.folder / "manifest.json").stat().st_mtime,
@@ -115,6 +106,22 @@ class Serving:
         _warm(live, model)
         return live
 
+    def _with_rules(self, model: Model, earlier: Model | None) -> Model:
+        """A bad edit to one file must hold back neither the other nor a new model."""
+        try:
+            found = model.with_rules(self._rules, self._items)
+            self.problems.pop("rules", None)
+            return found
+        except Exception as error:
+            if not (last := earlier and earlier.merchandising):
+                raise
+            self._report("rules", "The rules or the items have a fault; see the output", error)
+        rules, table = last.rules and last.rules.model_dump(), last.catalog.table
+        for good_rules, items in ((rules, self._items), (self._rules, table)):
+            with suppress(Exception):
+                return _watching(model.with_rules(good_rules, items), last.files)
+        return _watching(model.with_rules(rules, table), last.files)
+
     def _stamps(self, model: Model) -> list[Stamp]:
         files = model.merchandising.files if model.merchandising else []
         return [_stamp(file) for file in (self._rules, *files) if file]
@@ -126,6 +133,12 @@ class Serving:
 
 def rows_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
     return frame.drop("user", strict=False).to_dicts()
+
+
+def _watching(model: Model, files: Sequence[Path]) -> Model:
+    """So that a file which could not be read is still followed."""
+    assert model.merchandising is not None
+    return replace(model, merchandising=replace(model.merchandising, files=files))
 
 
 def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[Answer]:

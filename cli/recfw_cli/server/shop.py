@@ -62,9 +62,7 @@ class Shop:
         self._shares = {n: w / sum(weights) for n, w in zip(self.servings, weights, strict=True)}
         self._names, self._bounds = list(self._shares), list(accumulate(self._shares.values()))
         self._salt = "\0".join(self._names).encode()
-        self._log = settings.log and os.open(
-            settings.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600
-        )
+        self._log = settings.log and _open_log(settings.log)
         self._write = Batcher(partial(self.journal.add, self.name))
         self._shown = LRUCache[str, deque[list[str]]](REMEMBERED_USERS)
         # One thread, so that heavy requests wait for each other and leave room for the rest.
@@ -179,6 +177,7 @@ class Shop:
         tags = _tags(name, release)
         if self._log:
             line = {"time": time.time(), "route": route, "user": user, "visitor": visitor, **tags}
+            line["control"] = self._names[0]
             try:
                 os.write(
                     self._log,
@@ -187,6 +186,15 @@ class Shop:
             except OSError:  # a full disk must not take the lists off the site
                 self.first.problems["log"] = "Lines of the log were lost"
         return b'{"items":' + answer.entries + b"," + to_json(tags)[1:]
+
+
+def _open_log(file: Path) -> int:
+    """A line that a crash cut short is ended, or it would spoil the next."""
+    log = os.open(file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    if os.fstat(log).st_size:
+        os.lseek(log, -1, os.SEEK_END)
+        os.write(log, b"\n" * (os.read(log, 1) != b"\n"))
+    return log
 
 
 def _tags(name: str, release: Release) -> dict[str, Any]:

@@ -21,6 +21,7 @@ LOG_COLUMNS: dict[str, Any] = {
     "user": pl.String,
     "visitor": pl.String,
     "model": pl.String,
+    "control": pl.String,
     "share": pl.Float64,
     "items": pl.List(pl.String),
 }
@@ -40,8 +41,7 @@ def analyze_experiment(
     Args:
         log: The file that `recfw serve --log` wrote.
         data: The events, as a data set or anything that `load` reads.
-        control: The model to compare the others with. By default, the first by name of those with
-            the largest share.
+        control: The model to compare the others with. By default, the one that `serve` named first.
     """
     events = load(data)
     events.require(["timestamp"], "An experiment")
@@ -56,9 +56,16 @@ def analyze_experiment(
         .sort(-pl.col("share"), "model")
     )
     names = arms["model"].to_list()
-    if (control := control or names[0]) not in names:
+    if (
+        control := control or (shown["control"][-1] if shown["control"][-1] in names else names[0])
+    ) not in names:
         raise RecfwError(f"The log has no model {control!r}; it has {', '.join(names)}.")
     metrics = [name for name in outcomes.columns if name not in users.columns]
+    if not outcomes.select(metrics).to_numpy().any():
+        raise RecfwError(
+            "No click or order in the data follows these lists; give the stored set that has the "
+            "server's events, which for a model from a file is `live`."
+        )
     means = {
         (name, metric): estimate(outcomes.filter(model=name)[metric].to_numpy()[None, None])
         for name in names
@@ -93,7 +100,11 @@ def analyze_experiment(
 def _read_log(log: str | PathLike[str], events: Dataset) -> pl.DataFrame:
     """A visitor who signed in is that user throughout."""
     try:
-        rows = pl.read_ndjson(Path(log), schema=LOG_COLUMNS).drop_nulls(["time", "user", "model"])
+        with Path(log).open("rb") as file:  # a crash may have cut a line short
+            whole = b"".join(line for line in file if line.rstrip().endswith(b"]}"))
+        rows = pl.read_ndjson(whole or b"{}", schema=LOG_COLUMNS).drop_nulls(
+            ["time", "user", "model"]
+        )
     except (pl.exceptions.PolarsError, OSError) as error:
         raise RecfwError(f"{log} is no log of `recfw serve --log`: {error}") from error
     if rows.is_empty():

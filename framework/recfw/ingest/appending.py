@@ -12,7 +12,7 @@ from recfw.data.ledger import Ledger
 from recfw.data.vocabulary import Vocabulary
 from recfw.ingest.cleaning import clean
 from recfw.ingest.encoding import upsert
-from recfw.ingest.export import Export, Scope, exports_end, with_exports_end
+from recfw.ingest.export import Export, Scope, exports_end, typed_for, with_exports_end
 from recfw.ingest.filters import OTHER_TYPE, OUTSIDE_DATES, narrow
 from recfw.ingest.listing import with_listing_rules
 from recfw.ingest.loading import Options, as_log
@@ -48,7 +48,8 @@ def append(
         options: Options of loaders.
         **reading: The reading options of `load`. By default, those that `data` was read with.
     """
-    export = Export.read(data, source, items, users, options, reading)
+    export = Export.read(data, source, items, users, options, reading, is_whole=True)
+    data = typed_for(data, export.log.rows)
     return _joined(data, export.with_stored_orders(data))[0]
 
 

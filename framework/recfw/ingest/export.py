@@ -8,8 +8,9 @@ from typing import Any, Self
 import polars as pl
 
 from recfw.data.dataset import SIDE_TABLES, Dataset
-from recfw.data.event_types import is_of_kinds
+from recfw.data.event_types import DEFAULT_WEIGHTS, is_of_kinds, is_sale
 from recfw.data.ledger import FORGOTTEN
+from recfw.data.wording import wording_of
 from recfw.errors import RecfwError, collecting_warnings
 from recfw.ingest.encoding import clean_ids
 from recfw.ingest.loading import Options, inherited_reading, read_like
@@ -21,6 +22,7 @@ from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
 EXPORTS_END = "exports_end"  # in a set's settings, while it has live events after that time
 REQUIRED = ("rating", "order", "quantity", "price")  # in an export, if the stored events have them
+PURCHASE = "purchase"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +69,21 @@ class Export:
         users: Any,
         options: Options,
         reading: Mapping[str, Any],
+        is_whole: bool = False,
     ) -> Self:
-        """Of `data`'s events, this needs only the last and one of each type."""
+        """Of `data`'s events, this needs only the last and one of each type. If it `is_whole`,
+        the caller will apply `typed_for`."""
         with collecting_warnings() as warnings:
             log, settings = read_like(data, source, reading, items, users, options)
         is_live = isinstance(source, Log)
+        data = typed_for(data, log.rows) if is_whole else data
+        if (
+            "event" in data.events
+            and "event" not in log.rows
+            and not is_live
+            and is_sale(log.rows).all()
+        ):
+            log = replace(log, rows=log.rows.with_columns(event=pl.lit(PURCHASE)))
         _check_columns(log.rows, data, is_live)
         rows = _with_stored_facts(_with_stored_ids(_with_stored_types(log.rows, data), data), data)
         forgotten = SuppressionList.of(data).with_users(
@@ -138,6 +150,16 @@ def with_exports_end(joined: Dataset, data: Dataset, export: Export) -> Dataset:
         if is_past
         else joined
     )
+
+
+def typed_for(data: Dataset, rows: pl.DataFrame) -> Dataset:
+    """An order log that views and clicks join has to say that its own rows are purchases."""
+    if "event" in data.events or "event" not in rows or not wording_of(data).is_shop:
+        return data
+    if is_of_kinds(rows["event"].drop_nulls().cast(pl.String), ["dislike"]).all():
+        return data
+    weight = DEFAULT_WEIGHTS[PURCHASE] * (pl.col("weight") if "weight" in data.events else 1)
+    return replace(data, events=data.events.with_columns(event=pl.lit(PURCHASE), weight=weight))
 
 
 def _check_columns(rows: pl.DataFrame, data: Dataset, is_live: bool) -> None:

@@ -61,12 +61,15 @@ class Merchandising:
             deny=rules.deny, where=rules.where, cap=rules.cap, diversity=rules.diversity
         )
         boosts = [_factors(boost, catalog.table) for boost in rules.boost]
-        pins = {pin.rank - 1: int(catalog.index([pin.item])[0]) for pin in rules.pin}
-        if unknown := [pin.item for pin in rules.pin if catalog.index([pin.item])[0] < 0]:
-            raise RecfwError(f"The rules pin {first_few(unknown)}, which is no item; check the id.")
-        places = {*pins, *([rules.explore.rank - 1] if rules.explore else [])}
-        if min(len(places) - bool(rules.explore), len(set(pins.values()))) < len(rules.pin):
+        ranks = [one.rank for one in (*rules.pin, rules.explore) if one]
+        if len(set(ranks)) < len(ranks) or len({pin.item for pin in rules.pin}) < len(rules.pin):
             raise RecfwError("The rules give one rank to two items, or two ranks to one.")
+        found = list(
+            zip(rules.pin, catalog.index([pin.item for pin in rules.pin]).tolist(), strict=True)
+        )
+        if unknown := [pin.item for pin, item in found if item < 0]:  # as when one has sold out
+            warn(f"The rules pin {first_few(unknown)}, which the catalog does not have.")
+        pins = {pin.rank - 1: item for pin, item in found if item >= 0}
         product = np.prod(boosts, axis=0) if boosts else None
         return replace(plain.narrowed(standing), rules=rules, boosts=product, pins=pins)
 

@@ -138,7 +138,7 @@ def write_model(
         _swap(
             folder, arrays, {n: text.encode(errors="surrogateescape") for n, text in texts.items()}
         )
-        for old in _kept_versions(folder)[KEPT_VERSIONS * is_safe :]:
+        for old in _kept_versions(folder)[KEPT_VERSIONS:] if is_safe else folder.glob(VERSIONS):
             shutil.rmtree(old)
 
 
