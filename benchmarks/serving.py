@@ -15,7 +15,7 @@ import psutil
 import recfw
 from harness import ROOT, SHARED, peer_python, recfw_command, task
 
-PORT, SECONDS = 8931, 3
+PORT, SECONDS = 8931, 2
 ADDRESS = f"http://127.0.0.1:{PORT}"
 SCRIPT = """
 local bodies, count = {%s}, 0
@@ -56,12 +56,13 @@ def row(name, path, bodies=(), event_every=10**9):
             assert "Non-2xx" not in output, output
             return output
 
-        load(4, 1)
-        many, one = load(64), load(1)
+        load(1, 1)
+        one, many = load(1), load(64)
+        time.sleep(2)  # for the requests that are still waiting
     rate = float(re.search(r"Requests/sec:\s+(\S+)", many)[1]) * (1 - 1 / event_every)
     return {"Server and request": name, "A second, 64 clients": round(rate)} | {
         f"p{level}, {clients}": re.search(
-            rf"{level}%\s+(\S+)\n", output.partition("Distribution")[2]
+            rf" {level}%\s+(\S+)", output.partition("Distribution")[2]
         )[1]
         for clients, output in (("64 clients", many), ("one client", one))
         for level in (50, 99)

@@ -16,7 +16,7 @@ ZED = "zed@example.com"
 def holders(text=ZED):
     """The files of the store and the model that hold a text, also inside their arrays."""
     found = []
-    for file in (*Path().glob("recfw.*"), *Path("model").glob("*")):
+    for file in (*Path().glob("recfw.*"), *filter(Path.is_file, Path("model").rglob("*"))):
         parts = [file.read_bytes()]
         if zipfile.is_zipfile(file):
             with zipfile.ZipFile(file) as arrays:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import sys
 import warnings
 from collections.abc import AsyncIterator
@@ -21,6 +22,7 @@ from recfw_cli.server import messages
 from recfw_cli.server.guard import STATIC, Guard, is_loopback
 from recfw_cli.server.metrics import Metrics, Timing, age_of
 from recfw_cli.server.shop import Busy, Settings, Shop
+from recfw_cli.server.shortcut import Shortcut
 
 REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": messages.Problem} for status in (400, 401, 403, 411, 413, 422, 429, 503)
@@ -62,8 +64,6 @@ def create_app(settings: Settings) -> FastAPI:
         static_url=STATIC,
         responses=REFUSALS,
     )
-    app.add_middleware(Guard, token=settings.token)
-    app.add_middleware(Timing, metrics=metrics)
 
     @app.post("/recommend", response_model=messages.Items)
     async def recommend(request: messages.Recommend) -> Response:
@@ -100,11 +100,12 @@ def create_app(settings: Settings) -> FastAPI:
         """Counts and times of requests, events, and the models' ages."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    app.add_exception_handler(RecfwError, lambda _, error: _json({"detail": str(error)}, 422))
-    app.add_exception_handler(
-        OSError, lambda _, error: _json({"detail": "The disk failed; try again."}, 503)
-    )
-    app.add_exception_handler(Busy, lambda _, error: _json({"detail": Busy.__doc__}, 429))
+    busiest = {"/recommend": (messages.Recommend, recommend), "/events": (messages.Events, events)}
+    app.add_middleware(Shortcut, routes=busiest, refuse=_refusal)  # type: ignore[arg-type]
+    app.add_middleware(Guard, token=settings.token)
+    app.add_middleware(Timing, metrics=metrics)
+    for kind in (RecfwError, OSError, Busy):
+        app.add_exception_handler(kind, lambda _, error: _refusal(error))
 
     @app.exception_handler(RequestValidationError)
     def refuse_shape(request: Request, error: RequestValidationError) -> Response:
@@ -135,6 +136,18 @@ def _complete(schema: dict[str, Any], shop: Shop, has_token: bool) -> None:
     if has_token:
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
+
+
+def _refusal(error: Exception) -> Response:
+    """Raises any error that is a fault of ours again."""
+    if isinstance(error, RecfwError):
+        return _json({"detail": str(error)}, 422)
+    if isinstance(error, Busy):
+        return _json({"detail": Busy.__doc__}, 429)
+    if isinstance(error, OSError):
+        logging.getLogger("uvicorn.error").error("%s", error)
+        return _json({"detail": "The server cannot use its disk; try again."}, 503)
+    raise error
 
 
 def _json(content: object, status: int = 200) -> Response:

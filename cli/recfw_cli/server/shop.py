@@ -65,7 +65,8 @@ class Shop:
         self._log = settings.log and _open_log(settings.log)
         self._write = Batcher(partial(self.journal.add, self.name))
         self._shown = LRUCache[str, deque[list[str]]](REMEMBERED_USERS)
-        # One thread, so that heavy requests wait for each other and leave room for the rest.
+        # Heavy requests wait only for each other. More threads would only fight for the GIL.
+        self._light = ThreadPoolExecutor(1)
         self._heavy, self._waiting = ThreadPoolExecutor(1), 0
 
     async def recommend(self, request: messages.Recommend) -> bytes:
@@ -123,7 +124,8 @@ class Shop:
         return count
 
     def close(self) -> None:
-        self._heavy.shutdown(wait=False, cancel_futures=True)
+        for lane in (self._light, self._heavy):
+            lane.shutdown(wait=False, cancel_futures=True)
 
     async def _identify(self, request: messages.Person) -> tuple[str | None, str | None]:
         """The id to list for, and the visitor's if it is another, whose visit it takes over."""
@@ -156,7 +158,7 @@ class Shop:
 
     async def _run[T](self, work: Callable[[], T], is_heavy: bool) -> T:
         if not is_heavy:
-            return await asyncio.to_thread(work)
+            return await asyncio.wrap_future(self._light.submit(work))
         if self._waiting >= MAX_WAITING:
             raise Busy
         self._waiting += 1
