@@ -46,7 +46,7 @@ def draw(chart: Chart) -> Figure:
     figure.update_xaxes(axis, tickformat=".0%" * is_share(chart.x))
     figure.update_yaxes(axis, tickformat=".0%" * is_share(chart.y))
     if chart.log_y:
-        figure.update_yaxes(type="log", nticks=6)
+        figure.update_yaxes(type="log", nticks=6, minorloglabels="complete")
     (kinds | {"flows": _flows})[chart.kind](figure, chart)
     return figure
 
