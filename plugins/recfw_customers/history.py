@@ -11,6 +11,11 @@ from recfw import Array
 from recfw.toolkit import Sales
 
 
+def day_of(moment: np.datetime64) -> int:
+    """Counted from 1970."""
+    return int(moment.astype("datetime64[D]").astype(int))
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """One entry for each customer and day with a purchase, by customer and then by day.
@@ -30,7 +35,7 @@ class History:
         """A customer who returned everything is known by their first order alone."""
         user, stands = pl.col("user"), pl.col("lines") > 0
         orders = sales.orders.filter(stands | (user.is_first_distinct() & ~stands.any().over(user)))
-        today = int(sales.data.end.astype("datetime64[D]").astype(int))
+        today = day_of(sales.data.end)
         day = pl.col("timestamp").dt.epoch("d").clip(upper_bound=today).alias("day")
         days = (
             orders.group_by(user, day)

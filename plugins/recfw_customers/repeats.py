@@ -7,6 +7,7 @@ import polars as pl
 
 from recfw import Array
 from recfw.toolkit import Sales
+from recfw_customers.history import day_of
 
 PAIR = "user", "item"
 day, gap, age = pl.col("day"), pl.col("gap"), pl.col("age")
@@ -23,7 +24,7 @@ class Purchases:
 
     @classmethod
     def of(cls, sales: Sales) -> Self:
-        today = int(sales.data.end.astype("M8[D]").astype(int))
+        today = day_of(sales.data.end)
         kept = sales.lines.filter(
             pl.col("quantity") > 0, ~pl.col("item").is_in(sales.data.fees.tolist())
         )

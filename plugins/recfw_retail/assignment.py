@@ -11,7 +11,7 @@ from recfw import Array, Capabilities, Dataset, Queries, Segmenter
 from recfw.toolkit import wording_of
 from recfw_customers import lifecycle
 from recfw_customers.forecaster import Forecaster
-from recfw_customers.history import History
+from recfw_customers.history import History, day_of
 from recfw_retail.customers import buyers_of
 from recfw_retail.naming import in_order, names_of
 
@@ -41,7 +41,7 @@ class Assignment:
 
         return cls(
             labels(history),
-            lambda moment: labels(history.until(int(moment.astype("M8[D]").astype(int)) - 1)),
+            lambda moment: labels(history.until(day_of(moment) - 1)),
             dict(enumerate(lifecycle.NAMES)),
             {segment.name: segment.advice for segment in lifecycle.SEGMENTS},
             lifecycle.meanings(wording_of(data), forecaster.horizon),

@@ -22,6 +22,7 @@ from recfw_storage.store import Store
 
 WATCH_SECONDS, QUICK_SECONDS, WARMING_SECONDS = 0.5, 0.05, 3
 CACHED_BYTES, USUAL_K = 2**26, 10
+UNNAMED_SET = "live"  # for the events of a model from a file
 Stamp = tuple[int, int, int] | None
 log = logging.getLogger("uvicorn.error")
 
@@ -55,11 +56,16 @@ class Release:
 
 class Serving:
     def __init__(
-        self, folder: Path, rules: Path | None, items: str | None, store: Store, name: str
+        self, folder: Path, rules: Path | None, items: str | None, store: Store, data: str | None
     ) -> None:
         self.folder, self.problems = folder, dict[str, str]()
-        self._rules, self._items, self._store, self._name = rules, items, store, name
-        self._folder_stamp, self._release = _stamp(folder / "manifest.json"), self._load()
+        self._rules, self._items, self._store = rules, items, store
+        self._folder_stamp, model = (
+            _stamp(folder / "manifest.json"),
+            recfw.load_model(folder, "cpu"),
+        )
+        self.data: str = data or model.metadata.get("stored_set", UNNAMED_SET)
+        self._release = self._prepare(model, None)
         self._rule_stamps: list[Stamp] = self._stamps(self._release.model)
         self._lists = Batcher(_plain_lists, QUICK_SECONDS)
 
@@ -89,8 +95,11 @@ class Serving:
             found = release.lists[key] = await self._lists((release.model, user, k))
         return found
 
-    def _load(self, earlier: Model | None = None) -> Release:
-        model = self._with_rules(recfw.load_model(self.folder, "cpu"), earlier)
+    def _load(self, earlier: Model) -> Release:
+        return self._prepare(recfw.load_model(self.folder, "cpu"), earlier)
+
+    def _prepare(self, model: Model, earlier: Model | None) -> Release:
+        model = self._with_rules(model, earlier)
         fitted, saved = (
             model.metadata.get("fitted"),
             (self.folder / "manifest.json").stat().st_mtime,
@@ -101,7 +110,7 @@ class Serving:
             datetime.fromisoformat(fitted).timestamp() if fitted else saved,
         )
         live = replace(
-            release, model=replace(model, histories=self._store.live_histories(self._name, model))
+            release, model=replace(model, histories=self._store.live_histories(self.data, model))
         )
         _warm(live, model)
         return live

@@ -18,14 +18,13 @@ import polars as pl
 from cachetools import LRUCache
 from pydantic_core import to_json
 
-import recfw
 from recfw import RecfwError
 from recfw_cli.server import messages
 from recfw_cli.server.batching import Batcher
 from recfw_cli.server.serving import Answer, Release, Serving, rows_of
 from recfw_storage.store import Store
 
-ANONYMOUS, UNNAMED_SET = "(anonymous)", "live"
+ANONYMOUS = "(anonymous)"
 MAX_WAITING = 32  # heavy requests
 REMEMBERED_USERS, REMEMBERED_ITEMS = 50_000, 100  # for rotation; the items are those of one list
 
@@ -50,14 +49,16 @@ class Settings:
 
 class Shop:
     def __init__(self, settings: Settings) -> None:
-        first = next(iter(settings.models.values()))
-        self.journal = settings.store.journal
-        self.name = settings.data or recfw.load_model(first).metadata.get("stored_set", UNNAMED_SET)
-        self.servings = {
-            name: Serving(folder, settings.rules, settings.items, settings.store, self.name)
-            for name, folder in settings.models.items()
-        }
+        self.journal, self.servings, data = (
+            settings.store.journal,
+            dict[str, Serving](),
+            settings.data,
+        )
+        for name, folder in settings.models.items():
+            serving = Serving(folder, settings.rules, settings.items, settings.store, data)
+            self.servings[name], data = serving, serving.data  # all share the first one's set
         self.first = next(iter(self.servings.values()))
+        self.name = self.first.data
         weights = settings.split or [1.0] * len(self.servings)
         self._shares = {n: w / sum(weights) for n, w in zip(self.servings, weights, strict=True)}
         self._names, self._bounds = list(self._shares), list(accumulate(self._shares.values()))

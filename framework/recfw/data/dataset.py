@@ -128,7 +128,7 @@ class Dataset(Events):
     @cached_property
     def fallback(self) -> Array:
         """`listable` in the order of the fallback and of ties in a list: what sells now first."""
-        return self.listable[by_popularity(self.recent_popularity[self.listable])]
+        return recent_first(self.listable, self.recent_popularity)
 
     @property
     def has_items(self) -> bool:
@@ -370,6 +370,11 @@ def _present(indices: Array, count: int) -> Array:
 def by_popularity(popularity: Array) -> Array:
     """Item indices with the most users first, then by id."""
     return np.argsort(-popularity, kind="stable").astype(np.int32)
+
+
+def recent_first(items: Array, recent_popularity: Array) -> Array:
+    """The items by what sells now. Equal ones keep their order."""
+    return items[by_popularity(recent_popularity[items])]
 
 
 def fee_items(catalog: Vocabulary, settings: dict[str, Any]) -> Array:

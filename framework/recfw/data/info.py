@@ -9,7 +9,7 @@ import polars as pl
 
 from recfw.data.arrays import Array, offsets_of, stable_order
 from recfw.data.biases import Biases
-from recfw.data.dataset import Dataset, by_popularity, fee_items
+from recfw.data.dataset import Dataset, by_popularity, fee_items, recent_first
 from recfw.data.hidden import HiddenItems
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
@@ -69,7 +69,7 @@ class DatasetInfo:
         first, then by users and by id."""
         order = by_popularity(self.popularity)
         if self.recent_popularity is not None:
-            order = order[by_popularity(self.recent_popularity[order])]
+            order = recent_first(order, self.recent_popularity)
         return order[~np.isin(order, fee_items(self.items, self.settings))]
 
     def queries(

@@ -31,7 +31,7 @@ class Listing:
         shown: For rotation, a `user` and an `item` for each time that one was shown.
     """
 
-    stock: Merchandising
+    merchandising: Merchandising
     k: int
     offset: int
     cosine: ItemCosine | None
@@ -46,17 +46,21 @@ class Listing:
         self, rank: Ranking, users: pl.Series, queries: Queries, repeats: bool
     ) -> tuple[TopK, Array]:
         """The lists, and each entry's source."""
-        stock, length = self.stock, self.k + self.offset
-        places, placed = placed_items(stock, users, queries, repeats, length)
-        chooser = self._chooser(stock.rankable, self._boost(users), placed if places else None)
+        merchandising, length = self.merchandising, self.k + self.offset
+        places, placed = placed_items(merchandising, users, queries, repeats, length)
+        chooser = self._chooser(
+            merchandising.rankable, self._boost(users), placed if places else None
+        )
         lists, sources = with_placed(
-            chooser.lists(rank, queries), places, placed, length, list(stock.pins)
+            chooser.lists(rank, queries), places, placed, length, list(merchandising.pins)
         )
         return self._page(lists), sources[:, self.offset :]
 
     def for_items(self, rank: Ranking, query: Queries) -> TopK:
         """A list beside an item may hold new items, and has no pins."""
-        return self._page(self._chooser(self.stock.allowed, self._boost(None)).lists(rank, query))
+        return self._page(
+            self._chooser(self.merchandising.allowed, self._boost(None)).lists(rank, query)
+        )
 
     def _chooser(
         self,
@@ -64,21 +68,23 @@ class Listing:
         boost: Callable[[Array, Array], Array] | None,
         placed: Array | None = None,
     ) -> Diversifier:
-        stock, length = self.stock, self.k + self.offset
-        return Diversifier(length, items, stock.caps, stock.diversity, self.cosine, boost, placed)
+        merchandising, length = self.merchandising, self.k + self.offset
+        return Diversifier(
+            length, items, merchandising.caps, merchandising.diversity, self.cosine, boost, placed
+        )
 
     def _page(self, lists: TopK) -> TopK:
         return TopK(*(part[:, self.offset :] for part in lists))
 
     def _boost(self, users: pl.Series | None) -> Callable[[Array, Array], Array] | None:
-        boosts, rules = self.stock.boosts, self.stock.rules
+        boosts, rules = self.merchandising.boosts, self.merchandising.rules
         if users is None or self.shown is None or not (rules and rules.rotation):
             return None if boosts is None else lambda rows, items: boosts[items]
         return partial(_rotated, boosts, rules.rotation.factor, *self._showings(users, self.shown))
 
     def _showings(self, users: pl.Series, shown: pl.DataFrame) -> tuple[Array, Sparse]:
         """Each user's row, and in those rows how often each item was shown."""
-        ids, catalog = distinct(users), self.stock.catalog
+        ids, catalog = distinct(users), self.merchandising.catalog
         row, item = find_sorted(ids, shown["user"]), catalog.index(shown["item"])
         known = (row >= 0) & (item >= 0)
         shape = len(ids) + 1, len(catalog)

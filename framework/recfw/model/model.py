@@ -204,7 +204,7 @@ class Model:
         listing = self._listing(
             Choice(allow, deny, where, items, cap or {}, diversity, reading), k, offset
         )
-        catalog = listing.stock.catalog
+        catalog = listing.merchandising.catalog
         ids = list(item) if isinstance(item, Iterable) and not isinstance(item, str) else [item]
         if not len(cart := np.unique((index := catalog.index(ids))[index >= 0])):
             raise RecfwError(f"The model has no item {ids[0] if ids else ids!r}; check the id.")
@@ -360,7 +360,7 @@ class Model:
             else []
         )
         user = ids[np.repeat(np.arange(len(ids)), lengths)].alias("user")
-        columns = list_columns(listing.stock.catalog.table, lists, sources, listing.offset)
+        columns = list_columns(listing.merchandising.catalog.table, lists, sources, listing.offset)
         frame = pl.DataFrame([user, *columns, *explained])
         return (
             frame,
@@ -382,13 +382,15 @@ class Model:
         return index
 
     def _listing(self, choice: Choice, k: int, offset: int, shown: Any = None) -> Listing:
-        stock = (self.merchandising or self._without_rules).narrowed(choice)
+        merchandising = (self.merchandising or self._without_rules).narrowed(choice)
         if shown is not None:
-            if not (stock.rules and stock.rules.rotation):
+            if not (merchandising.rules and merchandising.rules.rotation):
                 raise RecfwError("What was shown counts only under rules with a [rotation] table.")
             shown = load_pairs(shown, self.info, **choice.reading)
             shown = shown.with_columns(self.info.users.normalize_ids(shown["user"]))
-        return Listing(stock, k, offset, self._item_cosine if stock.diversity else None, shown)
+        return Listing(
+            merchandising, k, offset, self._item_cosine if merchandising.diversity else None, shown
+        )
 
     @cached_property
     def _without_rules(self) -> Merchandising:

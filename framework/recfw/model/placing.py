@@ -16,19 +16,21 @@ JITTER = 0.1  # of a cosine, so that new items that suit alike are spread over t
 
 
 def placed_items(
-    stock: Merchandising, users: pl.Series, queries: Queries, repeats: bool, k: int
+    merchandising: Merchandising, users: pl.Series, queries: Queries, repeats: bool, k: int
 ) -> tuple[list[int], Array]:
     """The places among the first k, and queries by the item for each, or -1.
 
     An item is placed only where it may be listed.
     """
     pins = {
-        place: item for place, item in stock.pins.items() if place < k and stock.is_allowed[item]
+        place: item
+        for place, item in merchandising.pins.items()
+        if place < k and merchandising.is_allowed[item]
     }
     columns = {place: np.full(len(queries), item) for place, item in pins.items()}
-    explore = stock.rules and stock.rules.explore
-    if explore and explore.rank <= k and len(stock.unexplored):
-        columns[explore.rank - 1] = _to_explore(stock, users, queries)
+    explore = merchandising.rules and merchandising.rules.explore
+    if explore and explore.rank <= k and len(merchandising.unexplored):
+        columns[explore.rank - 1] = _to_explore(merchandising, users, queries)
     items = np.array(list(columns.values()), np.int32).reshape(-1, len(queries)).T
     if items.size and (excluded := queries.excluded(repeats)) is not None:
         row, place = np.nonzero(items < queries.n_items)
@@ -63,9 +65,9 @@ def with_placed(
     return TopK(*merged), sources
 
 
-def _to_explore(stock: Merchandising, users: pl.Series, queries: Queries) -> Array:
+def _to_explore(merchandising: Merchandising, users: pl.Series, queries: Queries) -> Array:
     """For each query, the new item whose attributes are most like its history's."""
-    content, new = stock.catalog.content, stock.unexplored
+    content, new = merchandising.catalog.content, merchandising.unexplored
     seen = queries.seen
     seen = Sparse((seen.data, seen.indices, seen.indptr), shape=(len(queries), content.shape[0]))
     tastes, attributes = unit_rows(seen @ content), content[new].T.tocsr()
