@@ -58,6 +58,11 @@ def test_recent_events_add_to_a_history_and_repeats_and_pages_are_per_request(mo
     assert model.recommend("u001", 4, offset=3).equals(model.recommend("u001", 7)[3:])
 
 
+def test_nobody_gets_no_list_with_or_without_rules(model):
+    pinned = model.with_rules({"pin": [{"item": "i001"}]})
+    assert listed(model, []) == listed(pinned, []) == []
+
+
 def test_a_newcomer_gets_what_sells_now():
     rows = [(f"u{n}", "old", START) for n in range(30)] + [
         (f"u{n}", "new", START + timedelta(300)) for n in range(10)

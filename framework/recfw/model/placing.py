@@ -31,7 +31,7 @@ def placed_items(
     explore = merchandising.rules and merchandising.rules.explore
     if explore and explore.rank <= k and len(merchandising.unexplored):
         columns[explore.rank - 1] = _to_explore(merchandising, users, queries)
-    items = np.array(list(columns.values()), np.int32).reshape(-1, len(queries)).T
+    items = np.array(list(columns.values()), np.int32).reshape(len(columns), len(queries)).T
     if items.size and (excluded := queries.excluded(repeats)) is not None:
         row, place = np.nonzero(items < queries.n_items)
         is_excluded = excluded[row, items[row, place]] > 0 if len(row) else np.zeros(0, bool)
