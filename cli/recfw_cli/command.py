@@ -12,7 +12,15 @@ from typing import Any
 
 import click
 
-from recfw import AmbiguousReading, PluginError, RecfwError, RecfwWarning, cluster, registry
+from recfw import (
+    AmbiguousReading,
+    PluginError,
+    RecfwError,
+    RecfwWarning,
+    cluster,
+    memory_limit,
+    registry,
+)
 from recfw.errors import without_passwords
 from recfw_cli import terminal
 from recfw_storage.store import Store
@@ -56,7 +64,8 @@ class Command(click.Command):
             warnings.showwarning = lambda message, *_, **__: terminal.note(str(message), "yellow")
             try:
                 check_not_inputs(_paths(ctx.params, OUTPUTS), ctx.params)
-                with cluster(ctx.params.pop("scheduler", None)):
+                limit = memory_limit(ctx.params.get("memory"))
+                with limit, cluster(ctx.params.pop("scheduler", None)):
                     return super().invoke(ctx)
             except (RecfwError, OSError, MemoryError) as error:
                 if (

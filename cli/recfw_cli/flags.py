@@ -73,6 +73,11 @@ out_file = destination()
 store = click.option(
     "--store", metavar="FILE", help="The store. [default: RECFW_STORE, or recfw.duckdb]"
 )
+memory = click.option(
+    "--memory",
+    metavar="SIZE",
+    help="Data beyond this, as 6GB, is read in blocks. [default: RECFW_MEMORY, or all there is]",
+)
 settings = assignments("--set", "settings", "PLUGIN.OPTION=VALUE", "Set a plugin's option.")
 list_length = click.option(
     "-k", type=click.IntRange(1), default=10, show_default=True, help="Items in a list."
@@ -182,6 +187,7 @@ source = together(
     ),
     settings,
     store,
+    memory,
     as_json,
 )
 
@@ -206,7 +212,7 @@ hardware = together(
         help="For neural models, dense solves and large batches of lists.",
     ),
     click.option(
-        "--scheduler", metavar="ADDRESS", help="Run folds, trials, segments and lists on Dask."
+        "--scheduler", metavar="ADDRESS", help="Run blocks, folds, trials and lists on Dask."
     ),
 )
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
@@ -299,8 +305,15 @@ choice = together(
     as_json,
     reading,
 )
-log_model = click.option(
-    "--log-model", is_flag=True, help="Also log the saved model to MLflow, as a pyfunc."
+saving = together(
+    click.option(
+        "--leave-histories",
+        is_flag=True,
+        help="Save no events, and read them from the store; always so beyond the memory limit.",
+    ),
+    click.option(
+        "--log-model", is_flag=True, help="Also log the saved model to MLflow, as a pyfunc."
+    ),
 )
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from os.path import exists
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ from typing import Any
 import click
 
 import recfw
-from recfw import Dataset, Model, Pipeline, RecfwError, Run, registry
+from recfw import Blocks, Dataset, Model, Pipeline, RecfwError, Run, registry
 from recfw.errors import without_passwords
-from recfw.toolkit import parse_metric
-from recfw_cli import output
+from recfw.toolkit import Stream, block_source, max_events, parse_metric
+from recfw_cli import output, terminal
 from recfw_cli.config import config_text
 from recfw_cli.flags import FILTERS, LISTING, READING, chosen
+from recfw_storage.blocks import StoredBlocks
 from recfw_storage.importing import load_once, recipe_of, without_forgotten
 from recfw_storage.store import Store
 
@@ -44,9 +44,12 @@ class Job:
         self.filters = chosen(flags, FILTERS)
         self.tables = chosen(flags, ("items", "users"))
         self.seconds: dict[str, float] = {}
+        self._copy: str | None = None  # the name under which the store has the data's file
         self._started = time.perf_counter()
         if flags.get("log_model") and (flags["no_track"] or not flags["out"]):
             raise RecfwError("--log-model needs --out, and cannot go with --no-track.")
+        if flags.get("leave_histories") and not flags["out"]:
+            raise RecfwError("--leave-histories needs --out.")
         if flags.get("rejects"):
             output.check_output(flags["rejects"])
 
@@ -108,17 +111,51 @@ class Job:
             self.store, source, self.tables, self.settings("loader"), self.reading | filters
         )
 
-    def data(self) -> Dataset:
-        source = self.flags["data"]
+    def stream(self, source: str) -> Stream | None:
+        """For a source that is beyond the memory limit, which must go through the store."""
+        found = Stream.of(source, **self.tables, options=self.loader_options, **self.reading)
+        if found and self.flags["rejects"]:
+            raise RecfwError(
+                "Beyond the memory limit, --rejects cannot be written; query the set's table "
+                "`rejects` in the store."
+            )
+        return found
+
+    def blocks(self, source: str) -> Blocks | None:
+        """A stored set or a folder of blocks that is beyond the memory limit, filtered."""
+        found = block_source(source, self.loader_options)
+        if not found or found.n_events <= max_events():
+            return None
+        for name in (*self.reading, *self.tables, *filter(self.flags.get, ["rejects"])):
+            raise RecfwError(
+                f"{source} is read already, and is beyond the memory limit; give the option "
+                f"{name} when you import it."
+            )
+        data = Blocks.of(found)
+        data = data if isinstance(found, StoredBlocks) else without_forgotten(self.store, data)
+        return recfw.narrow(data, **self.filters) if self.filters else data
+
+    def data(self, source: str | None = None) -> Dataset | Blocks:
+        source = source or self.flags["data"]
         with self.timing("load"):
+            if (blocks := self.blocks(source)) is not None:
+                return blocks
             # Only a fresh read knows the line of each event that a filter removes.
-            if self.filters and self.flags["rejects"]:
+            if self.filters and self.flags["rejects"] and not self.stream(source):
                 return self.narrowed(self.read(source))
             if self.filters and self._is_stored(source):
                 return self.store.read(source, **self.filters)
-            recipe, read = self.recipe(source), partial(self.read, source)
-            data = load_once(self.store, source, recipe, read, self.filters)
-            self.write_rejects(data)
+            with terminal.progress() as progress:
+                data, self._copy = load_once(
+                    self.store,
+                    source,
+                    self.recipe(source),
+                    lambda: self.stream(source) or self.read(source),
+                    self.filters,
+                    progress,
+                )
+            if isinstance(data, Dataset):
+                self.write_rejects(data)
             return data
 
     def _is_stored(self, source: str) -> bool:
@@ -158,14 +195,19 @@ class Job:
             settings = self.settings("loader") | self.settings("splitter") | choices["set"]
             direct = self.config({}, plugins=choices["plugins"], settings=settings)
             files["chosen.toml"] = direct["config.toml"]
-        if not exists(source := self.flags["data"]) and self.store.accepts(source):  # noqa: PTH110
+        source = self.flags["data"]
+        if not exists(source) and self.store.accepts(source):  # noqa: PTH110
             model = replace(model, metadata=model.metadata | {"stored_set": source})  # for `serve`
+        if self.flags["leave_histories"] and not model.has_stored_histories:
+            model = model.with_histories_in(self._copy or source, self.loader_options)
+        if self._copy and model.has_stored_histories:
+            self.store.mark_served(self._copy)
         model.save(self.flags["out"], files)
 
     def run(
         self,
         name: str,
-        data: Dataset | None,
+        data: Dataset | Blocks | None,
         options: Mapping[str, Any],
         metrics: Mapping[str, float],
         protocol: Mapping[str, Any] | None = None,
@@ -177,7 +219,7 @@ class Job:
             plain |= {
                 "data_hash": data.hash,
                 "data.kept": len(data),
-                "data.users": len(data.active_users),
+                "data.users": data.n_active_users,
                 "data.items": len(data.active_items),
             }
         parameters = {
@@ -190,7 +232,7 @@ class Job:
     def track(
         self,
         name: str,
-        data: Dataset | None,
+        data: Dataset | Blocks | None,
         options: Mapping[str, Any],
         *metrics: Any,
         **more: Any,

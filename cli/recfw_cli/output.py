@@ -1,9 +1,11 @@
 """Sends result tables to a file, a database, a bucket or the terminal."""
 
+import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
@@ -17,8 +19,8 @@ from recfw.errors import without_passwords
 from recfw.toolkit import event_weights
 from recfw_cli import terminal
 from recfw_cli.writers import WRITERS, Parts, csv_text, write_csv
-from recfw_loaders.s3 import PREFIX as S3_PREFIX
-from recfw_loaders.s3 import bucket_of
+from recfw_loaders.block_folder import write_parquet
+from recfw_loaders.folders import S3_PREFIX, Folder, bucket_of
 from recfw_storage.user_tables import driver_of, replace_table
 
 UPLOAD_BYTES = 2**23
@@ -108,6 +110,55 @@ def events_table(dataset: Dataset) -> pl.DataFrame:
         if events.select((usual == pl.col("weight")).all()).item():
             events = events.drop("weight")  # the event names say as much
     return events
+
+
+def write_events(blocks: Iterator[Dataset], out: Destination) -> int:
+    """Returns the number of events, which leaves out the returns and the like."""
+    sizes: list[int] = []
+
+    def tables() -> Parts:
+        for block in blocks:
+            sizes.append(len(block))
+            yield events_table(block)
+
+    write(tables(), out)
+    return sum(sizes)
+
+
+def is_folder(out: Destination | None) -> bool:
+    return str(out).endswith(("/", os.sep)) and not driver_of(str(out))
+
+
+def folder_at(out: str) -> Folder:
+    """With an address that holds on any machine."""
+    return Folder(out if out.startswith(S3_PREFIX) else str(Path(out).resolve()))
+
+
+def deliver_in_parts(batches: Callable[..., Parts], out: str, as_json: bool, name: str) -> None:
+    """A Parquet file for each batch, written by the process that makes it. An earlier run's files
+    go once all are there."""
+    folder, run = folder_at(out), uuid.uuid4().hex[:8]
+    earlier = folder.names()
+    if not all(re.fullmatch(rf"{name}-\w+-\d+\.parquet", file) for file in earlier):
+        raise RecfwError(f"{out} holds other files; choose a new or empty folder.")
+
+    def write_part(number: int, part: pl.DataFrame) -> pl.DataFrame:
+        write_parquet(folder, file := f"{name}-{run}-{number:05}.parquet", part)
+        return pl.DataFrame({"file": file, "rows": len(part)})
+
+    try:
+        written = pl.concat(batches(write=write_part))
+        if not set(written["file"]) <= set(folder.names()):
+            raise RecfwError(f"The workers do not share {out} with this machine; name one file.")
+    except BaseException:
+        earlier = sorted(set(folder.names()) - set(earlier))
+        raise
+    finally:
+        for file in earlier:
+            folder.remove(file)
+    terminal.note(f"Wrote {written['rows'].sum():,} rows to {len(written):,} files in {out}.")
+    if as_json:
+        terminal.print_json({"out": out, "rows": written["rows"].sum()})
 
 
 def artifacts(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:

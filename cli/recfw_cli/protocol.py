@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import recfw
-from recfw import Dataset, Evaluation, Pipeline, RecfwError, Split
+from recfw import Blocks, Dataset, Evaluation, Pipeline, RecfwError, Split
 from recfw.toolkit import parse_metric
 from recfw_cli.job import Job
 
@@ -13,7 +13,7 @@ SPLIT_FLAGS = ("split", "test_share", "cutoff", "folds", "seed", "goal", "target
 SPLIT_ONLY = ("split", "cutoff", "repetitions", "train_min_user_events", "train_min_item_events")
 
 
-def splits_of(job: Job, data: Dataset) -> list[Split]:
+def splits_of(job: Job, data: Dataset | Blocks) -> list[Split]:
     given = job.flags
     if given.get("test"):
         for name in filter(given.get, SPLIT_ONLY):
@@ -32,7 +32,7 @@ def splits_of(job: Job, data: Dataset) -> list[Split]:
     return [replace(part, notes=[*part.notes, *notes]) for part in splits]
 
 
-def tuning_record(job: Job, data: Dataset, train: Dataset) -> dict[str, str]:
+def tuning_record(job: Job, data: Dataset | Blocks, train: Dataset) -> dict[str, str]:
     """For a tuned config: how to find again the events that the tuning saw."""
     flags = None if job.flags["test"] else {name: job.flags[name] for name in SPLIT_FLAGS}
     return {train.hash: json.dumps({"data": data.hash, "flags": flags})}
@@ -69,7 +69,7 @@ def main_metrics(result: Evaluation, name: str) -> list[str]:
     return [metric for metric in wanted if metric in result.metrics[name]]
 
 
-def _split(job: Job, data: Dataset) -> list[Split]:
+def _split(job: Job, data: Dataset | Blocks) -> list[Split]:
     given = job.flags
     options = {key.rpartition(".")[2]: value for key, value in job.settings("splitter").items()}
     return recfw.split(
@@ -83,7 +83,9 @@ def _split(job: Job, data: Dataset) -> list[Split]:
     )
 
 
-def _overlap_with_tuning(job: Job, data: Dataset, splits: list[Split], record: str) -> str | None:
+def _overlap_with_tuning(
+    job: Job, data: Dataset | Blocks, splits: list[Split], record: str
+) -> str | None:
     """A sentence if options were tuned on events that are now the test."""
     try:
         tuned = json.loads(record)
@@ -95,7 +97,8 @@ def _overlap_with_tuning(job: Job, data: Dataset, splits: list[Split], record: s
         flags = job.flags | dict.fromkeys(SPLIT_ONLY) | (tuned["flags"] or {})
     except (ValueError, KeyError, TypeError) as error:
         raise RecfwError("The config's tuned-on table is damaged; remove it.") from error
-    seen = (_split(Job(flags), data)[0].train if tuned["flags"] else data).frame()
+    used = _split(Job(flags), data)[0].train if tuned["flags"] else data
+    seen = (used.sample if isinstance(used, Blocks) else used).frame()
     tests = [part.test.frame() for part in splits]
     keys = [name for name in ("user", "item", "timestamp") if name in seen and name in tests[0]]
     overlap = sum(len(test.join(seen, keys, "semi")) for test in tests)

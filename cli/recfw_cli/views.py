@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import tomli_w
 
-from recfw import Array, Comparison, Dataset, Evaluation, Findings, Model
+from recfw import Array, Blocks, Comparison, Dataset, Evaluation, Findings, Model
 from recfw.toolkit import titles_of, typical_items
 from recfw_cli.terminal import heading, print_json, say, table
 from recfw_storage.ledgers import Overview
@@ -38,8 +38,12 @@ def sample_users(data: Dataset, seed: int) -> Array:
     ]
 
 
-def show_data(data: Dataset) -> None:
+def show_data(data: Dataset | Blocks) -> None:
     show_overview(Overview.of(data))
+    if isinstance(data, Blocks):
+        say(
+            f"It is beyond the memory limit, and read in {len(data.blocks)} blocks of users.", "dim"
+        )
 
 
 def show_overview(data: Overview) -> None:
@@ -50,7 +54,7 @@ def show_overview(data: Overview) -> None:
         say(note, "dim")
 
 
-def show_findings(findings: Findings, data: Dataset, as_json: bool) -> None:
+def show_findings(findings: Findings, data: Dataset | Blocks, as_json: bool) -> None:
     tables = findings.summary_tables
     if as_json:
         rows = {title: frame.to_dicts() for title, frame in tables.items()}

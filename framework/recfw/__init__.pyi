@@ -2,6 +2,7 @@ from .analysis import analyze
 from .composition.blend import blend
 from .composition.composing import fit_segmenter
 from .data.arrays import Array, Sparse
+from .data.blocks import Blocks, BlockSource
 from .data.dataset import Dataset
 from .data.events import COLUMNS, Events
 from .data.info import DatasetInfo
@@ -22,7 +23,7 @@ from .evaluation.splits import given_split, split
 from .evaluation.tuning import FinishedTrial, Tuning, tune, tune_on
 from .ingest.appending import append
 from .ingest.filters import narrow
-from .ingest.loading import load, source_digest
+from .ingest.loading import load, load_blocks, load_or_open, source_digest
 from .ingest.suppression import SuppressionList
 from .model.choice import Choice
 from .model.histories import Histories
@@ -39,6 +40,8 @@ from .roles.loader import ITEM_FACTS, USER_FACTS, Loader, Log, Reading
 from .roles.splitter import Split, SplitSettings, Splitter
 from .roles.stages import Part, Predictor, Ranker, Reducer, Rows, Segmenter, Similarity
 from .runtime.cluster import Progress, cluster
+from .runtime.memory import memory_limit
+from .runtime.partitions import Partitions
 from .saving.atomic import write_atomically
 from .saving.folder import check_model_folder, is_model_folder, lock_model, rollback, versions
 from .scoring.scores import Product, Scores
@@ -52,6 +55,8 @@ __all__ = [
     "AmbiguousReading",
     "Analysis",
     "Array",
+    "BlockSource",
+    "Blocks",
     "Capabilities",
     "Change",
     "Chart",
@@ -76,6 +81,7 @@ __all__ = [
     "Model",
     "Pairs",
     "Part",
+    "Partitions",
     "Pipeline",
     "Plugin",
     "PluginError",
@@ -124,8 +130,11 @@ __all__ = [
     "hookimpl",
     "is_model_folder",
     "load",
+    "load_blocks",
     "load_model",
+    "load_or_open",
     "lock_model",
+    "memory_limit",
     "narrow",
     "option",
     "options_by_plugin",

@@ -5,10 +5,11 @@ from typing import Any, get_args
 
 from recfw.composition.composing import build_plan
 from recfw.composition.parsing import split_label
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, suggest
 from recfw.ingest.filters import as_names, require_items, require_targets
-from recfw.ingest.loading import load
+from recfw.ingest.loading import in_memory
 from recfw.keywords import check_keywords
 from recfw.model.building import build_model
 from recfw.model.model import Model
@@ -104,12 +105,14 @@ class Pipeline:
         return changed
 
     @check_keywords()
-    def check(self, data: Dataset) -> None:
+    def check(self, data: Dataset | Blocks) -> None:
         """Raise a `RecfwError` if the data lacks a column that the goal or a stage needs.
 
         Args:
             data: The data to be fitted on.
         """
+        data = data.population
+        data = data.outline if isinstance(data, Blocks) else data
         require_items(data)
         if self.goal == "rating":
             data.require(["rating"], "The goal 'rating'")
@@ -124,12 +127,12 @@ class Pipeline:
         """Train a model. The pipeline itself is unchanged.
 
         Args:
-            data: A data set, or anything that `load` reads.
+            data: A data set, `Blocks`, or anything that `load_or_open` reads.
             progress: Called with a short text at each step.
             choices: An earlier model's `metadata["choices"]`, which `auto` then fits without a
                 new search.
         """
-        data = load(data)
+        data = in_memory(data)
         self.check(data)
         context = self.context(data, progress)
         context.choices.update(choices or {})

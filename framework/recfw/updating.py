@@ -9,10 +9,15 @@ import polars as pl
 
 from recfw.data.arrays import pair_matrix
 from recfw.data.dataset import SIDE_TABLES, Dataset
+from recfw.data.ledger import FORGOTTEN
+from recfw.errors import RecfwError
 from recfw.ingest.appending import append
+from recfw.ingest.filters import narrow
 from recfw.ingest.listing import LISTING_RULES
+from recfw.ingest.loading import in_memory, load_or_open
 from recfw.ingest.suppression import SuppressionList
 from recfw.keywords import check_keywords
+from recfw.model.block_histories import BlockHistories
 from recfw.model.building import build_model
 from recfw.model.histories import MemoryHistories
 from recfw.model.model import Model
@@ -35,7 +40,8 @@ def update(
 ) -> Model:
     """A model that also knows a source's events, users and items.
 
-    Rankers with an `update` method carry on from their state, and the others are fitted again.
+    Rankers with an `update` method carry on from their state, and the others are fitted again. A
+    model whose histories are in the store is fitted again on that set, and takes no other source.
 
     Args:
         model: The model, which is left unchanged.
@@ -47,6 +53,18 @@ def update(
         options: Options of loaders.
         **reading: The reading options of `load`. By default, those of the training set.
     """
+    if isinstance(own := model.histories, BlockHistories):
+        name = own.address["source"]
+        if (
+            not (source is None or source is name or str(source) == name)
+            or own.added is not None
+            or not (items is users is None)
+        ):
+            raise RecfwError(
+                f"This model's events are in {name!r}; add to that with `recfw data import "
+                f"--append`, and then update with --data {name}."
+            )
+        return _fitted_on_source(model, own, progress)
     old, data = model.data, _with_added(model)
     source = Log(old.frame().clear()) if source is None else source
     data = append(data, source, items=items, users=users, options=options, **reading)
@@ -66,12 +84,26 @@ def forget(model: Model, users: Any, progress: Progress = no_progress) -> Model:
         users: An id, a list of ids, a `Path` or a frame with ids, or a `SuppressionList`.
         progress: Called with a short text at each step.
     """
+    if isinstance(own := model.histories, BlockHistories):
+        people = SuppressionList(model.info.settings.get(FORGOTTEN, {})).with_users(users)
+        info = replace(model.info, settings=people.carried_by(model.info.settings))
+        if len(people.among(info.users.ids)):
+            return _fitted_on_source(replace(model, info=info), own, progress)
+        return replace(model, info=info, histories=replace(own, info=info))
     old = model.data
     data = SuppressionList.of(old).with_users(users).erase(_with_added(model))
     if not _same(old, data):
         return _fitted(model, data, None, progress)
     info = replace(model.info, settings=data.settings)
     return replace(model, info=info, histories=MemoryHistories(info, data))
+
+
+def _fitted_on_source(model: Model, own: BlockHistories, progress: Progress) -> Model:
+    """Anew, on what the source of its histories has now, which stay there."""
+    settings, address = model.info.settings, own.address
+    data = SuppressionList(settings.get(FORGOTTEN, {})).erase(load_or_open(**address))
+    data = in_memory(narrow(data, **settings["filters"]) if "filters" in settings else data)
+    return _fitted(model, data, None, progress).with_histories_in(**address)
 
 
 def _with_added(model: Model) -> Dataset:

@@ -19,7 +19,7 @@ from recfw import (
     Sparse,
     option,
 )
-from recfw.toolkit import explain
+from recfw.toolkit import explain, sample_words
 from recfw_auto.budget import EFFORTS, Budget
 from recfw_auto.candidate_models import Skipped, candidate_models
 from recfw_auto.combining import Combination, rerank_work
@@ -27,6 +27,7 @@ from recfw_auto.search import Search, Trial
 
 # By this much the best must beat the baseline. It is above 2, since that is the best of many.
 MIN_STANDARD_ERRORS = 2.5
+USUAL_EVENTS = 1e6  # that the efforts' budgets are made for
 MAX_USER_KNN_USERS = 50_000  # its time grows with their square
 
 
@@ -42,6 +43,7 @@ class Auto:
     include: tuple[str, ...] = option((), "Try only these rankers, whatever their goals and cost")
     exclude: tuple[str, ...] = option((), "Never try these rankers")
 
+    learns_in_blocks: ClassVar = True
     state_version: ClassVar = 2
 
     @staticmethod
@@ -93,7 +95,11 @@ class Auto:
             return plan.fit(data, context)
         effort, baseline = EFFORTS[self.effort], _baseline(context)
         models, skipped = candidate_models(data, context, self.include, self.exclude)
-        budget = Budget(effort.work, context.progress)
+        # Beside the passes over data in blocks, a search of a few seconds would be false economy.
+        scale = max(len(data) / USUAL_EVENTS, 1) if data.is_sample else 1
+        if data.is_sample:
+            context.notes.append(f"auto compared the models on {sample_words(data)}.")
+        budget = Budget(scale * effort.work, context.progress)
         context = replace(context, progress=budget.report)
         if (holdout := Holdout.of(data, context)) is None:
             return _fall_back("the data is too small to compare models", data, context)

@@ -217,7 +217,8 @@ def refitted(
 def carries_on(ranker: Any, data: Dataset) -> bool:
     """Whether `refitted` updates this ranker, or one of this class."""
     offered = Capabilities(ranker)
-    return bool(offered.update and offered.work and offered.work(data) > SLOW_SECONDS)
+    is_slow = offered.work and offered.work(data) > SLOW_SECONDS
+    return bool(offered.update and is_slow and not (data.is_sample and offered.learns_in_blocks))
 
 
 def _equal_blend(rankers: Sequence[Ranker]) -> Any:

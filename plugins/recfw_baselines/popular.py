@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from recfw.toolkit import same_for_all
 class Popular:
     """Scores an item by the number of users who have an event with it."""
 
+    learns_in_blocks: ClassVar = True
+
     def fit(self, data: Dataset, context: Context) -> None:
-        self.counts_ = data.popularity.astype(np.float32)
+        self.counts_ = data.population.popularity.astype(np.float32)
 
     def score(self, queries: Queries) -> Scores:
         return same_for_all(self.counts_, len(queries))

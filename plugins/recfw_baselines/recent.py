@@ -1,6 +1,7 @@
 """The baselines that a shop would try first: what sells now, and what this customer buys."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +30,7 @@ class Trending:
     half_life: float | None = half_life_option()
 
     needs: ClassVar = ("timestamp",)
+    learns_in_blocks: ClassVar = True
     state_version: ClassVar = 2
 
     @staticmethod
@@ -37,7 +39,8 @@ class Trending:
 
     def fit(self, data: Dataset, context: Context) -> None:
         half_life = TRENDING_SHARE * data.days if self.half_life is None else self.half_life
-        self.recent_counts_ = decayed_popularity(data, half_life).astype(np.float32)
+        counts = data.blocks.sum(partial(decayed_popularity, half_life=half_life))
+        self.recent_counts_ = counts.astype(np.float32)
 
     def score(self, queries: Queries) -> Scores:
         return same_for_all(self.recent_counts_, len(queries))
@@ -48,6 +51,8 @@ class BuyAgain:
     """The history's own items, by how often and how recently they occur. It needs `--repeats`."""
 
     half_life: float | None = half_life_option()
+
+    learns_in_blocks: ClassVar = True
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
@@ -63,6 +68,8 @@ class BuyAgain:
 @dataclass
 class RepeatLast:
     """The history's own items, newest first. It needs `--repeats`."""
+
+    learns_in_blocks: ClassVar = True
 
     def fit(self, data: Dataset, context: Context) -> None:
         _note_need_of_repeats("repeat-last", context)

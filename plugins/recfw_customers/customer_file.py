@@ -14,7 +14,7 @@ from recfw_customers.reasons import reasons_of
 def customer_file(
     sales: Sales, history: History, forecast: Forecast, segments: Array
 ) -> pl.DataFrame:
-    """The highest value at stake first. Without prices, it has no columns of spend."""
+    """Without prices, it has no columns of spend."""
     ids, words = sales.data.users.ids[history.users], wording_of(sales.data)
     facts = ids.to_frame().join(sales.customers, "user", maintain_order="left")
     # A steady spend of s per horizon, halved with each horizon of age, adds up to s / ln 2.
@@ -32,8 +32,7 @@ def customer_file(
     if words.has_money:
         columns |= _estimates("spend", forecast.spend, forecast.spend_interval(), 2)
     following = pl.Series(history.today + forecast.wait(), nan_to_null=True)
-    table = pl.DataFrame(columns).with_columns(next_order=following.cast(pl.Int32).cast(pl.Date))
-    return table.sort("value_at_stake", descending=True, maintain_order=True)
+    return pl.DataFrame(columns).with_columns(next_order=following.cast(pl.Int32).cast(pl.Date))
 
 
 def _estimates(

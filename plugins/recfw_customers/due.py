@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -40,11 +41,12 @@ class Due:
     least: float = option(0.01, "The lowest chance that is listed", least=0, most=1)
 
     needs: ClassVar = ("timestamp",)
+    learns_in_blocks: ClassVar = True
 
     def run(self, data: Dataset, context: Context) -> Findings:
         if not data.has_items:
             raise RecfwError("These orders name no items; `recfw engagement` tells the next order.")
-        purchases, words = Purchases.of(Sales.of(data)), wording_of(data)
+        purchases, words = Purchases.of(sales := Sales.of(data)), wording_of(data)
         users = purchases.rows["user"].unique().sort()
         share = MAX_ROWS / max(len(purchases.rows), 1)
         sample = purchases.of_users(
@@ -53,14 +55,8 @@ class Due:
         context.progress("learning from earlier days")
         score, items = self._train(sample, context.seed), sample.items(self.horizon)
         context.progress("listing what is due")
-        parts = (
-            purchases.of_users(users[rows]).pairs(self.horizon, items)
-            for rows in batches(len(users))
-        )
-        best = pl.concat(self._best(pairs, score(pairs)) for pairs in parts)
-        frames = {
-            "Due": self._table(data, best.filter(pl.col("score") >= self.least), purchases.today)
-        }
+        work = partial(self._listed, score, items, None if data.is_sample else purchases)
+        frames = {"Due": pl.concat(sales.by_block(work))}
         notes = [
             f"p_buy is the chance that the {words.person} takes the item within "
             f"{counted(self.horizon, 'day')}."
@@ -75,6 +71,18 @@ class Due:
             "then, with a model that saw only what came before."
         )
         return Findings(frames, tested.drop("model").row(0, named=True), notes, "Due")
+
+    def _listed(
+        self, score: Scorer, items: pl.DataFrame, known: Purchases | None, sales: Sales
+    ) -> pl.DataFrame:
+        purchases = known or Purchases.of(sales)
+        users = purchases.rows["user"].unique().sort()
+        parts = (
+            purchases.of_users(users[rows]).pairs(self.horizon, items)
+            for rows in batches(len(users))
+        )
+        best = pl.concat(self._best(pairs, score(pairs)) for pairs in parts)
+        return self._table(sales.data, best.filter(pl.col("score") >= self.least), purchases.today)
 
     def _train(self, purchases: Purchases, seed: int) -> Scorer:
         import xgboost

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -15,8 +16,9 @@ from recfw_customers.history import History
 from recfw_customers.lifecycle import segments_of
 from recfw_customers.section import churn_section
 
-# Another source of p_churn for these users, with its own test.
-ChurnModel = Callable[[Array], tuple[Array, ChurnTest]]
+YEAR = 365
+Churn = Callable[[Dataset, Array], Array]  # p_churn for some of a block's users
+ChurnModel = Callable[[], tuple[Churn, ChurnTest]]  # another source of that, with its own test
 
 
 def customer_findings(
@@ -29,19 +31,24 @@ def customer_findings(
     context.progress("forecasting")
     sales, words, notes = Sales.of(data), wording_of(data), []
     history = History.of(sales)
-    forecast = Forecaster.fit(history, horizon, context.seed).predict(history)
+    forecaster = Forecaster.fit(history, horizon, context.seed)
     try:
-        backtest = Backtest.of(history, forecast.horizon, context.seed)
+        backtest = Backtest.of(history, forecaster.horizon, context.seed)
     except RecfwError:
         backtest = None
         notes.append("The first half of the history has too few repeats to test the forecasts.")
     test = backtest.churn(engaged) if backtest else None
+    churn = None
     if churn_model:
-        p_churn, test = churn_model(history.users)
-        forecast = replace(forecast, p_churn=p_churn.round(6))
-    customers = customer_file(sales, history, forecast, segments_of(history, forecast, engaged))
+        churn, test = churn_model()
+    describe = partial(
+        _customers, history.for_blocks(sales, context.seed), forecaster, engaged, churn
+    )
+    tables, spends = zip(*sales.by_block(describe), strict=True)
+    customers = pl.concat(table for table in tables if table is not None)
+    customers = customers.sort("value_at_stake", "user", descending=[True, False])
     frames, metrics = {"Customers": customers}, {}
-    notes.append(f"Churn is no {words.act} in {forecast.horizon} days.")
+    notes.append(f"Churn is no {words.act} in {forecaster.horizon} days.")
     if test:
         results = test.metrics()
         metrics = results[OURS] | {"base_rate": float(test.churned.mean())}
@@ -63,12 +70,30 @@ def customer_findings(
         notes.append(
             f"The {COVERAGE:.0%} intervals held {held}. A total is the forecast over the truth."
         )
-    if visitors := len(data.active_users) - len(customers):
+    if visitors := data.population.n_active_users - len(customers):
         notes.append(f"{visitors:,} visitors never bought, so they cannot churn and are left out.")
     sums = pl.col("^expected_.*$", "value_at_stake").sum().round(2)
     classes = customers.group_by("class").agg(
         pl.len().alias("customers"), pl.mean("p_churn").round(6), sums
     )
     frames["Classes today"] = classes.sort("p_churn", descending=True)
-    section = churn_section(customers, words, history, forecast.horizon, test, backtest)
+    last_year = sum(spends) if history.span >= YEAR >= forecaster.horizon else None
+    section = churn_section(customers, words, last_year, forecaster.horizon, test, backtest)
     return Findings(frames, metrics, notes, "Customers", [section])
+
+
+def _customers(
+    history_of: Callable[[Sales], History],
+    forecaster: Forecaster,
+    engaged: int,
+    churn: Churn | None,
+    sales: Sales,
+) -> tuple[pl.DataFrame | None, float]:
+    """A block's rows of the file, and what it spent in the horizon's days a year earlier."""
+    if not len(history := history_of(sales)):
+        return None, 0.0
+    forecast, start = forecaster.predict(history), history.today - YEAR
+    if churn:
+        forecast = replace(forecast, p_churn=churn(sales.data, history.users).round(6))
+    table = customer_file(sales, history, forecast, segments_of(history, forecast, engaged))
+    return table, history.between(history.users, start, start + forecast.horizon)[1].sum()

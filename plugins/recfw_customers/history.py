@@ -1,6 +1,7 @@
 """The days on which each customer bought, and what they say as of any day."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +10,8 @@ import polars as pl
 
 from recfw import Array
 from recfw.toolkit import Sales
+
+PEERS = 25_000
 
 
 def day_of(moment: np.datetime64) -> int:
@@ -20,7 +23,8 @@ def day_of(moment: np.datetime64) -> int:
 class History:
     """One entry for each customer and day with a purchase, by customer and then by day.
 
-    Days are counted from 1970, and `today` is the last one that has been seen.
+    Days are counted from 1970, and `today` is the last one that has been seen. For one block of a
+    larger data set, `peers` are a sample of all customers, and tell what is usual.
     """
 
     user: Array
@@ -29,6 +33,7 @@ class History:
     lines: Array
     quantity: Array
     today: int
+    peers: History | None = None
 
     @classmethod
     def of(cls, sales: Sales) -> Self:
@@ -43,7 +48,14 @@ class History:
             .sort(user, "day")
         )
         days = days.with_columns(pl.col("value", "quantity").round(6))
-        return cls(**{column.name: column.to_numpy() for column in days}, today=today)
+        return cls(**{column.name: column.to_numpy() for column in days}, today=today, peers=None)
+
+    def for_blocks(self, sales: Sales, seed: int) -> Callable[[Sales], History]:
+        """A function that gives a block's history, if this is the history of these sales."""
+        if not sales.data.is_sample:
+            return lambda _: self
+        peers = self.sample(PEERS, seed)
+        return lambda block: replace(History.of(block), peers=peers)
 
     def __len__(self) -> int:
         """The number of customers."""
@@ -51,7 +63,8 @@ class History:
 
     def until(self, day: int) -> History:
         """As it stood at the end of an earlier day."""
-        return self.take(self.day <= day, day)
+        peers = None if self.peers is None else self.peers.until(day)
+        return replace(self.take(self.day <= day, day), peers=peers)
 
     def sample(self, most: int, seed: int) -> History:
         """The same for at most this many customers."""
@@ -60,7 +73,7 @@ class History:
 
     def between(self, users: Array, after: int, through: int) -> tuple[Array, Array]:
         """These users' purchase days and spend in a period."""
-        inside, size = (self.day > after) & (self.day <= through), self.user[-1] + 1
+        inside, size = (self.day > after) & (self.day <= through), users.max(initial=0) + 1
         user, value = self.user[inside], self.value[inside]
         return np.bincount(user, None, size)[users], np.bincount(user, value, size)[users]
 
@@ -108,6 +121,8 @@ class History:
     @cached_property
     def span(self) -> int:
         """The days that the history covers, apart from its very first customers."""
+        if self.peers:
+            return self.peers.span
         return int(np.quantile(self.tenure, 0.995, method="higher")) + 1 if len(self) else 0
 
     def take(self, keep: Array, today: int) -> History:

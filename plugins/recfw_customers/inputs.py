@@ -23,16 +23,16 @@ def inputs_of(history: History, model: ParetoNbd, horizon: int) -> tuple[Array, 
     odds = logit(returns.clip(1e-4, 1 - 1e-4))
     further = np.log((expected / returns.clip(1e-300) - 1).clip(1e-3))
     value, by_value = _values(history)
-    lines = np.log(history.sums(history.lines.clip(1)) / history.counts)
-    bulk = history.sums(np.log(history.quantity.clip(1) / history.lines.clip(1))) / history.counts
+    lines, bulk = _order_sizes(history)
+    usual_lines, usual_bulk = _order_sizes(history.peers) if history.peers else (lines, bulk)
     features = [
         np.ones(len(history)),
         odds.clip(-4, 4) / 2,
         history.counts == 1,
         1 / history.counts,
         np.log(history.counts) / 2,
-        lines - np.median(lines),
-        (bulk - np.median(bulk)) / 2,
+        lines - np.median(usual_lines),
+        (bulk - np.median(usual_bulk)) / 2,
         *(2 * np.sqrt(days / history.span) - 1 for days in (history.recency, history.tenure)),
         *_rhythm(history, model),
         *by_value,
@@ -40,6 +40,13 @@ def inputs_of(history: History, model: ParetoNbd, horizon: int) -> tuple[Array, 
     return np.stack(features, 1).clip(-MAX_FEATURE, MAX_FEATURE), np.stack(
         [odds, further, value], 1
     )
+
+
+def _order_sizes(history: History) -> tuple[Array, Array]:
+    """The logs of each customer's lines in a day, and of their units in a line."""
+    lines = history.lines.clip(1)
+    bulk = history.sums(np.log(history.quantity.clip(1) / lines)) / history.counts
+    return np.log(history.sums(lines) / history.counts), bulk
 
 
 def _rhythm(history: History, model: ParetoNbd) -> list[Array]:
@@ -61,7 +68,8 @@ def _rhythm(history: History, model: ParetoNbd) -> list[Array]:
 def _values(history: History) -> tuple[Array, list[Array]]:
     """The log of the mean value, drawn toward the usual one; and its size, trend and skew."""
     mean = history.sums(history.value) / history.counts
-    usual = np.median(mean[mean > 0]) if mean.any() else 1e-6
+    means = (peers := history.peers or history).sums(peers.value) / peers.counts
+    usual = np.median(means[means > 0]) if means.any() else 1e-6
     mean = np.where(mean > 0, mean.clip(usual / 100), usual)
     size = np.log(mean / usual) * history.counts / (history.counts + 0.5)
     weights = history.weights(history.span * HALF_LIVES[-1])

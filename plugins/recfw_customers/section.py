@@ -7,17 +7,16 @@ from recfw import Chart, Section
 from recfw.toolkit import Wording, counted
 from recfw_customers.backtest import LAST_PERIOD, OURS, Backtest, ChurnTest
 from recfw_customers.forecast import COVERAGE
-from recfw_customers.history import History
 from recfw_customers.lifecycle import CHURN, CLASSES
 
-SHOWN, MIN_TESTED, YEAR = 10, 20, 365
+SHOWN, MIN_TESTED = 10, 20
 WORTH_SAVING = "churn risk", "one-time"
 
 
 def churn_section(
     customers: pl.DataFrame,
     words: Wording,
-    history: History,
+    last_year: float | None,
     horizon: int,
     test: ChurnTest | None,
     backtest: Backtest | None,
@@ -34,7 +33,7 @@ def churn_section(
     tables, charts = {}, []
     if len(at_risk):
         tables[f"The first {people} to win back"] = at_risk.head(SHOWN).select(*shown).rename(shown)
-    notes = [*_outlook(customers, words, horizon, history), *_accuracy(backtest, words)]
+    notes = [*_outlook(customers, words, horizon, last_year), *_accuracy(backtest, words)]
     if test:
         table = test.calibration().rename(
             {"mean p_churn": "forecast chance", "churned": "share that churned"}
@@ -103,20 +102,21 @@ def _trust(test: ChurnTest | None, horizon: int, backtest: Backtest | None) -> s
     )
 
 
-def _outlook(customers: pl.DataFrame, words: Wording, horizon: int, history: History) -> list[str]:
+def _outlook(
+    customers: pl.DataFrame, words: Wording, horizon: int, last_year: float | None
+) -> list[str]:
     if not words.has_money:
         return []
-    total, start = float(customers["expected_spend"].sum()), history.today - YEAR
+    total = float(customers["expected_spend"].sum())
     text = (
         f"If the coming {horizon} days are like the recent ones, today's customers will spend "
         f"about {_rough(total)} in them."
     )
-    if history.span < YEAR or horizon > YEAR:
+    if last_year is None:
         return [f"{text} The forecast does not know the season."]
-    then = history.between(history.users, start, start + horizon)[1].sum()
     return [
-        f"{text} The same days a year earlier brought {_rough(then)}; if the difference is the "
-        "season's, which the forecast does not know, expect nearer that."
+        f"{text} The same days a year earlier brought {_rough(last_year)}; if the difference is "
+        "the season's, which the forecast does not know, expect nearer that."
     ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from recfw import Array, Context, Dataset, Findings, Queries, option
 from recfw.toolkit import rename_keys
 from recfw_customers.backtest import OURS, ChurnTest
-from recfw_customers.findings import customer_findings
+from recfw_customers.findings import Churn, customer_findings
 from recfw_customers.forecaster import HORIZON, horizon_option
 from recfw_customers.lifecycle import CHURN, CLASSES, ENGAGED_DAYS
 from recfw_engagement.classifier import Classifier
@@ -44,6 +44,11 @@ class Engagement(Classifier):
         rename_keys(state["feature_spec_"], paying="has_purchases", tastes="components")
         rename_keys(state["classifier_"], spread="std")
 
+    @property
+    def learns_in_blocks(self) -> bool:
+        """As an analysis it covers everyone. The segmenter's classifier has only the sample."""
+        return not hasattr(self, "classifier_")
+
     def fit(self, data: Dataset, context: Context) -> None:
         self.classifier_ = self.train_models(self.examples(data, context), context.seed)
 
@@ -70,7 +75,7 @@ class Engagement(Classifier):
     def _days(self) -> float:
         return self.horizon or HORIZON
 
-    def _classified(self, data: Dataset, context: Context, users: Array) -> tuple[Array, ChurnTest]:
+    def _classified(self, data: Dataset, context: Context) -> tuple[Churn, ChurnTest]:
         from recfw_engagement.scoring import baselines
 
         examples = self.examples(data, context)
@@ -81,7 +86,10 @@ class Engagement(Classifier):
         context.progress("training on every cutoff")
         describe = partial(features_of, spec=self.feature_spec_, horizon=self._days)
         trained = self.train_models(examples, context.seed)
-        churn = self.predict_proba(trained, data.map_users(describe, users))[:, CHURN]
+
+        def churn(block: Dataset, users: Array) -> Array:
+            return self.predict_proba(trained, block.map_users(describe, users))[:, CHURN]
+
         return churn, ChurnTest(test.label, classes_of(tested), models, method)
 
 

@@ -27,6 +27,7 @@ class Rsvd:
         30_000, "Most items to use; the rarest say least about who is alike", least=1
     )
 
+    learns_in_blocks: ClassVar = True
     thread_safe: ClassVar = True
     state_version: ClassVar = 2
 
@@ -37,13 +38,14 @@ class Rsvd:
     def fit(self, data: Dataset, context: Context) -> None:
         whole = context.whole
         self.biases_ = whole.biases if whole.has_ratings and self.values == "residuals" else None
-        self.items_ = np.sort(data.popular_first[: min(self.items, len(data.active_items))])
+        count = min(self.items, len(data.population.active_items))
+        self.items_ = np.sort(data.population.popular_first[:count])
         self.residual_std_ = 1.0
         if self.biases_ and data.ratings.nnz:
             self.residual_std_ = float(self.biases_.residuals(data.ratings).data.std()) or 1.0
-        rows = self._rows(data)[data.active_users]
-        rank = min(self.rank, *rows.shape)
-        require_memory(10 * rank * sum(rows.shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
+        rows = data.blocks.map(lambda block: self._rows(block)[block.active_users])
+        rank = min(self.rank, *(shape := (data.n_active_users, len(self.items_))))
+        require_memory(10 * rank * sum(shape), f"An SVD of rank {rank:,}", "lower rsvd.rank")
         self.singular_values_, self.components_ = randomized_svd(
             rows, rank, self.iterations, context.seed
         )

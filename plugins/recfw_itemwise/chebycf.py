@@ -1,10 +1,10 @@
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, option
+from recfw import Array, Context, Dataset, Sparse, option
 from recfw.toolkit import confidence, randomized_svd, require_memory, root_density, scaled_rows
-from recfw_itemwise.neighborhoods import moments
 from recfw_itemwise.table import DENSE_ITEMS, WeightTable, table_work
 
 ITERATIONS = 6  # of the SVD, whose spectrum falls slowly
@@ -45,19 +45,25 @@ class ChebyCf(WeightTable):
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.resolve_weighting(context)
-        rank = self.rank or int(np.clip(len(data.active_items) // 80, 16, 512))
+        whole = data.population
+        rank = self.rank or int(np.clip(len(whole.active_items) // 80, 16, 512))
         require_memory(16 * rank * sum(data.shape), "The low-pass filter", "lower chebycf.rank")
-        rows = confidence(data, self.half_life_)
-        degrees = rows.sum(axis=0).clip(1e-9)
-        rows = scaled_rows(rows, rows.sum(axis=1).clip(1e-9) ** -0.5)
-        by_item = scaled_rows(rows.T.tocsr(), degrees**-0.5)
-        basis = randomized_svd(by_item.T.tocsr(), rank, ITERATIONS, context.seed)[1]
+        rows = data.blocks.map(partial(confidence, half_life=self.half_life_))
+        degrees = rows.sum(lambda part: part.sum(axis=0)).clip(1e-9)
+
+        def normalized(part: Sparse) -> Sparse:
+            part = scaled_rows(part, part.sum(axis=1).clip(1e-9) ** -0.5)
+            return scaled_rows(part.T.tocsr(), degrees**-0.5)
+
+        by_item = rows.map(normalized)
+        rows = by_item.map(lambda part: part.T.tocsr())
+        basis = randomized_svd(rows, rank, ITERATIONS, context.seed)[1]
         coefficients = chebyshev_coefficients(self.order, self.flatness)
-        usual = float(np.clip(0.55 - 5 * root_density(data), 0.2, 0.4))
+        usual = float(np.clip(0.55 - 5 * root_density(whole), 0.2, 0.4))
         scale = (degrees ** (usual if self.beta is None else self.beta)).astype(np.float32)
 
-        def solver(items: Array, count: int) -> Array:
-            laplacian = -2 * moments(by_item[items], by_item[items])
+        def solver(items: Array, count: int, gram: Array) -> Array:
+            laplacian = np.multiply(gram, -2, out=gram)
             laplacian[np.diag_indices(len(items))] += 1
             before, term = np.eye(count, len(items), dtype=np.float32), laplacian[:count]
             weights = coefficients[0] * before + coefficients[1] * term
@@ -67,7 +73,7 @@ class ChebyCf(WeightTable):
             weights += (self.low_pass * basis[items[:count]]) @ basis[items].T
             return weights / scale[items[:count], None] * scale[items]
 
-        self.solve(data, by_item, solver, 5)
+        self.solve(data, [by_item], solver, 5)
 
 
 def chebyshev_coefficients(order: int, flatness: float) -> list[float]:

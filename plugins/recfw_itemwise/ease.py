@@ -1,5 +1,6 @@
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from recfw.toolkit import (
     scaled_rows,
     squared_norms,
 )
-from recfw_itemwise.neighborhoods import moments
 from recfw_itemwise.solving import solve_positive
 from recfw_itemwise.table import WeightTable, table_work
 
@@ -62,11 +62,11 @@ class Ease(WeightTable):
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.resolve_weighting(context)
-        rows = data.seen if self.published else confidence(data, self.half_life_)
-        by_item = scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -self.discount).T.tocsr()
-        own = squared_norms(by_item)
-        usual = float(np.clip(90 / data.popularity[data.active_items].mean(), 2, 10))
-        unit = 1 if self.published and self.regularization else own[data.active_items].mean()
+        whole = data.population
+        by_item = data.blocks.map(partial(_by_item, self.published, self.half_life_, self.discount))
+        own = by_item.sum(squared_norms)
+        usual = float(np.clip(90 / whole.popularity[whole.active_items].mean(), 2, 10))
+        unit = 1 if self.published and self.regularization else own[whole.active_items].mean()
         penalty = self.dropout * own + (self.regularization or usual) * unit
         is_free = context.lists_history and not self.published
         # B is I - P times a scale for each target. Without repeats that is 1 / diag(P), which is
@@ -74,8 +74,8 @@ class Ease(WeightTable):
         scale = penalty if is_free else own + penalty
         correction = np.ones(data.n_items, np.float32)
 
-        def solver(items: Array, count: int) -> Array:
-            gram, sources = moments(by_item[items], by_item[items]), items[:count]
+        def solver(items: Array, count: int, gram: Array) -> Array:
+            sources = items[:count]
             np.fill_diagonal(gram, (own + penalty)[items])
             if count == len(items):
                 weights = _inverse(gram)
@@ -87,9 +87,14 @@ class Ease(WeightTable):
             np.fill_diagonal(weights, (1 + weights.diagonal()) * is_free)
             return weights
 
-        self.solve(data, by_item, solver, 1)
-        popularity = data.popularity.clip(1) ** self.beta
+        self.solve(data, [by_item], solver, 1)
+        popularity = whole.popularity.clip(1) ** self.beta
         self.rescale(popularity, correction / popularity)
+
+
+def _by_item(is_binary: bool, half_life: float, discount: float, data: Dataset) -> Sparse:
+    rows = data.seen if is_binary else confidence(data, half_life)
+    return scaled_rows(rows, np.diff(rows.indptr).clip(1) ** -discount).T.tocsr()
 
 
 def _inverse(gram: Array) -> Array:

@@ -1,6 +1,7 @@
 """The weights of a history's items, which these models share."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from recfw import Context, Dataset, Queries, Sparse, option
 from recfw.toolkit import confidence, half_life_option, resolve_half_life
@@ -18,6 +19,8 @@ class HistoryWeighting:
         tune=(0.5, 100),
         when="next",
     )
+
+    learns_in_blocks: ClassVar = True
 
     def resolve_weighting(self, context: Context) -> None:
         self.half_life_ = resolve_half_life(

@@ -4,63 +4,83 @@ An item's weights hardly depend on items that it never occurs with (Steck 2019, 
 fields). So the time grows with the catalog, and not with its cube.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import batched
 
 import numpy as np
 
-from recfw import Array, Product, Sparse
+from recfw import Array, Partitions, Product, Sparse
 from recfw.toolkit import (
     csr_arrays,
-    in_parallel,
     kernel,
+    map_threads,
     pair_matrix,
     scaled_rows,
-    serial_blas,
+    squared_norms,
     top_k,
-    top_k_neighbors,
-    unit_rows,
+    top_k_products,
 )
 
 LINKS = 200  # items that occur with each item, from which the neighborhoods are grown
 FAVOR = 0.3  # the power of an item's popularity that its cosine is multiplied by, to be a link
 GROUP, SIZE = 128, 1024  # items that one neighborhood solves for, and all that it has
 
-# Takes the items of a neighborhood, and gives the weights from the first `count` to all of them.
-Solver = Callable[[Array, int], Array]
+PASS_NEIGHBORHOODS = 32  # whose moments are summed in one pass over the blocks: 4 MB each
+
+# Takes the items of a neighborhood, a `count`, and their moments with each of the sides. Gives the
+# weights from the first `count` items to all of them.
+Solver = Callable[..., Array]
+# Items by users in each block: the inputs, and then the targets if those are others.
+Sides = Sequence[Partitions[Sparse]]
 
 
-def sparse_weights(by_item: Sparse, solve: Solver, neighbors: int) -> Sparse:
-    """Items by items, with the `neighbors` largest weights from each item, of either sign.
+def sparse_weights(sides: Sides, solve: Solver, neighbors: int) -> Sparse:
+    """Items by items, with the `neighbors` largest weights from each item, of either sign."""
+    inputs, *others = sides
+    together = inputs.map(lambda a, b: (a + b).tocsr(), *others) if others else inputs
+    counts = together.sum(lambda rows: np.diff(rows.indptr))
+    neighborhoods = list(_neighborhoods(together, counts))
 
-    Args:
-        by_item: Items by users, which shows what occurs together.
-    """
-    neighborhoods, entries = list(_neighborhoods(by_item)), list[tuple[Array, ...]]()
+    def largest(items: Array, count: int, sums: Sequence[Array] = ()) -> tuple[Array, ...]:
+        weights = solve(items, count, *(sums or moments(sides, items)))
+        chosen = top_k(np.abs(weights), neighbors).column
+        values = np.take_along_axis(weights, chosen, 1)
+        source, place = np.nonzero(values)
+        return items[source], items[chosen[source, place]], values[source, place]
 
-    def solve_some(start: int, stop: int) -> None:
-        for items, count in neighborhoods[start:stop]:
-            weights = solve(items, count)
-            largest = top_k(np.abs(weights), neighbors).column
-            values = np.take_along_axis(weights, largest, 1)
-            source, place = np.nonzero(values)
-            entries.append((items[source], items[largest[source, place]], values[source, place]))
-
-    with serial_blas():
-        in_parallel(solve_some, len(neighborhoods), least=1)
+    entries = list[tuple[Array, ...]]()
+    if inputs.in_memory:
+        entries += map_threads(lambda job: largest(*job), neighborhoods)
+    for some in (
+        () if inputs.in_memory else batched(neighborhoods, PASS_NEIGHBORHOODS, strict=False)
+    ):
+        sums = inputs.sum(partial(_all_products, [items for items, _ in some]), *others)
+        entries += map_threads(lambda job: largest(*job[0], job[1]), zip(some, sums, strict=True))
     source, target, weight = map(np.concatenate, zip(*entries, strict=True))
-    return pair_matrix(source, target, weight, (by_item.shape[0],) * 2)
+    return pair_matrix(source, target, weight, (len(counts),) * 2)
 
 
-def moments(left: Sparse, right: Sparse) -> Array:
-    """`left @ right.T` as an array."""
-    return Product(left, right.T.tocsr()).toarray()
+def moments(sides: Sides, items: Array) -> tuple[Array, ...]:
+    """For each side, `inputs @ side.T` among these items, as an array."""
+    return sides[0].sum(partial(_products, items), *sides[1:])
 
 
-def _neighborhoods(by_item: Sparse) -> Iterator[tuple[Array, int]]:
+def _products(items: Array, *sides: Sparse) -> tuple[Array, ...]:
+    rows = [side[items] for side in sides]
+    return tuple(Product(rows[0], right.T.tocsr()).toarray() for right in rows)
+
+
+def _all_products(groups: Sequence[Array], *sides: Sparse) -> tuple[tuple[Array, ...], ...]:
+    return tuple(map_threads(lambda items: _products(items, *sides), groups))
+
+
+def _neighborhoods(by_item: Partitions[Sparse], counts: Array) -> Iterator[tuple[Array, int]]:
     """Each has a group of linked items, and then the others with the strongest links to those."""
-    rows, counts = unit_rows(by_item), np.diff(by_item.indptr)
-    users = scaled_rows(rows, counts**FAVOR).T.tocsr()
-    links = top_k_neighbors(lambda items: Product(rows[items], users), len(counts), LINKS, False)
+    lengths = np.sqrt(by_item.sum(squared_norms))
+    rows = by_item.map(partial(scaled_rows, factors=1 / np.where(lengths > 0, lengths, 1)))
+    users = rows.map(lambda part: scaled_rows(part, counts**FAVOR).T.tocsr())
+    links = top_k_products(rows, users, LINKS, False)
     links = scaled_rows(links, 1 / links.sum(axis=1).clip(1e-30))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     order = _in_groups(csr_arrays(links), order, GROUP)

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 
 from recfw import Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
@@ -9,7 +10,7 @@ from recfw.toolkit import (
     root_density,
     round_for_saving,
     scaled_rows,
-    top_k_neighbors,
+    top_k_products,
     with_values,
 )
 from recfw_itemwise.history import HistoryWeighting
@@ -34,20 +35,22 @@ class Rp3Beta(HistoryWeighting):
     def fit(self, data: Dataset, context: Context) -> None:
         self.resolve_weighting(context)
         # On sparse data, the chances of rare items are mostly noise.
-        alpha = min(0.25 + 12 * root_density(data), 0.8) if self.alpha is None else self.alpha
-        beta = min(0.02 + 4 * root_density(data), 0.4) if self.beta is None else self.beta
-        users = confidence(data, self.half_life_)
-        items, popularity = users.T.tocsr(), users.sum(axis=0).clip(1e-9)
-        to_users, to_items = (
-            scaled_rows(rows, 1 / rows.sum(axis=1).clip(1e-9)) for rows in (items, users)
-        )
-        to_users = with_values(to_users, to_users.data**alpha)
-        to_items = with_values(to_items, to_items.data**alpha * popularity[users.indices] ** -beta)
-        self.weights_ = top_k_neighbors(
-            lambda rows: Product(to_users[rows], to_items),
-            data.n_items,
-            self.neighbors,
-            context.lists_history,
+        density = root_density(data.population)
+        alpha = min(0.25 + 12 * density, 0.8) if self.alpha is None else self.alpha
+        beta = min(0.02 + 4 * density, 0.4) if self.beta is None else self.beta
+        users = data.blocks.map(partial(confidence, half_life=self.half_life_))
+        popularity = users.sum(lambda rows: rows.sum(axis=0)).clip(1e-9)
+
+        def to_users(rows: Sparse) -> Sparse:
+            chances = scaled_rows(rows.T.tocsr(), 1 / popularity)
+            return with_values(chances, chances.data**alpha)
+
+        def to_items(rows: Sparse) -> Sparse:
+            chances = scaled_rows(rows, 1 / rows.sum(axis=1).clip(1e-9))
+            return with_values(chances, chances.data**alpha * popularity[rows.indices] ** -beta)
+
+        self.weights_ = top_k_products(
+            users.map(to_users), users.map(to_items), self.neighbors, context.lists_history
         )
         round_for_saving(self.weights_.data)
 

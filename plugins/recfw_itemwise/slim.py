@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,25 +33,28 @@ class Slim:
     items: int = option(DENSE_ITEMS, "Most items that are solved as one problem", least=1)
     neighbors: int = option(200, "Beyond that, the most weights for each item", least=1)
 
+    learns_in_blocks: ClassVar = True
+
     work = staticmethod(table_work)
     serving_work = staticmethod(neighbor_table_serving_work)
 
     def fit(self, data: Dataset, context: Context) -> None:
-        by_item, items = data.seen.T.tocsr(), data.active_items
-        users = data.popularity[items].mean()
+        sides = [data.blocks.map(lambda block: block.seen.T.tocsr())]
+        items = data.population.active_items
+        users = data.population.popularity[items].mean()
         l1 = np.float32(0.02 * users if self.l1 is None else self.l1)
         l2 = np.float32(2 * users if self.l2 is None else self.l2)
 
-        def solver(items: Array, count: int) -> Array:
-            gram = moments(own := by_item[items], own)
+        def solver(items: Array, count: int, gram: Array) -> Array:
             weights = np.zeros((count, len(items)), np.float32)
             in_parallel(_descend, count, gram, l1, l2, weights, least=8)
             return weights
 
         if len(items) > self.items:
-            by_target = sparse_weights(by_item, solver, self.neighbors)
+            by_target = sparse_weights(sides, solver, self.neighbors)
         else:
-            target, source = np.nonzero(weights := solver(items, len(items)))
+            weights = solver(items, len(items), *moments(sides, items))
+            target, source = np.nonzero(weights)
             shape = data.n_items, data.n_items
             by_target = pair_matrix(items[target], items[source], weights[target, source], shape)
         self.weights_ = by_target.T.tocsr()

@@ -1,11 +1,12 @@
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from scipy.sparse import vstack
 
 from recfw import Array, Context, Dataset, Queries, Sparse, option
 from recfw.toolkit import confidence, decay, pair_matrix, scaled_rows, unit_rows
-from recfw_itemwise.neighborhoods import moments
 from recfw_itemwise.solving import solve_positive
 from recfw_itemwise.table import WeightTable, table_work
 
@@ -50,27 +51,32 @@ class Slist(WeightTable):
         penalty, together, behind = (
             u if g is None else g for g, u in zip(given, usual, strict=True)
         )
-        histories = data.queries()
-        sets = unit_rows(confidence(histories, self.half_life_)) * np.float32(together**0.5)
-        steps = np.flatnonzero(histories.steps_back > 0)
-        weights = np.sqrt((1 - together) * decay(histories, self.half_life_)[steps])
-        sources, targets = (
-            vstack([sets, scaled_rows(window, weights)], "csr").T.tocsr()
-            for window in (
-                _windows(histories, steps, -1, behind),
-                _windows(histories, steps + 1, 1, self.ahead),
-            )
-        )
+        both = data.blocks.map(partial(_examples, self.half_life_, together, behind, self.ahead))
 
-        def solver(items: Array, count: int) -> Array:
-            gram = moments(own := sources[items], own)
+        def solver(items: Array, count: int, gram: Array, cross: Array) -> Array:
             gram[np.diag_indices(len(items))] += penalty
-            cross = moments(own, targets[items])
             if count == len(items):
                 return solve_positive(gram, cross)
             return solve_positive(gram, np.eye(len(items), count, dtype=np.float32)).T @ cross
 
-        self.solve(data, (sources + targets).tocsr(), solver, 3)
+        self.solve(data, [both.map(itemgetter(side)) for side in (0, 1)], solver, 3)
+
+
+def _examples(
+    half_life: float, together: float, behind: float, ahead: float, data: Dataset
+) -> tuple[Sparse, ...]:
+    """The inputs and the targets, as items by examples: the sets, and then the steps."""
+    histories = data.queries()
+    sets = unit_rows(confidence(histories, half_life)) * np.float32(together**0.5)
+    steps = np.flatnonzero(histories.steps_back > 0)
+    weights = np.sqrt((1 - together) * decay(histories, half_life)[steps])
+    return tuple(
+        vstack([sets, scaled_rows(window, weights)], "csr").T.tocsr()
+        for window in (
+            _windows(histories, steps, -1, behind),
+            _windows(histories, steps + 1, 1, ahead),
+        )
+    )
 
 
 def _windows(histories: Queries, starts: Array, step: int, half_life: float) -> Sparse:

@@ -16,7 +16,7 @@ from recfw.toolkit import (
     times_dense,
 )
 from recfw_itemwise.history import HistoryWeighting
-from recfw_itemwise.neighborhoods import Solver, sparse_weights
+from recfw_itemwise.neighborhoods import Sides, Solver, moments, sparse_weights
 
 DENSE_ITEMS = 6_000  # 144 MB, and about as fast to fit as a sparse table
 
@@ -34,18 +34,20 @@ class WeightTable(HistoryWeighting):
             return neighbor_table_serving_work(data)
         return count * (mean_history(data) + 30) / 8e6
 
-    def solve(self, data: Dataset, by_item: Sparse, solver: Solver, tables: int) -> None:
+    def solve(self, data: Dataset, sides: Sides, solver: Solver, tables: int) -> None:
         """Fit the weights. The solver holds up to this many dense `tables` at once."""
-        self.items_ = data.active_items
+        self.items_ = data.population.active_items
         if (count := len(self.items_)) > self.items:
-            weights = sparse_weights(by_item, solver, self.neighbors)
+            weights = sparse_weights(sides, solver, self.neighbors)
             round_for_saving(weights.data)
             self.weights_: Array | Sparse = weights
             return
         require_memory(
             5 * tables * count**2, f"A table of {count:,} items", "lower the option `items`"
         )
-        self.weights_ = np.ascontiguousarray(solver(self.items_, count))
+        self.weights_ = np.ascontiguousarray(
+            solver(self.items_, count, *moments(sides, self.items_))
+        )
 
     def rescale(self, sources: Array, targets: Array) -> None:
         """Multiply each weight by a factor for its source and one for its target."""

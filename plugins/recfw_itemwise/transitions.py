@@ -1,9 +1,10 @@
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.sparse import eye_array
+from scipy.sparse import eye_array, vstack
 
-from recfw import Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
+from recfw import Array, Context, Dataset, Pairs, Product, Queries, Scores, Sparse, option
 from recfw.toolkit import (
     as_sparse,
     blocks,
@@ -13,6 +14,7 @@ from recfw.toolkit import (
     pair_matrix,
     round_for_saving,
     scaled_rows,
+    summed_rows,
     top_k,
     with_values,
 )
@@ -55,25 +57,14 @@ class Transitions(HistoryWeighting):
         is_ordered = context.goal == "next" or "timestamp" in data.events
         given, usual = (self.reach, self.fading, self.backward), ORDERED if is_ordered else LOOSE
         reach, fading, backward = (u if g is None else g for g, u in zip(given, usual, strict=True))
-        histories, shape = data.queries(), (data.n_items, data.n_items)
-        item, recent = histories.item, decay(histories, self.half_life_)
-        counts = Sparse(shape, dtype=np.float32)
-        for distance in range(1, int(reach) + 1):
-            first = np.flatnonzero(histories.steps_back >= distance)
-            first = first[item[first] != item[first + distance]]
-            counts += pair_matrix(
-                item[first], item[first + distance], recent[first] * distance**-fading, shape
-            )
-        counts = (counts + backward * counts.T).tocsr()
-        counts = with_values(counts, counts.data * data.popularity[counts.indices] ** -self.beta)
-        kept = as_sparse(
-            (top_k(counts[rows], self.neighbors) for rows in blocks(data.n_items, self.neighbors)),
-            data.n_items,
-        ).sorted_indices()
+        whole = data.population
+        counts = data.blocks.map(partial(_steps, self.half_life_, int(reach), fading, backward))
+        strongest = partial(_strongest, whole.popularity, self.beta, self.neighbors)
+        tables, sums = zip(*summed_rows(counts).results(strongest), strict=True)
+        kept, totals = vstack(tables, "csr"), np.concatenate(sums)
         # An item seen only once or twice is weak evidence, so it passes on less.
-        totals = counts.sum(axis=1)
         self.weights_ = Sparse(
-            scaled_rows(kept, 1 / (totals + np.median(totals[data.active_items]) / 2 + 1e-9))
+            scaled_rows(kept, 1 / (totals + np.median(totals[whole.active_items]) / 2 + 1e-9))
         )
         if context.lists_history:
             self.weights_ = self.weights_ + self.bonus * eye_array(data.n_items, dtype=np.float32)
@@ -84,3 +75,24 @@ class Transitions(HistoryWeighting):
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         return contributions(self.histories(queries), pairs, lambda j, i: self.weights_[j, i])
+
+
+def _steps(half_life: float, reach: int, fading: float, backward: float, data: Dataset) -> Sparse:
+    """Items by items: the summed weights of the steps from one to the other."""
+    histories, shape = data.queries(), (data.n_items, data.n_items)
+    item, recent = histories.item, decay(histories, half_life)
+    counts = Sparse(shape, dtype=np.float32)
+    for distance in range(1, reach + 1):
+        first = np.flatnonzero(histories.steps_back >= distance)
+        first = first[item[first] != item[first + distance]]
+        counts += pair_matrix(
+            item[first], item[first + distance], recent[first] * distance**-fading, shape
+        )
+    return (counts + backward * counts.T).tocsr()
+
+
+def _strongest(popularity: Array, beta: float, count: int, steps: Sparse) -> tuple[Sparse, Array]:
+    """Each row's largest weights once popular targets are held back, and the sum of all."""
+    steps = with_values(steps, steps.data * popularity[steps.indices] ** -beta)
+    tops = (top_k(steps[rows], count) for rows in blocks(steps.shape[0], count))
+    return as_sparse(tops, steps.shape[1]).sorted_indices(), steps.sum(axis=1)

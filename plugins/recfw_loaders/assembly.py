@@ -10,7 +10,7 @@ from recfw import Log, Reading
 from recfw.errors import first_few, warn
 from recfw_loaders import joins
 from recfw_loaders.header import with_header
-from recfw_loaders.logs import read_log
+from recfw_loaders.logs import Conventions, read_log
 from recfw_loaders.names import CLEAR
 from recfw_loaders.preset import File
 from recfw_loaders.questions import Question, with_offers
@@ -33,7 +33,7 @@ from recfw_loaders.tables import read_ids, read_table
 Found = Sequence[tuple[Table, File | None]]  # each table with what a preset says of its file
 
 
-def assemble(found: Found, reading: Reading) -> Log:
+def assemble(found: Found, reading: Reading, known: Conventions | None = None) -> Log:
     """One log, or table, from the tables of a source."""
     found = [entry for entry in found if _has_cells(entry[0])] or found[:1]
     if reading.table_kind in ("items", "users", "ids"):
@@ -44,16 +44,18 @@ def assemble(found: Found, reading: Reading) -> Log:
         return Log(read_table(sheets, reading.table_kind.removesuffix("s"), reading, found[-1][1]))
 
     def read_sample(changed: Reading) -> Log:
-        return _read([(table.for_trial(changed), file) for table, file in found], changed)
+        return _read(
+            [(table.for_trial(changed), file) for table, file in found], changed, Conventions()
+        )
 
     try:
-        return _read(found, reading)
+        return _read(found, reading, known or Conventions())
     except Question as question:
         is_whole = all(table.is_small for table, _ in found)
         raise with_offers(question, reading, read_sample, is_whole) from None
 
 
-def _read(found: Found, reading: Reading) -> Log:
+def _read(found: Found, reading: Reading, known: Conventions) -> Log:
     # Beside a plain log, a wide or ragged table is some other thing.
     has_log = len(found) > 1 and any(file or is_plain(table, reading) for table, file in found)
     shapes = [
@@ -64,7 +66,7 @@ def _read(found: Found, reading: Reading) -> Log:
         _part(table, file, shape, reading, is_alone=len(found) == 1)
         for (table, file), shape in zip(found, shapes, strict=True)
     ]
-    log = _joined(with_order_tables(parts, reading), reading)
+    log = _joined(with_order_tables(parts, reading), reading, known)
     if shape := next((shape for shape in shapes if shape != "rows"), None):
         notes, inferred = [*log.notes, f"Shape: {shape}."], {**log.inferred, "shape": shape}
         return replace(log, notes=notes, inferred=inferred)
@@ -81,7 +83,7 @@ def _part(table: Table, file: File | None, shape: str, reading: Reading, is_alon
     return Part(sheet, content_of(sheet, reading))
 
 
-def _joined(parts: list[Part], reading: Reading) -> Log:
+def _joined(parts: list[Part], reading: Reading, known: Conventions) -> Log:
     logs = log_parts(parts, reading)
     orders = order_parts(parts, logs, reading)
     rest = [part for part in parts if part not in logs + orders]
@@ -94,7 +96,7 @@ def _joined(parts: list[Part], reading: Reading) -> Log:
     for kind, join in (("users", joins.with_lasting_users), ("items", joins.with_list_prices)):
         if sides[kind] and not sides[kind][0].file:
             sheets = [join(sheet, sides[kind][0].sheet, reading) for sheet in sheets]
-    log = read_log(sheets, logs[0].preset, reading)
+    log = read_log(sheets, logs[0].preset, reading, known)
     if "item" not in log.rows:
         unread += sides.pop("items")
     tables: dict[str, Any] = {

@@ -28,13 +28,17 @@ UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several characters, such
 
 @dataclass
 class TextTable:
-    """Delimited text. It is parsed once, and afterwards only a sample of a long text is kept."""
+    """Delimited text. It is parsed once, and afterwards only a sample of a long text is kept.
+
+    For parts of a file, `line_numbers` has each line's number in that file.
+    """
 
     name: str
     text: bytes
     separator: str
     head: Head
     is_small: bool
+    line_numbers: pl.Series | None = None
 
     def as_sheet(self) -> Sheet:
         name, text, separator = self.name, self._take(), self.separator
@@ -48,6 +52,7 @@ class TextTable:
         read = _read_standard if _is_standard(text, separator) else _read_lenient
         cells, lines = read(name, text, separator, schema)
         del text
+        lines = lines if self.line_numbers is None else self.line_numbers.gather(lines - 1)
         # Each later step would copy the whole frame to line up its chunks. This frees as it copies.
         cells = pl.DataFrame([_rechunked(cells.drop_in_place(column)) for column in schema])
         return Sheet(name, cells, lines, named=False, separator=separator, widths=widths)
@@ -71,7 +76,7 @@ class TextTable:
             == text
         ):
             text = stored.decode(reading.encoding, "replace").encode()  # it was taken for Western
-        return replace(self, text=text)
+        return replace(self, text=text, line_numbers=None)
 
     def _take(self) -> bytes:
         text, self.text = self.text, _sample(self.text)

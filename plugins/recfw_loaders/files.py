@@ -1,15 +1,18 @@
 """The loader for files, archives and folders."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from os.path import exists
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
-from recfw import Log, Reading, RecfwError, is_model_folder
+from recfw import Dataset, Log, Reading, RecfwError, is_model_folder
 from recfw_loaders.assembly import assemble
+from recfw_loaders.block_folder import BlockFolder
 from recfw_loaders.formats import read_tables
 from recfw_loaders.members import Member, files_under, members, on_disk
+from recfw_loaders.parts import in_parts
 from recfw_loaders.preset import File, presets
 
 
@@ -26,13 +29,11 @@ class Files:
     def paths(self, source: Any) -> list[Path]:
         return list(_files(Path(source), side_tables=True).values())
 
-    def load(self, source: Any, reading: Reading) -> Log:
-        side_tables = (
-            reading.table_kind == "events" and not reading.inherits and reading.preset != "none"
-        )
-        found = list(members(_files(Path(source), side_tables)))
-        if not found:
-            raise RecfwError(f"{source} holds no CSV, xlsx, Parquet or JSON file; check the path.")
+    def load(self, source: Any, reading: Reading) -> Log | Dataset:
+        return folder.load() if (folder := self.blocks(source)) else self.read(source, reading)
+
+    def read(self, source: Any, reading: Reading) -> Log:
+        found = _members(source, reading)
         # Where `--sheet` names a file, the others may still be its orders, items and users.
         is_file = any(reading.sheet in (m.name, PurePosixPath(m.name).name) for m in found)
         tables = [
@@ -41,6 +42,21 @@ class Files:
             for table in read_tables(member, reading, None if is_file else reading.sheet)
         ]
         return assemble(tables, reading)
+
+    def stream(self, source: Any, reading: Reading) -> Iterator[Log] | None:
+        if self.blocks(source):
+            return None
+        return in_parts(_preset_files(_members(source, reading), reading), reading)
+
+    def blocks(self, source: Any) -> BlockFolder | None:
+        return BlockFolder.at(str(Path(source).resolve())) if Path(source).is_dir() else None
+
+
+def _members(source: Any, reading: Reading) -> list[Member]:
+    is_first_log = reading.table_kind == "events" and not reading.inherits
+    if found := list(members(_files(Path(source), is_first_log and reading.preset != "none"))):
+        return found
+    raise RecfwError(f"{source} holds no CSV, xlsx, Parquet or JSON file; check the path.")
 
 
 def _files(path: Path, side_tables: bool) -> dict[str, Path]:

@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 from urllib.parse import unquote
 
 import fastexcel
@@ -19,6 +21,7 @@ from recfw_loaders.records import read_json
 from recfw_loaders.sheet import Sheet, Table, numbered_lines
 from recfw_loaders.text import as_utf8
 
+PARQUET = (".parquet", ".pq")
 OLD_WORKBOOK, ZIP = b"\xd0\xcf\x11\xe0", b"PK"
 XML_BYTES = 4  # in a worksheet, for each byte that the same cells would take as text
 OTHER_FORMATS = {
@@ -37,29 +40,39 @@ def read_tables(member: Member, reading: Reading, sheet: str | None) -> list[Tab
         raise RecfwError(
             f"{name} is {OTHER_FORMATS[suffix]} that recfw does not read; save its table as CSV."
         )
-    try:
+    with reading_errors(name):
         content = member.read()
         # Web shops also give the suffix .xls to text, and to the newer format.
         if suffix in (".xlsx", ".xlsm") or (
             suffix == ".xls" and content.startswith((OLD_WORKBOOK, ZIP))
         ):
             return list(_workbook(name, content, sheet))
-        if suffix in (".parquet", ".pq"):
-            frame = pl.read_parquet(io.BytesIO(content))
-            # Partitioned folders keep a column in the path, as in event=view/part-0.parquet.
-            keys = {
-                key: pl.lit(unquote(value)) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)
-            }
-            return [named_sheet(name, frame.with_columns(**keys), reading)]
-        content = as_utf8(name, content, reading.encoding)
-        if suffix in JSON_LINES | {".json"} or re.match(rb'\s*(\[\s*)?\{\s*"', content):
-            return [read_json(name, content, reading)]
-        if re.match(rb"\s*<(\?xml|!doctype|html|table)", content[:200], re.IGNORECASE):
-            raise RecfwError(
-                f"{name} is XML or a web page, which recfw does not read; save it as CSV."
-            )
-        return [read_delimited(name, content, reading)]
-    except (pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+        if suffix in PARQUET:
+            return [parquet_sheet(name, pl.read_parquet(io.BytesIO(content)), reading)]
+        return [text_table(member, content, reading)]
+
+
+def parquet_sheet(name: str, frame: pl.DataFrame, reading: Reading) -> Sheet:
+    """Partitioned folders keep a column in the path, as in event=view/part-0.parquet."""
+    keys = {key: pl.lit(unquote(value)) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
+    return named_sheet(name, frame.with_columns(**keys), reading)
+
+
+def text_table(member: Member, content: bytes, reading: Reading) -> Table:
+    name, content = member.name, as_utf8(member.name, content, reading.encoding)
+    if member.suffix in JSON_LINES | {".json"} or re.match(rb'\s*(\[\s*)?\{\s*"', content):
+        return read_json(name, content, reading)
+    if re.match(rb"\s*<(\?xml|!doctype|html|table)", content[:200], re.IGNORECASE):
+        raise RecfwError(f"{name} is XML or a web page, which recfw does not read; save it as CSV.")
+    return read_delimited(name, content, reading)
+
+
+@contextmanager
+def reading_errors(name: str, *others: type[Exception]) -> Iterator[None]:
+    errors: Any = (pl.exceptions.PolarsError, fastexcel.FastExcelError, *others)
+    try:
+        yield
+    except errors as error:
         cause = str(error).partition("\n")[0][:200]
         raise RecfwError(f"{name} cannot be read ({cause}); export it again.") from error
 

@@ -30,3 +30,19 @@ def check_cells(name: str, n_cells: int, n_bytes: float) -> None:
             f"{name} spans over {n_cells - 1:,} cells, nearly all empty, and the limit is "
             f"{MAX_CELLS_PER_BYTE} for each byte; leave out the columns that are hardly used."
         )
+
+
+def check_line(name: str, n_bytes: int) -> None:
+    if n_bytes > MAX_LINE_BYTES:
+        raise RecfwError(
+            f"{name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the limit; "
+            "check that it is a table."
+        )
+
+
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > FREE_EXPANSION_BYTES + MAX_EXPANSION * packed:
+        raise RecfwError(
+            f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit; "
+            "if you trust it, unpack it yourself."
+        )

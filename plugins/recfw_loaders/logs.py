@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -28,10 +28,21 @@ from recfw_loaders.times import parse_times
 NUMERIC = [*(column for column, kind in COLUMNS.items() if kind == pl.Float64), *MONEY]
 
 
-def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading) -> Log:
+@dataclass
+class Conventions:
+    """What reading a source finds out. One that is read in parts takes it from a sample of all."""
+
+    layouts: dict[tuple[str, ...], Assignment] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+
+
+def read_log(
+    sheets: Sequence[Sheet], preset_name: str | None, reading: Reading, known: Conventions
+) -> Log:
     """Join the sheets, and then parse numbers and times, so that one format holds for all."""
     preset = presets()[preset_name] if preset_name else Preset()
-    rows, found = _joined(sheets, preset, reading)
+    rows, found = _joined(sheets, preset, reading, known)
     source_name = first_few(dict.fromkeys(sheet.name for sheet in sheets))
     notes = [f"Layout: {preset_name}."] if preset_name else []
     notes += (
@@ -40,7 +51,7 @@ def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading)
     notes += [describe(found), *found.notes]
     inferred: dict[str, Any] = {"columns": found.inferred} if found.inferred else {}
 
-    rows = _with_numbers(rows, found, source_name)
+    rows = _with_numbers(rows, found, source_name, known)
     if "timestamp" in rows and _is_empty(rows["timestamp"]):
         rows = rows.drop("timestamp")
     if "timestamp" in rows:
@@ -61,10 +72,10 @@ def read_log(sheets: Sequence[Sheet], preset_name: str | None, reading: Reading)
 
 
 def _joined(
-    sheets: Sequence[Sheet], preset: Preset, reading: Reading
+    sheets: Sequence[Sheet], preset: Preset, reading: Reading, known: Conventions
 ) -> tuple[pl.DataFrame, Assignment]:
     """Parts with the same header are read alike, by the evidence of the longest."""
-    layouts: dict[tuple[str, ...], Assignment] = {}
+    layouts = known.layouts
     for sheet in sorted(sheets, key=lambda sheet: -len(sheet.cells)):
         if (header := tuple(sheet.cells.columns)) not in layouts:
             layouts[header] = assign_roles(sheet, preset, reading)
@@ -81,7 +92,7 @@ def _joined(
                 "column, so they are not parts of one log; give the file or --sheet that you mean.",
                 [{"sheet": found.sheet.title} for found in layouts.values()],
             )
-    types = _types_by_name(sheets)
+    types = known.types = known.types or _types_by_name(sheets)
     files, parts = pl.Enum(sorted({sheet.name for sheet in sheets})), []
     for sheet in sheets:
         rows = select_columns(sheet, layouts[tuple(sheet.cells.columns)], preset)
@@ -102,15 +113,18 @@ def _types_by_name(sheets: Sequence[Sheet]) -> dict[str, str]:
     )
 
 
-def _with_numbers(rows: pl.DataFrame, found: Assignment, source_name: str) -> pl.DataFrame:
-    separator = found.sheet.separator
+def _with_numbers(
+    rows: pl.DataFrame, found: Assignment, source_name: str, known: Conventions
+) -> pl.DataFrame:
+    separator, likely = found.sheet.separator, known.decimal or found.mark
     numeric = [column for column in NUMERIC if column in rows]
-    if found.mark != "," and separator != ";":
+    if likely != "," and separator != ";":
         with suppress(pl.exceptions.PolarsError):  # most files have plain numbers throughout
             rows = rows.cast(dict.fromkeys(numeric, pl.Float64))
     mark = found.reading.decimal or decimal_mark(
-        rows.select(numeric), separator, source_name, found.mark
+        rows.select(numeric), separator, source_name, likely
     )
+    known.decimal = known.decimal or mark
     for column in numeric:
         rows = _with_parsed(rows, parse_numbers(rows[column], mark))
     cents = [

@@ -10,10 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from recfw import RecfwError
-from recfw_loaders.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_LINE_BYTES
+from recfw_loaders.limits import (
+    check_expansion,
+    check_line,
+)
 
 TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".inter", ".item", ".user"}
 JSON_LINES = {".jsonl", ".ndjson"}
@@ -31,10 +34,11 @@ NOT_DATA = ("readme", "license", "licence", "changelog")
 
 @dataclass(frozen=True)
 class Member:
-    """A file by its name within the source. `open` gives its bytes as they are stored."""
+    """A file by its name within the source. `open` gives its `size` bytes as they are stored."""
 
     name: str
     open: Callable[[], IO[bytes]]
+    size: int = 0
 
     @property
     def base(self) -> str:
@@ -53,25 +57,26 @@ class Member:
         )
         return known and not hidden and not self.base.startswith(NOT_DATA)
 
-    def read(self) -> bytes:
-        content, line = io.BytesIO(), 0
+    @contextmanager
+    def unpacked(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """A context with its plain bytes, and the stored ones that they are read from."""
         with _unpacking(self.name), self.open() as stored:
             packed = self.name.lower().endswith(".gz")
-            stream = gzip.GzipFile(fileobj=stored) if packed else stored
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stored)) if packed else stored, stored
+
+    def read(self) -> bytes:
+        content, line = io.BytesIO(), 0
+        with self.unpacked() as (stream, stored):
             while chunk := stream.read(2**20):
                 content.write(chunk)
-                if packed:
-                    _check_expansion(self.name, stored.tell(), content.tell())
+                check_expansion(self.name, stored.tell(), content.tell())
                 # Only a line that runs on from earlier chunks can be too long.
                 start = re.search(rb"[\r\n]|\Z", chunk).start()  # type: ignore[union-attr]
                 longest = line + start
                 end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
                 line = longest if end < 0 else len(chunk) - end - 1
-                if longest > MAX_LINE_BYTES and self.suffix not in NOT_LINE_BASED:
-                    raise RecfwError(
-                        f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
-                        "limit; check that it is a table."
-                    )
+                if self.suffix not in NOT_LINE_BASED:
+                    check_line(self.name, longest)
         return content.getvalue()
 
 
@@ -82,7 +87,7 @@ def files_under(path: Path) -> dict[str, Path]:
 
 
 def on_disk(name: str, path: Path) -> Member:
-    return Member(name, lambda: path.open("rb"))
+    return Member(name, lambda: path.open("rb"), path.stat().st_size if path.is_file() else 0)
 
 
 def members(files: dict[str, Path]) -> Iterator[Member]:
@@ -91,28 +96,23 @@ def members(files: dict[str, Path]) -> Iterator[Member]:
         if path.suffix.lower() != ".zip":
             yield on_disk(name, path)
             continue
-        archive = open_zip(name, path.read_bytes())
+        archive = open_zip(name, path)
         prefix = f"{name}/" if len(files) > 1 else ""
         for entry in sorted(archive.namelist()):
-            member = Member(prefix + entry, partial(archive.open, entry))
+            member = Member(
+                prefix + entry, partial(archive.open, entry), archive.getinfo(entry).file_size
+            )
             if member.is_data and member.suffix != ".zip" and not entry.endswith("/"):
                 yield member
 
 
-def open_zip(name: str, content: bytes) -> zipfile.ZipFile:
+def open_zip(name: str, content: bytes | Path) -> zipfile.ZipFile:
     """zipfile never returns more than an entry's declared size, so checking those is enough."""
     with _unpacking(name):
-        archive = zipfile.ZipFile(io.BytesIO(content))
-    _check_expansion(name, len(content), sum(entry.file_size for entry in archive.infolist()))
+        archive = zipfile.ZipFile(content if isinstance(content, Path) else io.BytesIO(content))
+    size = content.stat().st_size if isinstance(content, Path) else len(content)
+    check_expansion(name, size, sum(entry.file_size for entry in archive.infolist()))
     return archive
-
-
-def _check_expansion(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > FREE_EXPANSION_BYTES + MAX_EXPANSION * packed:
-        raise RecfwError(
-            f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit; "
-            "if you trust it, unpack it yourself."
-        )
 
 
 @contextmanager

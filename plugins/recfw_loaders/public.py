@@ -57,7 +57,7 @@ class Public:
         return [self._fetch(source.removeprefix(PREFIX))]
 
     def load(self, source: str, reading: Reading) -> Log:
-        log = Files().load(self.paths(source)[0], reading)
+        log = Files().read(self.paths(source)[0], reading)
         return replace(log, notes=[*log.notes, SETS[source.removeprefix(PREFIX)][1]])
 
     def _fetch(self, name: str) -> Path:

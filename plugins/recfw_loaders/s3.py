@@ -1,6 +1,5 @@
 """The loader for files in an S3 bucket, or in any store that speaks its protocol."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from recfw import Log, Reading, RecfwError
-from recfw.errors import needs_extra
+from recfw import Dataset, Log, Reading, RecfwError
+from recfw.toolkit import max_events
+from recfw_loaders.block_folder import BlockFolder
 from recfw_loaders.files import Files
+from recfw_loaders.folders import S3_PREFIX, bucket_of
 from recfw_loaders.members import on_disk
-
-PREFIX = "s3://"
-RETRIES: Any = {"max_retries": 3}
+from recfw_loaders.parts import MIN_ROW_BYTES
 
 
 @dataclass
@@ -23,49 +22,53 @@ class S3:
     AWS_ENDPOINT_URL another server."""
 
     def accepts(self, source: Any) -> bool:
-        return isinstance(source, str) and source.startswith(PREFIX)
+        return isinstance(source, str) and source.startswith(S3_PREFIX)
 
     def paths(self, source: Any) -> list[Path]:
         return []
 
-    def load(self, source: str, reading: Reading) -> Log:
-        with tempfile.TemporaryDirectory() as folder, bucket_of(source) as (bucket, key):
-            try:
-                names = {bucket.head(key or "_")["path"]: PurePosixPath(key).name}
-            except FileNotFoundError:
-                found = (entry["path"] for entries in bucket.list(key or None) for entry in entries)
-                names = {path: path.removeprefix(key).lstrip("/") for path in found}
-                names = {
-                    path: name for path, name in names.items() if on_disk(name, Path()).is_data
-                }
-            if not names:
-                raise RecfwError(f"There is no data file at {source}; check the path.")
-            for path, name in names.items():  # a name that climbs out would count as hidden
-                (copy := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
-                with copy.open("wb") as file:
-                    file.writelines(bucket.get(path).stream())
-            return Files().load(copy if key in names else Path(folder), reading)
+    def load(self, source: str, reading: Reading) -> Log | Dataset:
+        if folder := self.blocks(source):
+            return folder.load()
+        with _downloaded(source) as path:
+            return Files().read(path, reading)
+
+    def stream(self, source: str, reading: Reading) -> Iterator[Log] | None:
+        """Only the files can tell their rows, so any source that might be large streams."""
+        size = sum(size for _, size in _objects(source).values())
+        if size < 10 * MIN_ROW_BYTES * max_events() or self.blocks(source):
+            return None
+        return self._logs(source, reading)
+
+    def blocks(self, source: str) -> BlockFolder | None:
+        return None if on_disk(source, Path()).is_data else BlockFolder.at(source)
+
+    def _logs(self, source: str, reading: Reading) -> Iterator[Log]:
+        with _downloaded(source) as path:
+            yield from Files().stream(path, reading) or [Files().read(path, reading)]
+
+
+def _objects(source: str) -> dict[str, tuple[str, int]]:
+    """The name and the size of each data file, by its key."""
+    with bucket_of(source) as (bucket, key):
+        try:
+            found = bucket.head(key or "_")
+            return {found["path"]: (PurePosixPath(key).name, found["size"])}
+        except FileNotFoundError:
+            entries = [entry for page in bucket.list(key or None) for entry in page]
+    named = {e["path"]: (e["path"].removeprefix(key).lstrip("/"), e["size"]) for e in entries}
+    if files := {path: one for path, one in named.items() if on_disk(one[0], Path()).is_data}:
+        return files
+    raise RecfwError(f"There is no data file at {source}; check the path.")
 
 
 @contextmanager
-def bucket_of(url: str) -> Iterator[tuple[Any, str]]:
-    """A context with the bucket and the key of an s3:// address, in which failures are plain."""
-    with needs_extra("s3"):
-        from obstore.exceptions import BaseError
-        from obstore.store import S3Store
-
-    name, _, key = url.removeprefix(PREFIX).partition("/")
-    if "@" in name:
-        raise RecfwError(
-            "An s3:// address takes no keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-        )
-    is_plain = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
-    try:
-        yield (
-            S3Store(name, client_options={"allow_http": is_plain}, retry_config=RETRIES),
-            key.strip("/"),
-        )
-    except (BaseError, FileNotFoundError) as error:
-        raise RecfwError(
-            f"{url} cannot be used: {str(error).partition(chr(10))[0][:300]}"
-        ) from None
+def _downloaded(source: str) -> Iterator[Path]:
+    objects = _objects(source)
+    with tempfile.TemporaryDirectory() as folder:
+        with bucket_of(source) as (bucket, key):
+            for path, (name, _) in objects.items():  # a name that climbs out would count as hidden
+                (copy := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+                with copy.open("wb") as file:
+                    file.writelines(bucket.get(path).stream())
+        yield copy if key in objects else Path(folder)

@@ -17,7 +17,7 @@ class TailRecall:
     )
 
     def measure(self, results: Lists) -> Array:
-        train = results.train
+        train = results.train.population
         in_tail = np.zeros(results.truth.shape[1], bool)
         in_tail[
             train.popular_first[
@@ -33,7 +33,7 @@ class ColdRecall:
 
     def measure(self, results: Lists) -> Array:
         is_cold = np.ones(results.truth.shape[1], bool)
-        is_cold[results.train.active_items] = False
+        is_cold[results.train.population.active_items] = False
         return _recall_on(results, is_cold)
 
 

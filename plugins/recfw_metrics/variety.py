@@ -21,7 +21,8 @@ class Novelty:
     """The mean of -log2(share of training users who know the item), counting at least one user."""
 
     def measure(self, results: Lists) -> Array:
-        known_by = np.maximum(results.train.popularity, 1) / len(results.train.active_users)
+        whole = results.train.population
+        known_by = np.maximum(whole.popularity, 1) / whole.n_active_users
         listed = results.items >= 0
         return _mean((-np.log2(known_by)[results.items] * listed).sum(axis=1), listed.sum(axis=1))
 
@@ -63,7 +64,8 @@ class PopularityBias:
     higher_is_better: ClassVar = False
 
     def measure(self, results: Lists) -> Array:
-        known_by = results.train.popularity / max(len(results.train.active_users), 1)
+        whole = results.train.population
+        known_by = whole.popularity / max(whole.n_active_users, 1)
         listed = results.items >= 0
         return _mean((known_by[results.items] * listed).sum(axis=1), listed.sum(axis=1))
 

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from recfw import (
     Context,
     Dataset,
     Pairs,
+    Partitions,
     Product,
     Queries,
     Scores,
@@ -27,9 +28,11 @@ from recfw.toolkit import (
     root_density,
     scaled_rows,
     top_k_neighbors,
+    top_k_products,
+    with_values,
 )
 from recfw_neighbors.averaging import damping_option, estimates_over_items, raters_option
-from recfw_neighbors.similarities import similarity_of
+from recfw_neighbors.similarities import Cosine, similarity_of
 from recfw_neighbors.whole_rows import Compare
 
 
@@ -69,24 +72,36 @@ class ItemKnn:
     def fit(self, data: Dataset, context: Context) -> None:
         self.similarity_ = similarity_of(data, context)
         self.half_life_ = resolve_half_life(self.half_life, context.whole)
-        user_items = log_counts(data, self.half_life_)
-        if not Capabilities(self.similarity_).compares_ratings:
-            # On sparse data, the active users are the ones who link items at all.
-            usual = float(np.clip(7 * root_density(context.whole) - 0.3, 0.1, 0.5))
-            discount = usual if self.discount is None else self.discount
-            user_items = scaled_rows(user_items, np.diff(user_items.indptr).clip(1) ** -discount)
-        item_users = user_items.T.tocsr()
-        compare = self.similarity_.against(item_users)
-        # With repeats, an item is its own nearest neighbor, and so may be bought again.
-        self.weights_ = top_k_neighbors(
-            lambda rows: compare(item_users[rows]),
-            data.n_items,
-            self.neighbors,
-            context.lists_history,
+        # On sparse data, the active users are the ones who link items at all.
+        density = root_density(
+            data.population if self.learns_in_blocks and data.is_sample else context.whole
         )
+        usual = float(np.clip(7 * density - 0.3, 0.1, 0.5))
+        discount = usual if self.discount is None else self.discount
+        if Capabilities(self.similarity_).compares_ratings:
+            discount = 0
+        weighted = partial(_weighted, half_life=self.half_life_, discount=discount)
+        # With repeats, an item is its own nearest neighbor, and so may be bought again.
+        if self.learns_in_blocks:
+            sides = _unit_columns(data.blocks.map(weighted))
+            self.weights_ = top_k_products(*sides, self.neighbors, context.lists_history)
+        else:
+            compare = self.similarity_.against(item_users := weighted(data).T.tocsr())
+            self.weights_ = top_k_neighbors(
+                lambda rows: compare(item_users[rows]),
+                data.n_items,
+                self.neighbors,
+                context.lists_history,
+            )
         self.biases_ = context.whole.biases if data.has_ratings else None
         self.deviations_ = self.biases_.residuals(data.ratings).T.tocsr() if self.biases_ else None
         vars(self).pop("_compare_deviations", None)
+
+    @property
+    def learns_in_blocks(self) -> bool:
+        """The plain cosine is a sum over users."""
+        found = self.similarity_
+        return type(found) is Cosine and not (found.compares_ratings or found.shrinkage)
 
     def score(self, queries: Queries) -> Scores:
         return Product(log_counts(queries, self.half_life_), self.weights_)
@@ -109,3 +124,17 @@ class ItemKnn:
     @cached_property
     def _compare_deviations(self) -> Compare:
         return self.similarity_.against(self.deviations_)
+
+
+def _weighted(data: Dataset, half_life: float, discount: float) -> Sparse:
+    user_items = log_counts(data, half_life)
+    lengths = np.diff(user_items.indptr).clip(1)
+    return scaled_rows(user_items, lengths**-discount) if discount else user_items
+
+
+def _unit_columns(by_user: Partitions[Sparse]) -> tuple[Partitions[Sparse], Partitions[Sparse]]:
+    """Items by users, and users by items, with each item at unit length over all blocks."""
+    squares = by_user.sum(lambda rows: with_values(rows, rows.data**2).sum(axis=0, dtype=float))
+    scale = (np.where(squares > 0, squares, 1) ** -0.5).astype(np.float32)
+    by_user = by_user.map(lambda rows: with_values(rows, rows.data * scale[rows.indices]))
+    return by_user.map(lambda rows: rows.T.tocsr()), by_user

@@ -1,23 +1,30 @@
 """How customers move between segments from one period to the next."""
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from recfw import Dataset
-from recfw_retail.assignment import NOT_YET, Assignment
+from recfw import Array, Dataset
+from recfw_retail.assignment import NOT_YET
 
 PERIODS = {"month": "1mo", "quarter": "1q"}
 MAX_STEPS = 12  # the latest ones
 
 
-def moves(data: Dataset, assignment: Assignment, period: str) -> pl.DataFrame:
-    """Counts of customers by `from` and `to` label, for the `start` and `end` of whole periods."""
-    first, last = pl.lit(data.timestamp[0]).dt.truncate(PERIODS[period]), pl.lit(data.end)
+def period_ends(data: Dataset, period: str) -> Array:
+    """The moments at which the latest whole periods end."""
+    times = data.population.times
+    assert times is not None
+    first, last = pl.lit(times[0]).dt.truncate(PERIODS[period]), pl.lit(data.end)
     # A period that the data ends within a day of counts as whole.
     starts = pl.select(pl.datetime_range(first, last.dt.offset_by("1d"), PERIODS[period]))
-    ends = starts.to_series().to_numpy()[1:][-MAX_STEPS - 1 :]
+    return starts.to_series().to_numpy()[1:][-MAX_STEPS - 1 :]
+
+
+def moves(labels_at: Callable[[np.datetime64], Array], ends: Array) -> pl.DataFrame:
+    """Counts of customers by `from` and `to` label, for the `start` and `end` of each period."""
     days = (ends.astype("M8[D]") - np.timedelta64(1, "D")).tolist()
     steps = [
         pl.DataFrame({"from": before, "to": after})
@@ -25,11 +32,17 @@ def moves(data: Dataset, assignment: Assignment, period: str) -> pl.DataFrame:
         .group_by("from", "to")
         .len("customers")
         .with_columns(start=start, end=end)
-        for (before, start), (after, end) in pairwise(
-            zip(map(assignment.before, ends), days, strict=True)
-        )
+        for (before, start), (after, end) in pairwise(zip(map(labels_at, ends), days, strict=True))
     ]
-    return pl.concat(steps).sort("end", "from", "to") if steps else pl.DataFrame()
+    return pl.concat(steps) if steps else pl.DataFrame()
+
+
+def joined(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The `moves` of all blocks."""
+    if (counts := pl.concat(parts)).is_empty():
+        return counts
+    totals = counts.group_by("from", "to", "start", "end").agg(pl.sum("customers"))
+    return totals.sort("end", "from", "to")
 
 
 def matrix(counts: pl.DataFrame, names: dict[int, str]) -> pl.DataFrame:

@@ -1,19 +1,27 @@
 """The tables of customers and of their segments."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
-from recfw import Array, Dataset
-from recfw.toolkit import Sales, titles_of, typical_items, wording_of
+from recfw import Array, Dataset, Product, Sparse
+from recfw.toolkit import (
+    Sales,
+    distinctive_items,
+    pair_matrix,
+    titles_of,
+    wording_of,
+)
 from recfw_customers.lifecycle import RETURNED
 from recfw_retail.assignment import Assignment
 from recfw_retail.categories import OTHER, memberships
+from recfw_retail.summary import SEASON, Summary
 
 NEVER_BOUGHT, RETURNS_ONLY = "never bought", "returns only"
 SEASONAL_DAYS = 270  # between two orders of one season, they are in different years
 
 time, segment, spend = pl.col("timestamp"), pl.col("segment"), pl.col("spend")
-SEASON = time.dt.month() % 12 // 3
 
 
 def described(sales: Sales, labels: Array) -> pl.DataFrame:
@@ -70,17 +78,23 @@ def everyone(sales: Sales, customers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def sizes(sales: Sales, customers: pl.DataFrame, assignment: Assignment) -> pl.DataFrame:
+def item_counts(data: Dataset, customers: pl.DataFrame) -> Sparse:
+    """Segments, in the order of their column's type, by items: the customers who have had it."""
+    shape = len(cast(pl.Enum, customers.schema["segment"]).categories), data.n_users
+    rows, users = customers["segment"].to_physical().to_numpy(), customers["index"].to_numpy()
+    members = pair_matrix(rows.astype(np.int32), users, np.ones(len(users)), shape)
+    return Sparse(Product(members, data.seen).toarray(), dtype=float)
+
+
+def sizes(
+    sales: Summary, customers: pl.DataFrame, counts: Array, assignment: Assignment
+) -> pl.DataFrame:
     """The revenue adds up to the shop's, with a row for the returns of those who bought nothing."""
-    data, words, revenue = sales.data, wording_of(sales.data), sales.totals()["revenue"]
-    table = (
-        customers.group_by(segment)
-        .agg("index", customers=pl.len(), revenue=spend.sum())
-        .sort(segment)
-    )
+    data, words, revenue = sales.data, wording_of(sales.data), sales.totals["revenue"]
+    table = customers.group_by(segment).agg(customers=pl.len(), revenue=spend.sum()).sort(segment)
     typical = [
-        "; ".join(titles_of(data, typical_items(data, members.to_numpy())))
-        for members in table["index"]
+        "; ".join(titles_of(data, distinctive_items(data, counts[number])))
+        for number in table["segment"].to_physical()
     ]
     table = table.cast({"segment": pl.String}).with_columns(pl.Series("typical items", typical))
     if words.has_money and abs(rest := revenue - float(table["revenue"].sum())) >= 0.005:
@@ -98,7 +112,7 @@ def sizes(sales: Sales, customers: pl.DataFrame, assignment: Assignment) -> pl.D
     return table.select(*columns, *["typical items"] * data.has_items)
 
 
-def profiles(data: Dataset, customers: pl.DataFrame) -> pl.DataFrame:
+def profiles(data: Dataset, customers: pl.DataFrame, counts: Array) -> pl.DataFrame:
     words = wording_of(data)
     medians = (
         ["orders", *["spend"] * words.has_money, *["basket"] * data.has_items]
@@ -112,23 +126,21 @@ def profiles(data: Dataset, customers: pl.DataFrame) -> pl.DataFrame:
             pl.col("recency", "tenure", *medians).median().round(1),
             pl.col("peak_hour").mode().min().alias("peak hour"),
             pl.col("weekend").mean().round(2).alias("weekend share"),
-            "index",
         )
     )
     table = table if data.events["timestamp"].dt.hour().n_unique() > 1 else table.drop("peak hour")
-    favorites = _favorites(data, (table := table.sort(segment))["index"])
-    table = table.drop("index").cast({"segment": pl.String})
+    table = table.sort(segment)
+    favorites = _favorites(data, counts[table["segment"].to_physical().to_numpy()])
+    table = table.cast({"segment": pl.String})
     return table.with_columns(pl.Series("top category", favorites)) if favorites else table
 
 
-def _favorites(data: Dataset, groups: pl.Series) -> list[str]:
+def _favorites(data: Dataset, by_item: Array) -> list[str]:
     """The category that stands out: the largest in every segment would be the same one."""
     members, names = memberships(data)
-    if groups.is_empty() or not len(named := np.flatnonzero(names != OTHER)):
+    if not len(by_item) or not len(named := np.flatnonzero(names != OTHER)):
         return []
-    counts = (np.array([data.seen[users.to_numpy()].sum(axis=0) for users in groups]) @ members)[
-        :, named
-    ]
+    counts = (by_item @ members)[:, named]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     excess = shares - 0.9 * counts.sum(axis=0) / max(counts.sum(), 1)
     return names[named[excess.argmax(axis=1)]].to_list()

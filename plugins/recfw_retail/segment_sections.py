@@ -5,8 +5,9 @@ from typing import cast
 import polars as pl
 
 from recfw import Chart, Section
-from recfw.toolkit import Sales, Wording, counted, embed_rows, wording_of
+from recfw.toolkit import Wording, counted, embed_rows, wording_of
 from recfw_customers.lifecycle import RETURNED
+from recfw_retail.summary import Summary
 from recfw_retail.trends import top_customers
 
 MAP_POINTS, TYPICAL = 3_000, "typical items"
@@ -20,7 +21,7 @@ PROFILE_WORDS = {
 
 
 def segments_section(
-    sales: Sales,
+    sales: Summary,
     customers: pl.DataFrame,
     sizes: pl.DataFrame,
     profiles: pl.DataFrame | None,
@@ -96,15 +97,15 @@ def migration_section(
     return Section("Migration", [note], [chart], {}, 35, finding)
 
 
-def _revenue(sales: Sales) -> str:
-    totals = sales.totals()
+def _revenue(sales: Summary) -> str:
+    totals = sales.totals
     returned = f", after {totals['returned']:,.0f} of returns" * bool(totals["returned"])
     guests = f"; guests' orders add {totals['guests']:,.0f}" * bool(totals["guests"])
     orders = counted(totals["orders"], "order")
     return f"Revenue is {totals['revenue']:,.0f} from {orders}{returned}{guests}."
 
 
-def _map(sales: Sales, customers: pl.DataFrame, order: list[str], seed: int) -> Chart:
+def _map(sales: Summary, customers: pl.DataFrame, order: list[str], seed: int) -> Chart:
     """By recency and spend, or without times by an SVD."""
     words = wording_of(sales.data)
     if is_timed := "recency" in customers:
@@ -115,7 +116,9 @@ def _map(sales: Sales, customers: pl.DataFrame, order: list[str], seed: int) -> 
         points = points.drop_nulls()
     else:
         x, y = "one taste", "another"
-        axes = embed_rows(sales.data.seen[customers["index"].to_numpy()], 3, seed)
+        index = sales.data.users.index(customers["user"])
+        customers = customers.filter(index >= 0)  # of data in blocks, those in the sample
+        axes = embed_rows(sales.data.seen[index[index >= 0]], 3, seed)
         points = customers.select(
             "segment", pl.Series(x, axes[:, -1]), pl.Series(y, axes[:, axes.shape[1] // 2])
         )

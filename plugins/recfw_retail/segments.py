@@ -2,20 +2,31 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
 import recfw
-from recfw import Capabilities, Context, Dataset, Findings, RecfwError, Section, option
+from recfw import (
+    Array,
+    Capabilities,
+    Context,
+    Dataset,
+    Findings,
+    RecfwError,
+    Section,
+    Sparse,
+    option,
+)
 from recfw.toolkit import Sales, counted, wording_of
 from recfw_customers.forecaster import Forecaster, horizon_option
 from recfw_customers.history import History
 from recfw_retail import BY_HABITS, migration, profiles
-from recfw_retail.assignment import Assignment, recent_events
-from recfw_retail.customers import buyers_of
+from recfw_retail.assignment import Assignment, only_buyers, recent_events
 from recfw_retail.segment_sections import migration_section, segments_section
+from recfw_retail.summary import Summary, category_members, sums_of
 from recfw_retail.trend_section import trends_section
 from recfw_retail.trends import trend_tables
 
@@ -46,32 +57,40 @@ class Segments:
     )
 
     in_report: ClassVar = True
+    learns_in_blocks: ClassVar = True
 
     def run(self, data: Dataset, context: Context) -> Findings:
         sales = Sales.of(data)
         assignment = self._assignment(sales, context)
         context.progress("describing the customers")
-        customers = profiles.with_segments(profiles.described(sales, assignment.labels), assignment)
-        sizes = profiles.sizes(sales, customers, assignment)
-        frames = {"Customers": profiles.everyone(sales, customers), "Segments": sizes}
+        period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")
+        ends = migration.period_ends(data, period) if "timestamp" in data.events else None
+        work = partial(_describe, assignment, ends, category_members(data))
+        described, files, by_item, moves, sums = zip(*sales.by_block(work), strict=True)
+        del sales, work
+        customers, counts, summary = (
+            pl.concat(described),
+            sum(by_item[1:], by_item[0]).toarray(),
+            Summary.joined(data, sums),
+        )
+        sizes = profiles.sizes(summary, customers, counts, assignment)
+        frames = {"Customers": pl.concat(files), "Segments": sizes}
         notes = list(context.notes)
         if visitors := (frames["Customers"]["segment"] == profiles.NEVER_BOUGHT).sum():
             notes.append(f"{visitors:,} visitors never bought, and are in none of the tables.")
         if "timestamp" not in data.events:
-            section = segments_section(sales, customers, sizes, None, notes, context.seed)
+            section = segments_section(summary, customers, sizes, None, notes, context.seed)
             missing = Section(
                 "Trends", finding="Trends need times, and the data has none.", position=40
             )
             return Findings(frames, {}, notes, "Customers", [section, missing])
-        typical, trends = profiles.profiles(data, customers), trend_tables(sales)
-        context.progress("following migration")
-        moved = self._migration(
-            data, assignment, assignment.ranks or dict(typical["segment", "recency"].rows())
-        )
+        typical, trends = profiles.profiles(data, customers, counts), trend_tables(summary)
+        ranks = assignment.ranks or dict(typical["segment", "recency"].rows())
+        moved = _migration(data, migration.joined(moves), period, assignment, ranks)
         sections = [
-            segments_section(sales, customers, sizes, typical, notes, context.seed),
+            segments_section(summary, customers, sizes, typical, notes, context.seed),
             *moved.sections,
-            trends_section(sales, trends),
+            trends_section(summary, trends),
         ]
         frames |= (
             {"Profiles (medians; recency and tenure in days)": typical} | moved.frames | trends
@@ -90,14 +109,15 @@ class Segments:
                 RecfwError
             ):  # data that is too thin for a forecast can still be clustered
                 forecaster = Forecaster.fit(history, self.horizon, context.seed)
-                return Assignment.by_lifecycle(data, history, forecaster)
+                return Assignment.by_lifecycle(
+                    data, history.for_blocks(sales, context.seed), forecaster
+                )
         context.progress(f"fitting {plugins}")
-        if len(buyers := buyers_of(data, data.has_purchases)) < len(data.active_users):
-            data = data.of_users(buyers)
-        recent = recent_events(data, data.end, self.memory)
+        buyers = only_buyers(data)
+        recent = recent_events(buyers, buyers.end, self.memory)
         segmenter = recfw.fit_segmenter(plugins, self.options, recent, context)
-        found = Assignment.by_segmenter(data, segmenter, self.memory)
-        customers = profiles.described(sales, found.labels).filter(pl.col("orders") > 0)
+        found, labels = Assignment.by_segmenter(data, segmenter, self.memory)
+        customers = profiles.described(sales, labels).filter(pl.col("orders") > 0)
         if (
             "timestamp" not in data.events
             or Capabilities(segmenter).segment_names
@@ -106,27 +126,46 @@ class Segments:
             return found
         return found.named_after_kinds(customers, self.names)
 
-    def _migration(
-        self, data: Dataset, assignment: Assignment, ranks: dict[str, float]
-    ) -> Findings:
-        period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")
-        counts, words = migration.moves(data, assignment, period), wording_of(data)
-        if counts.is_empty():
-            note = f"Migration needs two whole {period}s, and the data is shorter."
-            return Findings(
-                {}, notes=[note], sections=[Section("Migration", finding=note, position=35)]
-            )
-        by_label = {label: ranks.get(name, np.inf) for label, name in assignment.names.items()}
-        shares = migration.directions(counts, by_label)
-        finding = (
-            f"From one {period} to the next, {shares['stay']:.0%} of {words.person}s stay in their "
-            f"segment, {shares['rise']:.0%} rise to a more active one, "
-            f"and {shares['slide']:.0%} slide."
+
+def _describe(
+    assignment: Assignment, ends: Array | None, categories: Sparse | None, sales: Sales
+) -> tuple[Any, ...]:
+    """A block's customers, its rows of the file, its items by segment, its moves and its sums."""
+    labels_at = assignment.labeler(sales)
+    customers = profiles.with_segments(profiles.described(sales, labels_at(None)), assignment)
+    return (
+        customers.drop("index", "seasonal", strict=False),
+        profiles.everyone(sales, customers),
+        profiles.item_counts(sales.data, customers),
+        None if ends is None else migration.moves(labels_at, ends),
+        sums_of(sales, categories),
+    )
+
+
+def _migration(
+    data: Dataset,
+    counts: pl.DataFrame,
+    period: str,
+    assignment: Assignment,
+    ranks: dict[str, float],
+) -> Findings:
+    words = wording_of(data)
+    if counts.is_empty():
+        note = f"Migration needs two whole {period}s, and the data is shorter."
+        return Findings(
+            {}, notes=[note], sections=[Section("Migration", finding=note, position=35)]
         )
-        note = (
-            f"That counts the moves of {counted(counts['end'].n_unique(), period)} together, from "
-            f"{counts['start'][0]} to {counts['end'][-1]}."
-        )
-        title, matrix = f"Migration by {period}", migration.matrix(counts, assignment.names)
-        section = migration_section(counts, assignment.names, words, finding, note)
-        return Findings({title: matrix}, shares, [finding, note], sections=[section])
+    by_label = {label: ranks.get(name, np.inf) for label, name in assignment.names.items()}
+    shares = migration.directions(counts, by_label)
+    finding = (
+        f"From one {period} to the next, {shares['stay']:.0%} of {words.person}s stay in their "
+        f"segment, {shares['rise']:.0%} rise to a more active one, "
+        f"and {shares['slide']:.0%} slide."
+    )
+    note = (
+        f"That counts the moves of {counted(counts['end'].n_unique(), period)} together, from "
+        f"{counts['start'][0]} to {counts['end'][-1]}."
+    )
+    title, matrix = f"Migration by {period}", migration.matrix(counts, assignment.names)
+    section = migration_section(counts, assignment.names, words, finding, note)
+    return Findings({title: matrix}, shares, [finding, note], sections=[section])

@@ -3,7 +3,8 @@
 import polars as pl
 
 from recfw import Chart, Section
-from recfw.toolkit import Sales, counted, wording_of
+from recfw.toolkit import counted, wording_of
+from recfw_retail.summary import Summary
 from recfw_retail.trends import BY_CATEGORY, BY_HOUR, BY_MONTH, BY_WEEKDAY, main_column, over_time
 
 WEEKS, YEAR = 4, 364  # whole weeks, so that the weekdays match
@@ -13,7 +14,7 @@ LEVEL = 0.05  # a smaller change is none
 SHOWN_ROWS, SHOWN_MONTHS = 10, 25
 
 
-def trends_section(sales: Sales, tables: dict[str, pl.DataFrame]) -> Section:
+def trends_section(sales: Summary, tables: dict[str, pl.DataFrame]) -> Section:
     words, days = wording_of(sales.data), sales.data.days
     main = main_column(words)
     every, period = (
@@ -61,7 +62,7 @@ def trends_section(sales: Sales, tables: dict[str, pl.DataFrame]) -> Section:
     return Section("Trends", [], charts, shown, 40, finding, question, terms)
 
 
-def _movement(sales: Sales, main: str) -> str:
+def _movement(sales: Summary, main: str) -> str:
     """The last weeks beside those before, and beside a year earlier."""
     days = over_time(sales, "1d").filter(pl.col("from") <= sales.data.end.astype("M8[D]").item())
     length = 7 * min(WEEKS, len(days) // 14)

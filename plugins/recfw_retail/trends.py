@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from recfw import Array
-from recfw.toolkit import Sales, Wording, by_period, pair_matrix, wording_of
+from recfw.toolkit import Wording, by_period, wording_of
 from recfw_retail.categories import OTHER, memberships
-from recfw_retail.profiles import SEASON
+from recfw_retail.summary import Summary
 
 SEASONS = np.array(["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"])
 BY_MONTH, BY_CATEGORY, BY_WEEKDAY, BY_HOUR = (
@@ -28,7 +28,7 @@ def main_column(words: Wording) -> str:
     return "revenue" if words.has_money else "orders" if words.is_shop else f"{words.act}s"
 
 
-def trend_tables(sales: Sales) -> dict[str, pl.DataFrame]:
+def trend_tables(sales: Summary) -> dict[str, pl.DataFrame]:
     words = wording_of(sales.data)
     weekdays = _by_part(sales, time.dt.weekday().alias("weekday") - 1, 7)
     tables = {
@@ -49,14 +49,14 @@ def trend_tables(sales: Sales) -> dict[str, pl.DataFrame]:
     }
 
 
-def over_time(sales: Sales, every: str) -> pl.DataFrame:
+def over_time(sales: Summary, every: str) -> pl.DataFrame:
     words = wording_of(sales.data)
     sums = _sums(sales) | {f"new {words.person}s": pl.col("newcomers").sum()}
     table, main = by_period(sales.data, sales.hours, every, **sums), main_column(words)
     return table.with_columns(pl.when(days > 0).then(pl.col(main) / days).alias(f"{main} per day"))
 
 
-def _sums(sales: Sales) -> dict[str, pl.Expr]:
+def _sums(sales: Summary) -> dict[str, pl.Expr]:
     words, lines, revenue = wording_of(sales.data), pl.col("lines").sum(), pl.col("revenue").sum()
     if not words.is_shop:
         return {main_column(words): lines}
@@ -66,11 +66,13 @@ def _sums(sales: Sales) -> dict[str, pl.Expr]:
     if words.has_money:
         sums |= {"revenue": revenue, "order value": pl.when(orders > 0).then(revenue / orders)}
     return sums | (
-        {"guests add": pl.col("guests").sum()} if words.has_money and len(sales.guests) else {}
+        {"guests add": pl.col("guests").sum()}
+        if words.has_money and (sales.hours["guests"] != 0).any()
+        else {}
     )
 
 
-def _by_part(sales: Sales, part: pl.Expr, count: int) -> pl.DataFrame:
+def _by_part(sales: Summary, part: pl.Expr, count: int) -> pl.DataFrame:
     found, name = (
         sales.hours.group_by(part.cast(pl.Int64)).agg(**_sums(sales)),
         part.meta.output_name(),
@@ -82,28 +84,20 @@ def _by_part(sales: Sales, part: pl.Expr, count: int) -> pl.DataFrame:
     )
 
 
-def _by_category(sales: Sales, words: Wording) -> pl.DataFrame:
+def _by_category(sales: Summary, words: Wording) -> pl.DataFrame:
     """An item in several categories counts in each."""
-    data, (members, names) = sales.data, memberships(sales.data)
+    members, names = memberships(sales.data)
     if not (names != OTHER).any():
         return pl.DataFrame()
-    kept = sales.lines.filter(pl.col("quantity") > 0).select(
-        "user", "item", "quantity", season=SEASON
-    )
-    user, item, quantity, season = (column.to_numpy() for column in kept)
-    by_season = np.bincount(4 * item.astype(np.int64) + season, minlength=4 * data.n_items)
-    by_season = members.T @ by_season.reshape(-1, 4)
-    people = pair_matrix(user, item, np.ones(len(item)), data.shape) @ members
+    by_season = members.T @ sales.by_season
     counts = by_season.sum(axis=1).astype(np.int64)
     columns = {
         "category": names,
         f"{words.act}s": counts,
-        f"{words.person}s": np.bincount(people.indices, minlength=len(names)),
+        f"{words.person}s": sales.category_customers,
     }
     if words.is_shop:
-        columns["mean quantity"] = (
-            np.bincount(item, quantity, data.n_items) @ members / counts.clip(1)
-        )
+        columns["mean quantity"] = sales.quantities @ members / counts.clip(1)
     if words.has_money:
         columns["revenue"] = sales.item_revenue @ members
     table = pl.DataFrame(columns | {"peak season": SEASONS[by_season.argmax(axis=1)]}).filter(
@@ -112,10 +106,10 @@ def _by_category(sales: Sales, words: Wording) -> pl.DataFrame:
     return table.sort(f"{words.act}s", "category", descending=True).head(SHOWN_CATEGORIES)
 
 
-def top_customers(sales: Sales) -> float:
+def top_customers(sales: Summary) -> float:
     """The share of the revenue that the best fifth of the customers bring."""
-    spend = sales.customers.filter(pl.col("orders") > 0)["spend"].to_numpy()
-    return min(_top_fifth(spend) * spend.sum() / max(sales.totals()["revenue"], 1e-9), 1)
+    spend = sales.customers["spend"].to_numpy()
+    return min(_top_fifth(spend) * spend.sum() / max(sales.totals["revenue"], 1e-9), 1)
 
 
 def _top_fifth(sums: Array) -> float:
@@ -123,8 +117,8 @@ def _top_fifth(sums: Array) -> float:
     return float(np.sort(sums)[::-1][: -(-len(sums) // 5)].sum() / max(sums.sum(), 1e-9))
 
 
-def _concentration(sales: Sales, words: Wording) -> pl.DataFrame:
-    data, customers = sales.data, sales.customers.filter(pl.col("orders") > 0)
+def _concentration(sales: Summary, words: Wording) -> pl.DataFrame:
+    data, customers = sales.data, sales.customers
     if customers.is_empty():
         return pl.DataFrame()
     total = "revenue" if words.has_money else f"{words.act}s"
@@ -133,12 +127,8 @@ def _concentration(sales: Sales, words: Wording) -> pl.DataFrame:
         f"{words.person}s who {words.did} on two days or more": (customers["days"] > 1).mean(),
     }
     if data.has_items:
-        products, kept = (
-            sales.item_revenue[data.listable],
-            sales.lines.filter(pl.col("quantity") > 0),
-        )
-        first = time.first().over(pl.col("user").cast(pl.Int64) * 2**32 + pl.col("item"))
+        products = sales.item_revenue[data.listable]
         shares[f"{total} from the top fifth of items"] = _top_fifth(products[products > 0])
-        if again := kept.select((time > first).mean()).item():
+        if again := sales.lines[1] / max(sales.lines[0], 1):
             shares[f"{words.act}s that repeat an item"] = again
     return pl.DataFrame({"figure": list(shares), "share": list(shares.values())})

@@ -32,7 +32,7 @@ class RollingSplit:
 
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         start = _cutoff(data, settings)
-        times = data.events["timestamp"].filter(data.events["timestamp"] >= start)
+        times = (times := _times(data, settings)).filter(times >= start)
         later = (
             times[np.arange(1, settings.folds) * len(times) // settings.folds]
             if len(times)
@@ -175,7 +175,12 @@ def _temporal(
 def _cutoff(data: Dataset, settings: SplitSettings) -> datetime:
     if "timestamp" not in data.events:
         raise RecfwError("The data has no timestamps to split by; choose --split random.")
-    return settings.cutoff or data.events["timestamp"][int(len(data) * (1 - settings.share))]
+    times = _times(data, settings)
+    return settings.cutoff or times[int(len(times) * (1 - settings.share))]
+
+
+def _times(data: Dataset, settings: SplitSettings) -> pl.Series:
+    return data.events["timestamp"] if settings.times is None else settings.times
 
 
 def _refuse_cutoff(settings: SplitSettings) -> None:

@@ -8,8 +8,8 @@ import polars as pl
 from recfw import Dataset, RecfwError, SuppressionList
 from recfw.errors import suggest
 from recfw_storage.batches import Origin
-from recfw_storage.database import Database, quoted, select
-from recfw_storage.stored_set import StoredSet
+from recfw_storage.database import Database, has_table, quoted, select
+from recfw_storage.stored_set import StoredSet, Writer
 
 TABLES = """
     CREATE TABLE datasets (
@@ -39,12 +39,14 @@ def stored_set(database: Database, name: str) -> StoredSet:
     )
 
 
-def put(database: Database, name: str, data: Dataset, origin: Origin, is_copy: bool) -> StoredSet:
+def put(
+    database: Database, name: str, data: Dataset | Writer, origin: Origin, is_copy: bool
+) -> StoredSet:
     """Starts a set, in place of any of that name, and without the people who were forgotten."""
     if not name.strip():
         raise RecfwError("A data set's name cannot be blank; give one with --name.")
     drop(database, name)
-    data = erase_once(suppression_list(database), data)
+    data = data if callable(data) else erase_once(suppression_list(database), data)
     return StoredSet.create(database, name, _free_schema(database, name), data, origin, is_copy)
 
 
@@ -52,6 +54,19 @@ def drop(database: Database, name: str) -> None:
     for schema in entries(database).filter(name=name)["schema"]:
         database.execute(f"DROP SCHEMA {quoted(schema)} CASCADE")
     database.execute("DELETE FROM datasets WHERE name = ?", [name])
+
+
+def served(database: Database) -> list[str]:
+    """The names of the sets in which a saved model has its histories."""
+    found = database.execute("FROM served").fetchall() if has_table(database, "served") else []
+    return [name for (name,) in found]
+
+
+def mark_served(database: Database, name: str, is_served: bool) -> None:
+    database.execute("CREATE TABLE IF NOT EXISTS served (name VARCHAR)")
+    database.execute("DELETE FROM served WHERE name = ?", [name])
+    if is_served:
+        database.execute("INSERT INTO served VALUES (?)", [name])
 
 
 def suppression_list(database: Database) -> SuppressionList:

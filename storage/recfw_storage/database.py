@@ -14,9 +14,10 @@ import polars as pl
 from filelock import FileLock
 
 from recfw import RecfwError, RecfwWarning
-from recfw.toolkit import copy_permissions
+from recfw.toolkit import allowed_memory, copy_permissions
 
 WAIT_SECONDS, BRIEF_SECONDS = 60.0, 2.0
+MIN_BYTES = 2**29  # that DuckDB may take, whatever the limit
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "storage_compatibility_version": "v1.0.0",  # so that DuckDB 1.x tools can read it too
@@ -73,6 +74,7 @@ def rewrite(path: Path, script: str) -> None:
     draft = path.with_name(f"{path.name}.draft")
     with _reporting(path), FileLock(f"{path}.lock"), ExitStack() as stack:
         database = stack.enter_context(_connect(path, True, True, stack))
+        bound_memory(database)
         stack.callback(_remove, draft)
         _remove(draft)
         duckdb.connect(draft, config=SETTINGS).close()
@@ -100,6 +102,11 @@ def _reporting(path: Path) -> Iterator[None]:
         raise StoreUnavailable(
             f"The store {path} cannot be used ({cause}); free it, or name another with --store."
         ) from error
+
+
+def bound_memory(database: Database) -> None:
+    """For large sets: DuckDB's cache would otherwise grow to most of the machine's memory."""
+    database.execute(f"SET memory_limit = '{max(allowed_memory() // 6, MIN_BYTES)}B'")
 
 
 def select(database: Database, query: str, **given: Any) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from recfw import Dataset, Ledger, SuppressionList, Vocabulary
 from recfw_storage import catalog
 from recfw_storage.batches import Batch, read_batches, write_batch
+from recfw_storage.database import select
 from recfw_storage.stored_set import ID_TABLES, SIDE_TABLES, Ids, StoredSet
 from recfw_storage.tables import BOOKKEEPING
 
@@ -24,16 +25,40 @@ def erase(stored: StoredSet, people: SuppressionList) -> int:
         catalog.drop(stored.database, stored.name)
         return len(found)
     batches = read_batches(stored.database, stored.schema)
-    rows = {name: stored.table(name).read_versions() for name in stored.batch.about.columns}
-    rows["events"] = _with_earlier_versions(rows["events"], codes.to_series())
-    kept = people.erase(_all_versions(rows, batches))
-    for name, versions in _remaining(rows, kept).items():
-        stored.table(name).write_versions(versions)
+    tables = {name: stored.table(name) for name in stored.batch.about.columns}
+    events = tables.pop("events")
+    rows = {name: table.read_versions() for name, table in tables.items()}
+    rows["events"], in_use = _events_in_question(stored, people, codes)
+    kept = people.erase(_all_versions(rows, batches, in_use))
+    remaining, gone = _remaining(rows, kept)
+    for name, table in tables.items():
+        table.write_versions(remaining[name])
+    events.delete_versions(gone)
     last, *earlier = (_without_mentions(batch, kept) for batch in batches)
     for batch in earlier:
         write_batch(stored.database, stored.schema, batch)
     stored.after(last)
     return len(found)
+
+
+def _events_in_question(
+    stored: StoredSet, people: SuppressionList, users: pl.DataFrame
+) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    """Every version of their events and one of another, and the codes that the rest have."""
+    items, events = stored.ids["item"], stored.table("events").versions
+    # Where users follow users, a person is an item too.
+    followed = items.vocabulary.ids
+    followed = followed if "exclude_self" in stored.batch.about.settings else followed.clear()
+    given = {"users": users, "items": items.codes_of(people.among(followed)).to_frame()}
+    theirs = f'SELECT _position FROM {events} WHERE "user" IN (FROM users) OR item IN (FROM items)'
+    others = f"{events} WHERE _position NOT IN ({theirs})"
+    query = f"FROM {events} WHERE _position IN ({theirs}) UNION ALL (FROM {others} LIMIT 1)"
+    rows = select(stored.database, query, **given).sort("_position", "_added")
+    in_use = {
+        key: select(stored.database, f'SELECT DISTINCT "{key}" FROM {others}', **given)[key]
+        for key in ID_TABLES
+    }
+    return _with_earlier_versions(rows, users.to_series()), in_use
 
 
 def _with_earlier_versions(events: pl.DataFrame, users: pl.Series) -> pl.DataFrame:
@@ -45,12 +70,15 @@ def _with_earlier_versions(events: pl.DataFrame, users: pl.Series) -> pl.DataFra
     return both.with_columns(user=user).select(events.columns)
 
 
-def _all_versions(rows: dict[str, pl.DataFrame], batches: list[Batch]) -> Dataset:
+def _all_versions(
+    rows: dict[str, pl.DataFrame], batches: list[Batch], in_use: dict[str, pl.Series]
+) -> Dataset:
     """One data set, in which the bookkeeping rides along and all texts of the log are notes."""
     events, sides = rows["events"], []
     for key, name in ID_TABLES.items():
         ids = rows[name].group_by(key, "_position").agg(pl.col("_listed").any()).sort(key)
-        sides.append(Vocabulary(ids.drop("_listed"), ids["_listed"].to_numpy()))
+        stays = ids["_listed"] | ids["_position"].is_in(in_use[key].cast(pl.Int64).implode())
+        sides.append(Vocabulary(ids.drop("_listed"), stays.to_numpy()))
         events = events.with_columns(
             Ids(sides[-1], ids["_position"].to_numpy()).indices(events[key])
         )
@@ -76,18 +104,20 @@ def _all_versions(rows: dict[str, pl.DataFrame], batches: list[Batch]) -> Datase
     )
 
 
-def _remaining(rows: dict[str, pl.DataFrame], kept: Dataset) -> dict[str, pl.DataFrame]:
-    """The tables again. An erased event is a reject for as long as it was an event."""
+def _remaining(
+    rows: dict[str, pl.DataFrame], kept: Dataset
+) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+    """The other tables again, and the events to delete. An erased event is a reject for as long as
+    it was an event."""
     remaining, events = {name: getattr(kept, name) for name in SIDE_TABLES}, kept.events
-    for key, name in ID_TABLES.items():
+    for name in ID_TABLES.values():
         codes = getattr(kept, name).table["_position"]
         remaining[name] = rows[name].filter(pl.col("_position").is_in(codes.implode()))
-        events = events.with_columns(codes.cast(pl.Int32).gather(events[key]).alias(key))
     gone = rows["events"].select(BOOKKEEPING).join(events, ["_position", "_added"], "anti")
     start = np.max(rows["rejects"]["_position"].to_numpy(), initial=-1) + 1
-    gone = gone.with_columns(_position=pl.int_range(start, start + len(gone)))
-    bookkeeping = pl.concat([rows["rejects"].select(BOOKKEEPING), gone])
-    return remaining | {"events": events, "rejects": kept.ledger.rejects.hstack(bookkeeping)}
+    added = gone.with_columns(_position=pl.int_range(start, start + len(gone)))
+    bookkeeping = pl.concat([rows["rejects"].select(BOOKKEEPING), added])
+    return remaining | {"rejects": kept.ledger.rejects.hstack(bookkeeping)}, gone
 
 
 def _origin_texts(batch: Batch) -> tuple[str, str]:

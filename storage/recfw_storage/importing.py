@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import recfw
-from recfw import Dataset
-from recfw.errors import warn
+from recfw import Blocks, Dataset, Progress
+from recfw.errors import warn, without_passwords
+from recfw.toolkit import Stream
 from recfw_storage.catalog import erase_once
 from recfw_storage.database import StoreUnavailable
 from recfw_storage.store import Store
@@ -35,35 +36,43 @@ def load_once(
     store: Store,
     source: str,
     recipe: str | None,
-    read: Callable[[], Dataset],
+    read: Callable[[], Dataset | Stream],
     filters: Mapping[str, Any],
-) -> Dataset:
+    progress: Progress,
+) -> tuple[Dataset | Blocks, str | None]:
     """What the filters leave of the stored data if its recipe is unchanged, or else of what `read`
-    gives, which is stored."""
-    data, notes = None, []
+    gives, which is stored. Also the name that it is stored under, if any."""
+    data, name, notes = None, None, []
+    place = source if "://" in source else str(Path(source).resolve())
     try:
-        if found := store.find(recipe, filters):
-            name, narrowed = found
-            note = f"Unchanged since it was stored as {name!r}."
-            return replace(narrowed, ledger=narrowed.ledger.with_notes(note))
-        data = read()
-        if recipe:
-            notes.append(f"Stored as {store.keep_copy(Path(source).resolve(), recipe, data)!r}.")
+        if name := store.find(recipe):
+            found = store.open(name, live=False, **filters)
+            return _with_notes(found, f"Unchanged since it was stored as {name!r}."), name
+        if isinstance(data := read(), Stream) or recipe:
+            name = store.keep_copy(without_passwords(place), recipe, data, progress)
+            notes.append(f"Stored as {name!r}.")
     except StoreUnavailable as error:
-        if not recipe:
+        if not recipe or isinstance(data := data or read(), Stream):
             raise
         # The file itself is at hand, so a copy that cannot be kept need not stop the work.
         warn(f"Going on without a stored copy. {error}")
-        data = data or read()
-    data = replace(data, ledger=data.ledger.with_notes(*notes))
-    return recfw.narrow(data, **filters) if filters else data
+    if isinstance(data, Stream):
+        return _with_notes(store.open(str(name), live=False, **filters), *notes), name
+    data = _with_notes(data, *notes)
+    return recfw.narrow(data, **filters) if filters else data, name
 
 
-def without_forgotten(store: Store, data: Dataset) -> Dataset:
+def _with_notes(data: Any, *notes: str) -> Any:
+    if isinstance(data, Blocks):
+        return replace(data, outline=_with_notes(data.outline, *notes))
+    return replace(data, ledger=data.ledger.with_notes(*notes))
+
+
+def without_forgotten[Data: (Dataset, Blocks)](store: Store, data: Data) -> Data:
     """Data that was just read, without the people whom the store was told to forget."""
     try:
         people = store.suppression_list()
     except StoreUnavailable as error:
         warn(f"Going on without the list of forgotten people, if there is one. {error}")
         return data
-    return erase_once(people, data)
+    return people.erase(data) if isinstance(data, Blocks) else erase_once(people, data)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from recfw import Dataset, Ledger
+from recfw import Blocks, Dataset, Ledger
 from recfw_storage.batches import read_batches
 from recfw_storage.database import select
 from recfw_storage.stored_set import StoredSet
@@ -29,12 +29,12 @@ class Overview:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
-        times = data.events.get_column("timestamp", default=None)
-        period = None if times is None else (times[0], times[-1])
-        return cls(
-            data.summary(), data.scale if data.has_ratings else None, period, data.ledger.notes
-        )
+    def of(cls, data: Dataset | Blocks) -> Self:
+        if isinstance(data, Blocks):
+            scale = data.sample.scale if data.outline.has_ratings else None
+            return cls(data.summary(), scale, data.times, data.outline.ledger.notes)
+        scale = data.scale if data.has_ratings else None
+        return cls(data.summary(), scale, data.times, data.ledger.notes)
 
 
 def batch_log(stored: StoredSet) -> list[dict[str, Any]]:
@@ -61,10 +61,15 @@ def batch_log(stored: StoredSet) -> list[dict[str, Any]]:
     return log
 
 
+def counts(stored: StoredSet) -> dict[str, Any]:
+    """As `Ledger.counts` gives them."""
+    reasons = f"SELECT reason, count(*) FROM {stored.table('rejects').versions} WHERE {IS_CURRENT}"
+    rejected = dict(stored.database.execute(f"{reasons} GROUP BY reason").fetchall())
+    return Ledger.counted(stored.batch.about.read, rejected)
+
+
 def overview(stored: StoredSet) -> Overview:
     events, about = stored.table("events"), stored.batch.about
-    reasons = f"SELECT reason, count(*) FROM {stored.table('rejects').versions} WHERE {IS_CURRENT}"
-    counts = dict(stored.database.execute(f"{reasons} GROUP BY reason").fetchall())
     [(users, items)] = stored.database.execute(
         "SELECT users, items FROM datasets WHERE name = ?", [stored.name]
     ).fetchall()
@@ -74,5 +79,5 @@ def overview(stored: StoredSet) -> Overview:
         query = f"SELECT min({column}), max({column}) FROM {events.versions} WHERE {IS_CURRENT}"
         return stored.database.execute(query).fetchone() if column in events.columns else None
 
-    summary = Ledger.counted(about.read, counts) | {"users": users, "items": items * has_items}
+    summary = counts(stored) | {"users": users, "items": items * has_items}
     return Overview(summary, span("rating"), span("timestamp"), tuple(about.notes))

@@ -4,22 +4,37 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import polars as pl
 
 import recfw
-from recfw import Dataset, Histories, Model, Reading, RecfwError, SuppressionList, option
+from recfw import (
+    Blocks,
+    Dataset,
+    Histories,
+    Model,
+    Progress,
+    Reading,
+    RecfwError,
+    SuppressionList,
+    option,
+)
 from recfw.errors import warn
+from recfw.toolkit import Stream, max_events
 from recfw_storage import appending, catalog, erasure, filtering, ledgers
 from recfw_storage.batches import Origin, source_name
+from recfw_storage.blocks import StoredBlocks
+from recfw_storage.database import bound_memory
 from recfw_storage.formats import open_store, request_rewrite
 from recfw_storage.histories import StoredHistories
 from recfw_storage.journal import Journal
 from recfw_storage.ledgers import Overview
 from recfw_storage.live import LiveHistories, with_live_events
-from recfw_storage.stored_set import StoredSet
+from recfw_storage.stored_set import StoredSet, Writer
+from recfw_storage.streaming import write_stream
 
 MAX_COPIES = 5  # of files, the latest
 
@@ -56,6 +71,11 @@ class Store:
     def load(self, source: Any, reading: Reading | None = None) -> Dataset:
         return self.read(source)
 
+    def blocks(self, source: Any) -> StoredBlocks | None:
+        """None for a set of live events alone."""
+        is_stored = source in self.names()
+        return StoredBlocks(self.file.resolve(), source, self.journal) if is_stored else None
+
     def read(self, name: str, columns: Collection[str] | None = None, **filters: Any) -> Dataset:
         """A set with the `filters` of `recfw.narrow`, which the query applies where it can.
 
@@ -80,26 +100,45 @@ class Store:
     def add(
         self,
         name: str,
-        data: Dataset,
+        data: Dataset | Stream,
         source: str,
         recipe: str | None = None,
         replace: bool = False,
         options: Mapping[str, Any] | None = None,
+        progress: Progress | None = None,
     ) -> None:
         """Store a data set as the first batch under a name. Its `options` are for the log."""
         with open_store(self.file, write=True) as database:
-            data = catalog.erase_once(catalog.suppression_list(database), data)
+            if isinstance(data, Dataset):
+                data = catalog.erase_once(catalog.suppression_list(database), data)
             for stored in (
                 [] if replace else catalog.stored_sets(database, name=name, is_copy=False)
             ):
-                if not stored.load().frame().equals(data.frame()):
+                is_alike = isinstance(data, Dataset) and stored.n_events == len(data)
+                if not (is_alike and stored.load().frame().equals(cast(Dataset, data).frame())):
                     raise RecfwError(
                         f"{name!r} is stored already with other events; add to it with --append, "
                         "overwrite it with --replace, or choose another --name."
                     )
             if name in catalog.entries(database)["name"]:
                 request_rewrite(database)
-            catalog.put(database, name, data, Origin(source, {**(options or {})}, recipe), False)
+            origin = Origin(source, {**(options or {})}, recipe)
+            catalog.put(database, name, self._writable(data, progress), origin, False)
+
+    def overview(self, name: str) -> Overview:
+        """A set's totals, without reading its events."""
+        with self._opened(name) as stored:
+            return ledgers.overview(stored)
+
+    def warnings(self, name: str) -> list[str]:
+        """Those that reading the set gave, which still hold."""
+        with self._opened(name) as stored:
+            return stored.batch.about.warnings
+
+    def mark_served(self, name: str) -> None:
+        """A model has its histories in this set, so that even a copy is never dropped unasked."""
+        with self._opened(name, write=True) as stored:
+            catalog.mark_served(stored.database, name, True)
 
     def append(self, name: str, source: Any, **given: Any) -> tuple[dict[str, Any], Overview]:
         """Add a batch as `recfw.append` would, or start the set with it.
@@ -110,12 +149,21 @@ class Store:
         options = given.pop("options", None) or {}
         origin = Origin(source_name(source), given | options)
         given["options"] = options | {"store.path": str(self.file)}  # for a source that is stored
+        stream = Stream.of(source, **given)
         with open_store(self.file, write=True) as database:
             if found := catalog.stored_sets(database, name=name):
+                if stream:
+                    raise RecfwError(
+                        f"{origin.source} is too large to append within the memory limit; raise "
+                        "--memory, append its files one by one, or import all with --replace."
+                    )
+                if found[0].n_events > max_events():
+                    bound_memory(database)
                 stored = appending.append(found[0], source, origin, given)
                 database.execute("UPDATE datasets SET is_copy = false WHERE name = ?", [name])
             else:
-                stored = catalog.put(database, name, recfw.load(source, **given), origin, False)
+                data = self._writable(stream or recfw.load(source, **given), None)
+                stored = catalog.put(database, name, data, origin, False)
             return ledgers.batch_log(stored)[-1], ledgers.overview(stored)
 
     def log(self, name: str) -> list[dict[str, Any]]:
@@ -146,6 +194,7 @@ class Store:
                 return
         with self._opened(name, write=True) as stored:
             catalog.drop(stored.database, name)
+            catalog.mark_served(stored.database, name, False)
             request_rewrite(stored.database)
 
     def suppression_list(self) -> SuppressionList:
@@ -158,6 +207,7 @@ class Store:
     def forget(self, users: Any) -> dict[str, int]:
         """Erase people from every set, now and later. Returns how many users each set has lost."""
         with open_store(self.file, write=True) as database:
+            bound_memory(database)
             people = catalog.suppression_list(database).with_users(users)
             catalog.write_suppression_list(database, people)
             request_rewrite(database)
@@ -168,34 +218,51 @@ class Store:
         # The journal gets the list in any case, for a server that starts later.
         return erased | ({"live events": live} if (live := self.journal.forget(people)) else {})
 
-    def find(
-        self, recipe: str | None, filters: Mapping[str, Any], **properties: Any
-    ) -> tuple[str, Dataset] | None:
-        """The name of a set that was read by this recipe, and what the filters leave of it."""
+    def find(self, recipe: str | None, **properties: Any) -> str | None:
+        """The name of a set that was read by this recipe."""
         if recipe is None or not self.file.exists():
             return None
         with open_store(self.file) as database:
-            for stored in catalog.stored_sets(database, recipe=recipe, **properties):
-                _warn_again(stored.batch.about.warnings)
-                return stored.name, filtering.read(stored, filters, None)
-        return None
+            found = catalog.stored_sets(database, recipe=recipe, **properties)
+            return found[0].name if found else None
 
-    def keep_copy(self, source: Path, recipe: str, data: Dataset) -> str:
-        """Store a file's data in place of any earlier copy of it, and return its name."""
-        with open_store(self.file, write=True, patient=False) as database:
-            copies = catalog.entries(database).filter("is_copy", pl.col("source") != str(source))
+    def open(self, name: str, live: bool = True, **filters: Any) -> Dataset | Blocks:
+        """Like `read`, but a set that is beyond the memory limit comes in blocks."""
+        if (source := self.blocks(name)) and source.n_events > max_events():
+            return recfw.narrow(Blocks.of(source), **filters) if filters else Blocks.of(source)
+        return self.read(name, **filters) if live else self._read(name, None, filters)
+
+    def keep_copy(
+        self,
+        source: str,
+        recipe: str | None,
+        data: Dataset | Stream,
+        progress: Progress | None = None,
+    ) -> str:
+        """Store a source's data in place of any earlier copy of it, and return its name."""
+        with open_store(self.file, write=True, patient=isinstance(data, Stream)) as database:
+            is_spare = ~pl.col("name").is_in(catalog.served(database)) & (
+                pl.col("source") != source
+            )
+            copies = catalog.entries(database).filter("is_copy", is_spare)
             for age, entry in enumerate(
                 copies.sort("imported", descending=True).iter_rows(named=True), 1
             ):
                 if age >= MAX_COPIES or _is_gone(entry["source"]):
                     catalog.drop(database, entry["name"])
             entries = catalog.entries(database)
-            earlier = entries.filter(is_copy=True, source=str(source))["name"]
-            stem = default_name(source)
+            earlier = entries.filter(is_copy=True, source=source)["name"]
+            stem = default_name(Path(source))
             names = (stem, *(f"{stem}-{number}" for number in range(2, len(entries) + 2)))
             name = next(iter(earlier), None) or next(n for n in names if n not in entries["name"])
-            catalog.put(database, name, data, Origin(str(source), recipe=recipe), True)
+            origin = Origin(source, recipe=recipe)
+            catalog.put(database, name, self._writable(data, progress), origin, True)
         return name
+
+    def _writable(self, data: Dataset | Stream, progress: Progress | None) -> Dataset | Writer:
+        if isinstance(data, Dataset):
+            return data
+        return partial(write_stream, data, self.file.resolve().parent, progress or (lambda _: None))
 
     def _read(
         self, name: str, columns: Collection[str] | None, filters: Mapping[str, Any]
@@ -219,7 +286,7 @@ def default_name(source: Path) -> str:
 
 def _is_gone(source: str) -> bool:
     """A source such as public:ml-1m has no file of its own."""
-    return ":" not in Path(source).name and not Path(source).exists()
+    return ":" not in Path(source).name and "://" not in source and not Path(source).exists()
 
 
 def _warn_again(warnings: Collection[str]) -> None:

@@ -1,6 +1,6 @@
 """A data set as versioned tables in a schema of its own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,14 +9,18 @@ import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, Ledger, RecfwError, Vocabulary
+from recfw.toolkit import require_memory, stable_order
 from recfw_storage.batches import About, Batch, Origin, delete_batch, read_batches, write_batch
 from recfw_storage.database import Database, quoted
-from recfw_storage.tables import IS_CURRENT, Table
+from recfw_storage.tables import IS_CURRENT, Columns, Table
 
 SIDE_TABLES = ("returns", "guest_orders", "hidden")
 ROW_TABLES = ("events", *SIDE_TABLES, "rejects")
 ID_TABLES = {"user": "users", "item": "items"}
+LOADED_BYTES = 40  # for each event, at the least
 OUTLINE_ROWS = 100  # from each end of a table: enough to show the precision of its times
+
+Writer = Callable[[Database, str], tuple[Dataset, dict[str, Columns]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ class StoredSet:
     name: str
     schema: str
     batch: Batch
+    is_earlier: bool = False  # whether later batches have followed, which it passes over
 
     @classmethod
     def open(cls, database: Database, name: str, schema: str) -> Self:
@@ -61,38 +66,52 @@ class StoredSet:
         database: Database,
         name: str,
         schema: str,
-        data: Dataset,
+        data: Dataset | Writer,
         origin: Origin,
         is_copy: bool,
     ) -> Self:
+        """`data` may be a function that writes the tables, and returns an outline and their
+        columns."""
         database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
         database.execute(
             "INSERT INTO datasets (name, schema, is_copy) VALUES (?, ?, ?)", [name, schema, is_copy]
         )
-        columns = {
-            table: Table(database, schema, table, {}).create(rows)
-            for table, rows in tables_of(data).items()
-        }
+        if callable(data):
+            data, columns = data(database, schema)
+        else:
+            columns = {
+                table: Table(database, schema, table, {}).create(rows)
+                for table, rows in tables_of(data).items()
+            }
         first = cls(
             database, name, schema, Batch(1, origin, About.of(data, columns, data.ledger.warnings))
         )
         return first.after(first.batch)
 
     def table(self, name: str) -> Table:
-        return Table(self.database, self.schema, name, self.batch.about.columns[name])
+        columns, as_of = self.batch.about.columns[name], self.batch.number
+        return Table(self.database, self.schema, name, columns, as_of if self.is_earlier else None)
 
     @cached_property
     def ids(self) -> dict[str, Ids]:
-        found = {}
-        for key, name in ID_TABLES.items():
-            rows = self.table(name).read()
-            rows = rows if rows[key].is_sorted() else rows.sort(key)
-            listed, caseless = rows["_listed"].to_numpy(), key in self.batch.about.caseless
-            vocabulary = Vocabulary(rows.drop("_listed", "_position"), listed, caseless)
-            found[key] = Ids(vocabulary, rows["_position"].cast(pl.Int32).to_numpy())
-        return found
+        return {key: self.read_ids(key) for key in ID_TABLES}
+
+    def read_ids(self, key: str, condition: str = "true", **given: Any) -> Ids:
+        """Those of the users or of the items that meet a condition."""
+        rows = self.table(ID_TABLES[key]).read(condition, **given)
+        rows = rows if rows[key].is_sorted() else rows.sort(key)
+        listed, caseless = rows["_listed"].to_numpy(), key in self.batch.about.caseless
+        vocabulary = Vocabulary(rows.drop("_listed", "_position"), listed, caseless)
+        return Ids(vocabulary, rows["_position"].cast(pl.Int32).to_numpy())
+
+    @property
+    def n_events(self) -> int:
+        query = "SELECT events FROM datasets WHERE name = ?"
+        return self.database.execute(query, [self.name]).fetchall()[0][0]
 
     def load(self) -> Dataset:
+        job, remedy = f"Reading all of {self.name!r}", "use it as it was imported, in blocks"
+        require_memory(LOADED_BYTES * self.n_events, job, remedy)
         data = self.dataset({name: self.rows(name) for name in ROW_TABLES})
         # An id may have lost its last event to a later batch.
         return data.compact() if self.batch.number > 1 else data
@@ -126,14 +145,17 @@ class StoredSet:
             found[name] = united(name, map(table.read, ends))
         return found
 
-    def dataset(self, rows: Mapping[str, pl.DataFrame]) -> Dataset:
-        """The data set of some rows of each table, with all the ids."""
+    def dataset(
+        self, rows: Mapping[str, pl.DataFrame], ids: Mapping[str, Ids] | None = None
+    ) -> Dataset:
+        """The data set of some rows of each table, by default with all the ids."""
+        ids = ids or self.ids
         about, frames = self.batch.about, {n: t.drop("_position") for n, t in rows.items()}
         events = frames["events"]
         return Dataset(
-            events.with_columns(ids.indices(events[key]) for key, ids in self.ids.items()),
-            self.ids["user"].vocabulary,
-            self.ids["item"].vocabulary,
+            events.with_columns(own.indices(events[key]) for key, own in ids.items()),
+            ids["user"].vocabulary,
+            ids["item"].vocabulary,
             frames["returns"],
             Ledger(about.read, frames["rejects"], tuple(about.notes), None, tuple(about.warnings)),
             about.settings,
@@ -211,10 +233,13 @@ def tables_of(data: Dataset) -> dict[str, pl.DataFrame]:
 
 def in_order(name: str, rows: pl.DataFrame) -> pl.DataFrame:
     """By position, and events by time before that. Most are stored in that order."""
-    rows = rows if rows["_position"].is_sorted() else rows.sort("_position")
-    if name == "events" and "timestamp" in rows and not rows["timestamp"].is_sorted():
-        return rows.sort("timestamp", maintain_order=True)
-    return rows
+    keys = ["_position", *["timestamp"] * (name == "events" and "timestamp" in rows)]
+    order = None
+    for column in rows.select(keys):
+        if not (column := column if order is None else column[order]).is_sorted():
+            step = stable_order(column.to_physical().to_numpy())
+            order = step if order is None else order[step]
+    return rows if order is None else rows[order]
 
 
 def united(name: str, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:

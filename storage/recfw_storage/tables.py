@@ -21,12 +21,16 @@ Columns = Mapping[str, str]  # names and SQL types
 
 @dataclass(frozen=True)
 class Table:
-    """The `columns` are the present ones. A batch that was taken back may have left others."""
+    """The `columns` are the present ones. A batch that was taken back may have left others.
+
+    With `as_of`, it is read as that batch left it, whatever was appended since.
+    """
 
     database: Database
     schema: str
     name: str
     columns: Columns
+    as_of: int | None = None
 
     @property
     def versions(self) -> str:
@@ -42,7 +46,10 @@ class Table:
     ) -> pl.DataFrame:
         """The current rows that meet a condition, with their `_position`, in no set order."""
         cells = ", ".join([*self.selection(columns), "_position"])
-        query = f"SELECT {cells} FROM {self.versions} stored WHERE {IS_CURRENT} AND {condition}"
+        holds = IS_CURRENT
+        if self.as_of is not None:
+            holds = f"_added <= {self.as_of:d} AND ({IS_CURRENT} OR _removed > {self.as_of:d})"
+        query = f"SELECT {cells} FROM {self.versions} stored WHERE {holds} AND {condition}"
         return select(self.database, query, **given)
 
     def read_versions(self) -> pl.DataFrame:
@@ -51,6 +58,14 @@ class Table:
     def write_versions(self, rows: pl.DataFrame) -> None:
         with registered(self.database, {"incoming": rows}):
             self.database.execute(f"CREATE OR REPLACE TABLE {self.versions} AS FROM incoming")
+
+    def delete_versions(self, rows: pl.DataFrame) -> None:
+        """Those with these rows' `_position` and `_added`."""
+        with registered(self.database, {"gone": rows}):
+            self.database.execute(
+                f"DELETE FROM {self.versions} stored USING gone "
+                "WHERE stored._position = gone._position AND stored._added = gone._added"
+            )
 
     def create(self, rows: pl.DataFrame) -> Columns:
         """Writes the first batch, and returns its columns."""

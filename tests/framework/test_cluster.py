@@ -8,13 +8,17 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 import pytest
 from distributed import LocalCluster
 from polars.testing import assert_frame_equal
 
 import recfw
 from recfw import Pipeline, RecfwError
+from recfw.data import blocks
 from recfw.runtime import cluster
+from recfw.testing.blocks import MemoryBlocks
+from recfw_storage.store import Store
 from samples import cli, cli_json, synthetic
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -114,6 +118,52 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(scheduler, tmp_path):
         there = recfw.evaluate(Pipeline([Fatal()]), synthetic(), split="kfold")
     assert mark.exists()
     assert_frame_equal(here.per_user, there.per_user)
+
+
+def test_blocks_that_are_sent_or_read_by_the_workers_give_the_local_lists(scheduler, monkeypatch):
+    monkeypatch.setattr(blocks, "MIN_BLOCKS", 3)
+    Store().add("shop", synthetic("purchases"), "first")
+    cli("data", "export", "shop", "--out", "blocks/")
+    flags = ("--plugins", "ials(epochs=2),item-knn", "--no-track", "--memory", "3MB")
+    found = []
+    for data, more in (
+        ("shop", []),
+        *((d, ["--scheduler", scheduler.address]) for d in ("shop", "blocks")),
+    ):
+        before = scheduler.n_tasks
+        cli("fit", "--data", data, "--out", "model", *flags, *more)
+        cli("recommend", "model", "--out", "lists/", *more)
+        found.append(pl.read_parquet("lists/").sort("user", "rank"))
+        assert (scheduler.n_tasks > before + 20) == bool(more)
+    assert_frame_equal(found[1], found[0], abs_tol=1e-3)
+    assert (found[2]["item"] == found[0]["item"]).mean() > 0.98  # its blocks are others
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_fit_outlives_a_worker_that_held_blocks(scheduler, tmp_path, is_shared):
+    mark, data = tmp_path / "killed", synthetic()
+
+    @dataclass
+    class Fatal:
+        def fit(self, data, context):
+            rows = data.blocks.map(lambda block: block.seen).map(lambda part: 2 * part)
+
+            def count(part):
+                with contextlib.suppress(FileExistsError):
+                    mark.touch(exist_ok=False)
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return part.sum(axis=0) / 2
+
+            self.counts_ = rows.sum(count)
+
+        def score(self, queries):
+            raise NotImplementedError
+
+    source = type("Source", (MemoryBlocks,), {"is_shared": is_shared})(data)
+    with recfw.cluster(scheduler.address):
+        model = Pipeline([Fatal()]).fit(recfw.Blocks(source, 3, 0.3, data))
+    assert mark.exists()
+    assert (model.ranker.counts_ == data.popularity).all()
 
 
 def test_workers_share_no_folder_and_their_warnings_and_errors_arrive(scheduler):

@@ -1,5 +1,6 @@
 """The commands that ask a saved model."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -27,15 +28,24 @@ history = click.option(
 )
 @click.option("--shown", metavar="FILE", help="Earlier lists, for the rules' rotation.")
 @click.option("--reasons", is_flag=True, help="Add the history item behind each one.")
-@flags.together(flags.choice, flags.hardware)
+@flags.together(flags.choice, flags.hardware, flags.memory)
 def recommend(
     model: str, users: tuple[str, ...], out: str | None, as_json: bool, **given: Any
 ) -> None:
-    """List the best items for users of the saved MODEL."""
+    """List the best items for users of the saved MODEL.
+
+    An --out that ends in a slash is a folder of Parquet files, which a cluster's workers write.
+    """
     settings = flags.chosen(given, ("history", "recent", "shown", "reasons", *flags.CHOICE))
-    served = _with_rules(_opened(model, out, given["device"]), given)
-    lists = served.recommend_in_batches(users or None, repeats=given["repeats"], **settings)
-    output.deliver(lists, out, as_json, "lists")
+    in_parts = output.is_folder(out)
+    served = _with_rules(_opened(model, None if in_parts else out, given["device"]), given)
+    lists = partial(
+        served.recommend_in_batches, users or None, repeats=given["repeats"], **settings
+    )
+    if out and in_parts:
+        output.deliver_in_parts(lists, out, as_json, "lists")
+    else:
+        output.deliver(lists(), out, as_json, "lists")
 
 
 @click.command(cls=Command)

@@ -6,7 +6,7 @@ import click
 import polars as pl
 
 import recfw
-from recfw import Comparison, Dataset, Pipeline, RecfwError, Run
+from recfw import Blocks, Comparison, Dataset, Pipeline, RecfwError, Run
 from recfw_cli import flags, output, protocol_flags, results_table, terminal, trec, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
@@ -115,7 +115,7 @@ def _by_name(sources: tuple[str, ...]) -> dict[str, str]:
     return short if len(short) == len(set(sources)) else {source: source for source in sources}
 
 
-def _compare(job: Job, pipelines: list[Pipeline], data: Dataset) -> Comparison:
+def _compare(job: Job, pipelines: list[Pipeline], data: Dataset | Blocks) -> Comparison:
     given = job.flags
     with terminal.progress() as progress:
         return recfw.compare(
@@ -130,7 +130,7 @@ def _compare(job: Job, pipelines: list[Pipeline], data: Dataset) -> Comparison:
         )
 
 
-def _as_json(data: Dataset, result: Comparison) -> dict[str, Any]:
+def _as_json(data: Dataset | Blocks, result: Comparison) -> dict[str, Any]:
     return {
         "data": data.summary(),
         **result.runs[0].to_dict(),
@@ -177,7 +177,7 @@ def _stacked(frames: Mapping[str, pl.DataFrame | None]) -> pl.DataFrame:
 
 
 def _children(
-    job: Job, pipelines: list[Pipeline], data: Dataset, result: Comparison, suffix: str
+    job: Job, pipelines: list[Pipeline], data: Dataset | Blocks, result: Comparison, suffix: str
 ) -> Iterator[Run]:
     """A run for each pipeline and baseline, with the config that repeats it alone."""
     first = result.runs[0]

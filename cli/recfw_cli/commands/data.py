@@ -6,11 +6,13 @@ from typing import Any
 import click
 
 import recfw
-from recfw import RecfwError
-from recfw.errors import without_passwords
+from recfw import Blocks, Dataset, RecfwError
+from recfw.errors import warn, without_passwords
+from recfw.toolkit import sample_words
 from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Group
 from recfw_cli.job import Job
+from recfw_loaders.block_folder import write_blocks
 from recfw_storage.ledgers import Overview
 from recfw_storage.store import Store, default_name
 
@@ -47,11 +49,22 @@ def _show(name: str, overview: Overview, as_json: bool) -> None:
 
 def _imported(job: Job, source: str, name: str, replace: bool) -> Overview:
     recipe = job.recipe(source, **job.filters)
-    if not job.flags["rejects"] and (found := job.store.find(recipe, {}, name=name, is_copy=False)):
+    if not job.flags["rejects"] and job.store.find(recipe, name=name, is_copy=False):
         terminal.note("The source is unchanged, so it was not read again.")
-        return Overview.of(found[1])
-    dataset = job.narrowed(job.read(source))
+        for message in job.store.warnings(name):
+            warn(message)
+        return job.store.overview(name)
     options = job.tables | job.reading | job.filters | job.settings("loader")
+    if stream := job.stream(source):
+        if job.filters:
+            raise RecfwError(
+                "Beyond the memory limit, an import takes no filters; give them to the commands "
+                "that read the data."
+            )
+        with terminal.progress() as progress:
+            job.store.add(name, stream, source, recipe, replace, options, progress)
+        return job.store.overview(name)
+    dataset = job.narrowed(job.read(source))
     job.store.add(name, dataset, source, recipe, replace, options)
     return Overview.of(dataset)
 
@@ -121,20 +134,23 @@ def list_(store: str | None, as_json: bool) -> None:
 def show(name: str, **given: Any) -> None:
     """Profile a stored data set, or a file without storing it."""
     job = Job(given)
-    dataset = job.narrowed(job.read(name))
+    data = _unstored(job, name)
+    dataset = data.sample if isinstance(data, Blocks) else data
+    if dataset.is_sample:
+        warn(f"The data is beyond the memory limit, so the tables are of {sample_words(dataset)}.")
     tables = recfw.profile(dataset)
     if given["as_json"]:
         rows = {title: frame.to_dicts() for title, frame in tables.items()}
         terminal.print_json(
             {
-                "data": dataset.summary(),
+                "data": data.summary(),
                 "notes": dataset.ledger.notes,
                 "warnings": dataset.ledger.warnings,
                 "tables": rows,
             }
         )
         return
-    views.show_data(dataset)
+    views.show_data(data)
     for title, frame in tables.items():
         terminal.heading(title)
         terminal.table(frame)
@@ -145,11 +161,30 @@ def show(name: str, **given: Any) -> None:
 @flags.destination(required=True)
 @flags.source
 def export(name: str, out: str, **given: Any) -> None:
-    """Write a data set's events, returns and guests' orders in the canonical columns."""
-    output.check_output(out)
+    """Write a data set's events, returns and guests' orders in the canonical columns.
+
+    An --out that ends in a slash gets a stored set as blocks of users, for a cluster to read.
+    """
     job = Job(given)
-    dataset = job.narrowed(job.read(name))
-    output.deliver(output.events_table(dataset), out, given["as_json"], "events")
+    if output.is_folder(out):
+        stored = recfw.load_blocks(name, options=job.loader_options)
+        stored = recfw.narrow(stored, **job.filters) if job.filters else stored
+        count = write_blocks(stored, output.folder_at(out))
+        terminal.note(f"Wrote {len(stored):,} events in {count} blocks to {out}.")
+        if given["as_json"]:
+            terminal.print_json({"out": out, "rows": len(stored)})
+        return
+    output.check_output(out)
+    tables = _unstored(job, name).blocks.results(output.events_table)
+    output.deliver(tables, out, given["as_json"], "events")
+
+
+def _unstored(job: Job, source: str) -> Dataset | Blocks:
+    if (blocks := job.blocks(source)) is not None:
+        return blocks
+    if job.stream(source):
+        raise RecfwError(f"{source} is beyond the memory limit; `recfw data import` it first.")
+    return job.narrowed(job.read(source))
 
 
 @data.command()

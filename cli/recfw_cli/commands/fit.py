@@ -18,7 +18,7 @@ from recfw_cli.job import Job
     metavar="MODEL",
     help="The folder to save the model in.",
 )
-@flags.together(flags.log_model, flags.training)
+@flags.together(flags.saving, flags.training)
 def fit(**given: Any) -> None:
     """Train on all of the data, and save the model."""
     job = Job(given)

@@ -52,7 +52,7 @@ def forget(
             old = recfw.load_model(folder)
             new = recfw.forget(old, people, progress)
             new.save(folder)
-        erased["models"][str(folder)] = len(people.among(old.data.users.ids))
+        erased["models"][str(folder)] = len(people.among(old.info.users.ids))
     if as_json:
         terminal.print_json(erased)
     for name, count in (*erased["data"].items(), *erased["models"].items()):

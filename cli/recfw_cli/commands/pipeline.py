@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from recfw_cli.protocol import evaluators_of, main_metrics, splits_of
     help="Then train on everything, and save the model here.",
 )
 @protocol_flags.protocol
-@flags.together(flags.log_model, flags.training)
+@flags.together(flags.saving, flags.training)
 def pipeline(**given: Any) -> None:
     """Split the data, fit the plugins, and evaluate them beside the baselines."""
     if not given["data"]:
@@ -67,7 +66,7 @@ def pipeline(**given: Any) -> None:
     metrics = tracked_metrics(result, chosen.name), result.protocol
     metadata = result.models[chosen.name].metadata
     main = main_metrics(result, chosen.name)
-    data = replace(data, test_split=splits[0].train.test_split)  # to validate as was tested
+    data = data.with_test_split(splits[0].train.test_split)  # to validate as was tested
     del result, splits  # they hold a second copy of the data
     if given["out"]:
         with terminal.progress() as progress:

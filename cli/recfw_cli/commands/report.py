@@ -75,7 +75,8 @@ def report(**given: Any) -> None:
     pipelines, evaluators, data = pipelines_of(models_job), evaluators_of(job), job.data()
     if "segments" in analyses and "plugins" not in analyses["segments"]:
         analyses["segments"] |= _segmenter_of(pipelines)
-    shown, findings = [sections.data_section(data)], dict[str, Findings]()
+    sample = data.sample if isinstance(data, recfw.Blocks) else data
+    shown, findings = [sections.data_section(sample)], dict[str, Findings]()
     metrics, main = dict[str, float](), list[str]()
     with terminal.progress() as progress:
         with _optional("models", shown):
@@ -83,7 +84,7 @@ def report(**given: Any) -> None:
             pipelines[0].check(data)
             comparison = recfw.compare(pipelines, data, split=splits_of(job, data), **settings)
             run, name = comparison.runs[0], pipelines[0].name
-            shown.append(models_section(comparison, wording_of(data)))
+            shown.append(models_section(comparison, wording_of(sample)))
             shown.append(sections.lists_section(run.models[name], given["seed"]))
             metrics, main = dict(run.metrics[name]), main_metrics(run, name)
         for name, options in analyses.items():
@@ -93,9 +94,9 @@ def report(**given: Any) -> None:
                 shown += sections.analysis_sections(name, found)
                 metrics |= {f"{name}.{key}": value for key, value in found.metrics.items()}
     shown.sort(key=lambda section: section.position)
-    links = _customer_file(findings, beside, wording_of(data).person)
+    links = _customer_file(findings, beside, wording_of(sample).person)
     page = render(
-        Path(without_passwords(given["data"])).name, sections.scope_of(data), shown, links
+        Path(without_passwords(given["data"])).name, sections.scope_of(sample), shown, links
     )
     with recfw.write_atomically(given["out"]) as file:
         file.write(page.encode())

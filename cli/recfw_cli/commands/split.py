@@ -1,9 +1,10 @@
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import click
 
-from recfw import RecfwError
+from recfw import Partitions, RecfwError
 from recfw_cli import flags, output, protocol_flags, terminal, views
 from recfw_cli.command import Command, check_not_inputs
 from recfw_cli.job import Job
@@ -35,10 +36,13 @@ def split(**given: Any) -> None:
     job, folder = Job(given), given["out"]
     splits = splits_of(job, data := job.data())
     files = {
-        folder / (f"fold-{number}" if len(splits) > 1 else "") / f"{name}.{given['suffix']}": events
+        folder / (f"fold-{number}" if len(splits) > 1 else "") / f"{name}.{given['suffix']}": (
+            part,
+            name,
+        )
         for number, part in enumerate(splits, 1)
         for name in PARTS
-        if (events := getattr(part, name)) is not None
+        if getattr(part, name) is not None
     }
     check_not_inputs(files, given)
     present = (
@@ -58,9 +62,10 @@ def split(**given: Any) -> None:
     notes = list(dict.fromkeys(note for part in splits for note in part.notes))
     for note in notes:
         terminal.note(note, "yellow")
-    for path, events in files.items():
+    sizes = {}
+    for path, (part, name) in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        output.write(output.events_table(events), path)
+        blocks = part.blocks or Partitions([part], in_memory=True)
+        sizes[str(path)] = output.write_events(blocks.results(attrgetter(name)), path)
     if given["as_json"]:
-        sizes = {str(path): len(events) for path, events in files.items()}
         terminal.print_json({"split": splits[0].description, "files": sizes, "notes": notes})

@@ -104,7 +104,7 @@ def _reporting(journal: Path) -> Iterator[None]:
         ) from error
 
 
-def _show(result: recfw.Tuning, data: recfw.Dataset, as_json: bool) -> None:
+def _show(result: recfw.Tuning, data: recfw.Dataset | recfw.Blocks, as_json: bool) -> None:
     if as_json:
         terminal.print_json(
             {

@@ -17,7 +17,7 @@ from recfw_storage.store import Store
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="MODEL", help="Save here. [default: in place]"
 )
-@flags.together(flags.tables, flags.reading, flags.store, flags.as_json)
+@flags.together(flags.tables, flags.reading, flags.store, flags.memory, flags.as_json)
 def update(
     model: Path, data: str, out: Path | None, store: str | None, as_json: bool, **given: Any
 ) -> None:
@@ -36,6 +36,11 @@ def update(
                 new, files={k: text for k, text in new.files.items() if k != "chosen.toml"}
             )
         new.save(out or model)
+    if old.has_stored_histories:
+        if as_json:
+            terminal.print_json({"added": {"users": len(new.info.users) - len(old.info.users)}})
+        terminal.note(f"Fitted again on all of {data!r}, and saved to {out or model}.")
+        return
     added = {
         "events": len(new.data) - len(old.data),
         "users": new.data.n_users - old.data.n_users,

@@ -5,7 +5,7 @@ import polars as pl
 
 import recfw
 from recfw import Chart, Dataset, Findings, Model, Section
-from recfw.toolkit import counted, wording_of
+from recfw.toolkit import counted, sample_words, wording_of
 from recfw_cli.views import sample_users
 from recfw_storage.ledgers import Overview
 
@@ -13,21 +13,22 @@ SHOWN_TABLES = ("Totals", "Most popular items")
 
 
 def scope_of(data: Dataset) -> str:
-    words, overview = wording_of(data), Overview.of(data)
-    parts = [counted(len(data.active_users), "user" if not data.bought.all() else words.person)]
-    parts += [counted(len(data.active_items), "item")] * data.has_items
+    words, overview = wording_of(data), Overview.of(whole := data.population)
+    parts = [counted(whole.n_active_users, "user" if not data.bought.all() else words.person)]
+    parts += [counted(len(whole.active_items), "item")] * data.has_items
     if overview.period:
         parts.append(" to ".join(f"{day.day} {day:%B %Y}" for day in overview.period))
     return " · ".join(parts)
 
 
 def data_section(data: Dataset) -> Section:
-    summary, tables = data.summary(), recfw.profile(data)
+    summary, tables = data.population.summary(), recfw.profile(data)
     others = {"merged with another": summary["merged"], **summary["dropped"]}
     set_aside = ", ".join(f"{reason} ({count:,})" for reason, count in others.items() if count)
     finding = f"Of {summary['read']:,} rows, {summary['kept']:,} are events to learn from."
     if set_aside:
         finding += f" The others, by reason: {set_aside}."
+    finding += f" The tables are of {sample_words(data)}." * data.is_sample
     charts = [
         Chart("bars", title, table, table.columns[0], "events")
         for title in ("Ratings", "Event types")
@@ -42,7 +43,7 @@ def data_section(data: Dataset) -> Section:
 
 
 def lists_section(model: Model, seed: int) -> Section:
-    users = model.info.users.ids[np.sort(sample_users(model.data, seed))]
+    users = model.data.users.ids[np.sort(sample_users(model.data, seed))]
     lists, person = model.recommend(users, 5, reasons=True), wording_of(model.data).person
     name = pl.coalesce("title", "item") if "title" in lists else pl.col("item")
     tables = {

@@ -163,6 +163,9 @@ def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[Answer]:
 
 def _warm(release: Release, fitted: Model) -> None:
     """Compiles the kernels, and makes the usual list of the latest users for a few seconds."""
+    if fitted.has_stored_histories:  # then reading them would take most of the time
+        fitted.recommend(fitted.info.users.ids[:1], 1, recent=[fitted.info.items.ids[0]])
+        return
     data = fitted.data
     latest = data.users.ids[data.events["user"].tail(10**6).reverse().unique(maintain_order=True)]
     item = data.items.ids[int(data.item[-1])]

@@ -43,6 +43,7 @@ class Blend:
     """
 
     wraps: ClassVar = True
+    learns_in_blocks: ClassVar = True
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.rankers_ = [part.fit(data, context) for part in context.parts]

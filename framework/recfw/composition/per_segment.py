@@ -132,6 +132,7 @@ class PerSegment:
         return np.where(np.isin(segments, self.group_ids_), segments, POOL)
 
     def _train(self, data: Dataset, jobs: list[Job], context: Context) -> None:
+        data = replace(data) if data.is_sample else data  # so that every group has the sample alone
         work = partial(_train_group, data, self.min_users, replace(context, progress=no_progress))
         # On small data, several groups take in everyone, and share one ranker.
         distinct = {job[0].tobytes(): job for job in jobs}

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from recfw.data.dataset import Dataset
+from recfw.data.wording import sample_words
 from recfw.plugins.options import clone, options_of
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.context import Change, Context
 from recfw.roles.stages import Ranker
+from recfw.runtime.cluster import with_retries
 from recfw.runtime.devices import run_on
 
 MAX_CACHED = 40  # fitted stages kept while tuning: a few trials' worth, with a dozen segments each
@@ -53,7 +55,12 @@ class Stage:
                 plugin.fit(data, context)
             return plugin
 
-        return run_on(context.device, fitted_copy)
+        if not data.is_sample:
+            return run_on(context.device, fitted_copy)
+        fitted = with_retries(lambda: run_on(context.device, fitted_copy))
+        if self.role != "similarity" and not Capabilities(fitted).learns_in_blocks:
+            context.notes.append(f"{self.name} learned from {sample_words(data)}, and serves all.")
+        return fitted
 
     def fit_cached(self, data: Dataset, context: Context) -> Any:
         """An earlier fit from `context.cache`, if the options, data and input stages are the

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -19,12 +19,18 @@ from recfw.data.period import period_of
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
+from recfw.runtime.partitions import Partitions
+
+if TYPE_CHECKING:
+    from recfw.data.blocks import Blocks
 
 HASHED_ROWS = 2**16  # rows of text that are joined at a time, to bound the copy
 # The rows that are no events and still count. They have the original ids.
 SIDE_TABLES = ("returns", "guest_orders", "hidden")
 # The half-life of what sells now: two weeks of a year, and from a week to a month.
 RECENT_SHARE, RECENT_DAYS = 1 / 25, (7, 30)
+# What a block of users takes from the whole data set, so that its weights and words are the same.
+SHARED_FACTS = ("_period", "mean_rating", "scale", "has_purchases")
 NO_ITEM = "(no item)"  # the one item of a data set whose orders name none
 
 
@@ -74,6 +80,26 @@ class Dataset(Events):
     def shape(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
 
+    @property
+    def population(self) -> Dataset | Blocks:
+        """The data that this is a sample of, or else itself. A subset of a sample is no sample."""
+        return vars(self).get("_population", self)
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether these are only some of the users of data that is too large for memory."""
+        return self.population is not self
+
+    @property
+    def blocks(self) -> Partitions[Dataset]:
+        """The `population` in blocks of users, which share its item indices."""
+        return self.population.blocks if self.is_sample else Partitions([self], in_memory=True)
+
+    @property
+    def n_active_users(self) -> int:
+        """The number of users who have events."""
+        return len(self.active_users)
+
     @cached_property
     def user(self) -> Array:
         """Each event's user index."""
@@ -117,13 +143,7 @@ class Dataset(Events):
     def recent_popularity(self) -> Array:
         """Like `popularity`, but a user counts less the longer ago. Ratings record lasting taste,
         so they do not fade."""
-        if "timestamp" not in self.events or self.has_ratings:
-            return self.popularity
-        half_life = np.clip(self.days * RECENT_SHARE, *RECENT_DAYS)
-        start = np.searchsorted(self.timestamp, self.end - round(20 * half_life) * DAY)
-        weights = np.exp2(-np.divide(self.end - self.timestamp[start:], DAY).clip(0) / half_life)
-        recent = pair_matrix(self.user[start:], self.item[start:], weights, self.shape)
-        return np.bincount(recent.indices, recent.data.clip(max=1), self.n_items).round(4)
+        return self.popularity if is_timeless(self) else recent_users(self).round(4)
 
     @cached_property
     def fallback(self) -> Array:
@@ -135,7 +155,7 @@ class Dataset(Events):
         """False for orders that name no items, which suit segments and churn but not lists."""
         return self.n_items != 1 or self.items.ids[0] != NO_ITEM
 
-    @property
+    @cached_property
     def has_purchases(self) -> bool:
         """False for a log of views and clicks alone."""
         return bool(self.bought.any())
@@ -167,6 +187,12 @@ class Dataset(Events):
         """The data's "today": the time of the last event, or NaT. A few events long after all
         the others do not move it."""
         return self._period[1]
+
+    @property
+    def times(self) -> tuple[Any, Any] | None:
+        """The first and the last time, if there are any."""
+        times = self.events.get_column("timestamp", default=None)
+        return None if times is None else (times[0], times[-1])
 
     @cached_property
     def age(self) -> Array:
@@ -285,6 +311,26 @@ class Dataset(Events):
             self, events=events, users=self.users.take(users), items=self.items.take(items)
         )
 
+    def with_test_split(self, method: Any) -> Self:
+        """A copy whose validation mirrors a test's split.
+
+        Args:
+            method: The splitter, or its name.
+        """
+        return replace(self, test_split=method)
+
+    def with_catalog(self, items: Vocabulary) -> Self:
+        """Renumbered for another catalog, without the events of items that it lacks.
+
+        Args:
+            items: The catalog.
+        """
+        if items.ids.equals(self.items.ids):
+            return replace(self, items=items)
+        item = items.index(self.items.ids)[self.item]
+        events = self.events.with_columns(item=item)
+        return replace(self, events=events.filter(item >= 0), items=items)
+
     def before(self, moment: np.datetime64) -> Self:
         """The data as it stood at an earlier time, returns included.
 
@@ -358,13 +404,26 @@ class Dataset(Events):
 
     def __getstate__(self) -> dict[str, Any]:
         """Cached views are quicker to rebuild on a worker than to send there."""
-        return {one.name: getattr(self, one.name) for one in fields(self)}
+        kept = (*(one.name for one in fields(self)), *SHARED_FACTS)
+        return {name: value for name, value in vars(self).items() if name in kept}
 
 
 def _present(indices: Array, count: int) -> Array:
     present = np.zeros(count, bool)
     present[indices] = True
     return np.flatnonzero(present)
+
+
+def is_timeless(data: Dataset) -> bool:
+    return "timestamp" not in data.events or data.has_ratings
+
+
+def recent_users(data: Dataset) -> Array:
+    half_life = np.clip(data.days * RECENT_SHARE, *RECENT_DAYS)
+    start = np.searchsorted(data.timestamp, data.end - round(20 * half_life) * DAY)
+    weights = np.exp2(-np.divide(data.end - data.timestamp[start:], DAY).clip(0) / half_life)
+    recent = pair_matrix(data.user[start:], data.item[start:], weights, data.shape)
+    return np.bincount(recent.indices, recent.data.clip(max=1), data.n_items)
 
 
 def by_popularity(popularity: Array) -> Array:

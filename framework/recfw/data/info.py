@@ -48,19 +48,20 @@ class DatasetInfo:
         """The information on a data set, without biases, which take long to fit.
 
         Args:
-            data: The training set.
+            data: The training set, or the sample that stands for it.
         """
         columns, scale = data.events.clear().drop("user"), data.scale if data.has_ratings else None
+        whole = data.population
         return cls(
-            data.users,
+            whole.users,
             data.items,
-            data.popularity,
+            whole.popularity,
             columns,
             data.end,
             data.mean_rating,
             scale,
             data.settings,
-            recent_popularity=data.recent_popularity,
+            recent_popularity=whole.recent_popularity,
         )
 
     @cached_property

@@ -32,9 +32,19 @@ def bulk(ordered: Array, outliers: int, max_gaps: Callable[[float], tuple[float,
 
 def period_of(times: Array) -> tuple[np.datetime64, np.datetime64]:
     """The first and the last of some sorted times, apart from a few beyond a long silence."""
-
-    def max_gaps(span: float) -> tuple[float, float]:
-        return (max(span / 10, 14 * DAY_MICROSECONDS),) * 2
-
-    usual = times[bulk(times.view(np.int64), int(OUTLIER_SHARE * len(times)), max_gaps)]
+    usual = times[bulk(times.view(np.int64), int(OUTLIER_SHARE * len(times)), _max_silences)]
     return usual[0], usual[-1]
+
+
+def period_of_days(first: Array, last: Array, counts: Array) -> tuple[np.datetime64, np.datetime64]:
+    """`period_of`, from each day's first time, last time and number of events, in order."""
+    totals, outliers = np.cumsum(counts), int(OUTLIER_SHARE * counts.sum())
+    low, high = np.searchsorted(totals, [outliers, totals[-1] - 1 - outliers], "right")
+    longest, _ = _max_silences(float((last[high] - first[low]).astype(np.int64)))
+    breaks = np.flatnonzero((first[1:] - last[:-1]).astype(np.int64) > longest)
+    start, end = breaks[breaks < low].max(initial=-1) + 1, breaks[breaks >= high]
+    return first[start], last[end.min(initial=len(last) - 1)]
+
+
+def _max_silences(span: float) -> tuple[float, float]:
+    return (max(span / 10, 14 * DAY_MICROSECONDS),) * 2

@@ -1,5 +1,6 @@
 """Orders, spend and revenue, net of returns. Every table that shows one takes it from here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -71,6 +72,16 @@ class Sales:
         lines = lines.with_columns(quantity=quantity * share, value=spend * share)
         refunds = refunds.drop("quantity").with_columns(is_orphan=is_orphan)
         return cls(data, lines, refunds, _completed(data.guest_lines()).select(time, spend))
+
+    def by_block[R](self, function: Callable[[Sales], R]) -> list[R]:
+        """The function's result for the sales of each block of the data's `population`.
+
+        Args:
+            function: As for `Partitions.results`.
+        """
+        if not self.data.is_sample:
+            return [function(self)]
+        return list(self.data.blocks.results(lambda block: function(Sales.of(block))))
 
     @cached_property
     def orders(self) -> pl.DataFrame:

@@ -43,3 +43,8 @@ def wording_of(data: Dataset) -> Wording:
 def counted(count: float, noun: str) -> str:
     """Such as "1 day" or "1,200 days"."""
     return f"{count:,.0f} {noun}{'s' * (round(count) != 1)}"
+
+
+def sample_words(data: Dataset) -> str:
+    """Such as "a sample of 1,000 of the 40,000 users"."""
+    return f"a sample of {data.n_active_users:,} of the {data.population.n_active_users:,} users"

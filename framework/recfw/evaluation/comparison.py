@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from recfw.composition.composing import fit_segmenter
-from recfw.data.arrays import batches
+from recfw.data.arrays import Array, batches
 from recfw.errors import RecfwError, suggest
 from recfw.evaluation.evaluate import Experiment
 from recfw.evaluation.results import Evaluation, Metrics, mean_metrics
@@ -125,7 +125,8 @@ def compare(
         if tune
         else {}
     )
-    runs = list(map_jobs(partial(_run_seed, experiment, tuned), range(seeds), progress))
+    work = partial(_run_seed, experiment, tuned)
+    runs = list(map_jobs(work, range(seeds), progress, remote=experiment.is_in_memory))
     means = mean_metrics([run.metrics for run in runs])
     samples = {
         m.label: Sample.of(runs, m.label)
@@ -255,20 +256,35 @@ def _breakdowns(
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """By the users' histories in the last fold."""
     part, seed = experiment.folds[-1], next(iter(experiment.pipelines.values())).seed
-    histories = [
-        queries_for(part.train, sample.users[rows], part.history)
-        for rows in batches(len(sample.users))
-    ]
-    lengths = np.concatenate([queries.lengths for queries in histories])
+    segments = segments or registry().hook.recfw_default_segmenter(data=part.train)
+    segmenter = segments and fit_segmenter(segments, {}, part.train, Context(part.train, seed))
+    describe = partial(_described, sample.users, segmenter)
+    if part.blocks is None:
+        _, lengths, labels = describe(part, False)
+    else:
+        found = zip(*part.blocks.results(partial(describe, is_block=True)), strict=True)
+        places, lengths, labels = map(np.concatenate, found)
+        lengths, labels = (values[np.argsort(places)] for values in (lengths, labels))
     edges = np.unique(
         np.quantile(lengths, np.linspace(0, 1, ACTIVITY_GROUPS + 1)[1:], method="higher")
     )
     by_activity = sample.by_group("events, up to", edges[np.searchsorted(edges, lengths)])
-    if not (segments := segments or registry().hook.recfw_default_segmenter(data=part.train)):
-        return by_activity, None
-    segmenter = fit_segmenter(segments, {}, part.train, Context(part.train, seed))
-    labels = np.concatenate([segmenter.assign(queries) for queries in histories])
-    return by_activity, sample.by_group(f"segment of {segments}", labels)
+    return by_activity, sample.by_group(f"segment of {segments}", labels) if segments else None
+
+
+def _described(
+    users: pl.Series, segmenter: Any, part: Split, is_block: bool
+) -> tuple[Array, Array, Array]:
+    """The positions of the split's own among these users, their events, and their segments."""
+    own = users.is_in(part.test.users.ids.implode()) | (not is_block)
+    places, lengths, labels = own.arg_true().to_numpy(), [], []
+    for rows in batches(len(places)):
+        queries = queries_for(part.train, users[places[rows]], part.history)
+        if is_block:
+            queries = replace(queries, user=np.full_like(queries.user, -1))
+        lengths.append(queries.lengths)
+        labels.append(segmenter.assign(queries) if segmenter and len(rows) else queries.user)
+    return places, np.concatenate(lengths), np.concatenate(labels)
 
 
 def _results(sample: Sample, metric: str, means: Metrics, runs: list[Evaluation]) -> pl.DataFrame:

@@ -8,9 +8,11 @@ from itertools import chain
 from time import perf_counter
 from typing import Any, Self
 
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError
 from recfw.evaluation import splits
+from recfw.evaluation.block_outputs import outputs_in_blocks
 from recfw.evaluation.holdout import check_validation
 from recfw.evaluation.metrics import Metric, default_metrics, metrics_of, objective_of
 from recfw.evaluation.outputs import RankerOutputs
@@ -18,8 +20,9 @@ from recfw.evaluation.results import Evaluation, FoldResult, PipelineResult, com
 from recfw.evaluation.testset import TestSet
 from recfw.inference.ranking import check_list_length
 from recfw.ingest.filters import as_names
-from recfw.ingest.loading import load
+from recfw.ingest.loading import load_or_open
 from recfw.keywords import check_keywords
+from recfw.model.model import Model
 from recfw.pipeline import Pipeline
 from recfw.roles.context import Validation
 from recfw.roles.splitter import Split
@@ -51,7 +54,7 @@ def evaluate(
     Args:
         pipelines: One or several. The first one's goal, seed, repeat setting and objective shape
             the protocol.
-        data: A data set, or anything that `load` reads.
+        data: A data set, `Blocks`, or anything that `load_or_open` reads.
         split: A splitter's name, or the result of `split`. By default, the goal decides.
         test: Your own test set, in the place of a split. `data` is then all training.
         k: The length of a list, or several, which are all measured from one fit.
@@ -96,7 +99,7 @@ class Experiment:
     ) -> Self:
         """From the arguments of `evaluate`."""
         given = [pipelines] if isinstance(pipelines, Pipeline) else list(pipelines)
-        first, data, cutoffs = given[0], load(data), cutoffs_of(k)
+        first, data, cutoffs = given[0], load_or_open(data), cutoffs_of(k)
         if any(pipeline.repeats != first.repeats for pipeline in given):
             raise RecfwError(
                 "Pipelines that differ in `repeats` have different truths; match them."
@@ -135,13 +138,18 @@ class Experiment:
                 )
         return cls(
             named,
-            baselines_for(data, named, first.repeats),
+            baselines_for(folds[0].train, named, first.repeats),
             folds,
             settings,
             metrics_of(entries, cutoffs),
             protocol,
             keep_lists,
         )
+
+    @property
+    def is_in_memory(self) -> bool:
+        """If not, a cluster takes the blocks, and the loops around them stay here."""
+        return not self.folds[0].train.is_sample
 
     def run(self, by_fold: Sequence[Mapping[str, Pipeline]], progress: Progress) -> Evaluation:
         """Evaluate these pipelines, which may differ from fold to fold."""
@@ -150,18 +158,21 @@ class Experiment:
             for part, pipelines in zip(self.folds, by_fold, strict=True)
         ]
         # A cluster is sent each fold with its job, and so need not be sent them all.
-        results = list(map_jobs(replace(self, folds=[])._run_fold, jobs, progress))
+        work = replace(self, folds=[])._run_fold
+        results = list(map_jobs(work, jobs, progress, remote=self.is_in_memory))
         return combine(results, self.folds, self.protocol, list(self.baselines))
 
     def _run_fold(
         self, job: tuple[Split, Mapping[str, Pipeline], bool], progress: Progress
     ) -> FoldResult:
         part, pipelines, keep_models = job
+        if part.blocks is not None:
+            return self._run_blocks(part, {**pipelines, **self.baselines}, keep_models, progress)
         test_set = checked_test_set(part, self.settings, self.protocol["repeats"])
         work = partial(fit_and_measure, test_set, self.metrics, self.keep_lists)
         # Apart, so that a lone pipeline stays here and leaves the cluster to its own loops.
         results = chain(
-            map_jobs(work, list(pipelines.values()), progress),
+            map_jobs(work, list(pipelines.values()), progress, remote=not part.train.is_sample),
             (work(baseline, progress) for baseline in self.baselines.values()),
         )
         kept = [result if keep_models else replace(result, model=None) for result in results]
@@ -172,6 +183,38 @@ class Experiment:
             self.keep_lists,
         )
 
+    def _run_blocks(
+        self, part: Split, pipelines: Mapping[str, Pipeline], keep_models: bool, progress: Progress
+    ) -> FoldResult:
+        fits = {name: _timed_fit(one, part.train, progress) for name, one in pipelines.items()}
+        progress("evaluating, block by block")
+        models = {name: model for name, (model, _, _) in fits.items()}
+        test_set, outputs, seconds, size = outputs_in_blocks(
+            part, self.settings, models, self.metrics
+        )
+        _require_answers(test_set)
+        results = {
+            name: replace(
+                measure_groups(outputs.pop(name), test_set, self.metrics, self.keep_lists),
+                model=model if keep_models else None,
+                seconds={"fit": fit_seconds, "evaluate": seconds[name]},
+                memory=memory,
+            )
+            for name, (model, fit_seconds, memory) in fits.items()
+        }
+        fold = FoldResult.of(part, test_set, results, self.keep_lists)
+        return replace(fold, events=fold.events | {"test_events": size})
+
+
+def _timed_fit(
+    pipeline: Pipeline, train: Dataset, progress: Progress
+) -> tuple[Model, float, float]:
+    """The model, the seconds that it took, and the bytes."""
+    started = perf_counter()
+    with peak_memory() as added:
+        model = pipeline.fit(train, progress)
+    return model, perf_counter() - started, added[0]
+
 
 def fit_and_measure(
     test_set: TestSet,
@@ -180,27 +223,28 @@ def fit_and_measure(
     pipeline: Pipeline,
     progress: Progress,
 ) -> PipelineResult:
-    started = perf_counter()
-    with peak_memory() as added:
-        model = pipeline.fit(test_set.train, progress)
+    model, fit_seconds, memory = _timed_fit(pipeline, test_set.train, progress)
     fitted = perf_counter()
     progress(f"evaluating {pipeline.name}")
     outputs = RankerOutputs(model.ranker, test_set.train, pipeline.repeats)
     result = run_on(
         pipeline.device, partial(measure_groups, outputs, test_set, metrics, keep_lists)
     )
-    seconds = {"fit": fitted - started, "evaluate": perf_counter() - fitted}
-    return replace(result, model=model, seconds=seconds, memory=added[0])
+    seconds = {"fit": fit_seconds, "evaluate": perf_counter() - fitted}
+    return replace(result, model=model, seconds=seconds, memory=memory)
 
 
 def checked_test_set(part: Split, settings: Validation, repeats: bool) -> TestSet:
-    test_set = TestSet(part, settings, repeats)
+    _require_answers(test_set := TestSet(part, settings, repeats))
+    return test_set
+
+
+def _require_answers(test_set: TestSet) -> None:
     if not (warm := test_set.groups["warm"]).truth.nnz and not len(warm.pairs):
         raise RecfwError(
             "No user has both a history and a new relevant item among the held-out events; "
             "try another --split, --repeats, or `recfw fit`, which holds nothing out."
         )
-    return test_set
 
 
 def baselines_for(data: Dataset, taken: Iterable[str], repeats: bool) -> dict[str, Pipeline]:
@@ -247,7 +291,7 @@ def _by_name(pipelines: list[Pipeline]) -> dict[str, Pipeline]:
 
 
 def _folds(
-    data: Dataset,
+    data: Dataset | Blocks,
     split: str | Sequence[Split] | None,
     test: Any,
     first: Pipeline,
@@ -261,5 +305,7 @@ def _folds(
         return splits.split(
             data, split, goal=first.goal, seed=first.seed, target_events=settings.target_events
         )
+    if split[0].train.is_sample:
+        return split
     # Ids that only held-out rows name must not shape a model, not even its size.
     return [splits.with_test_split(replace(part, train=part.train.compact())) for part in split]

@@ -1,7 +1,7 @@
 """The result of an evaluation, and how it is put together from the folds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -115,7 +115,7 @@ class FoldResult:
     ) -> Self:
         warm, cold = test_set.groups["warm"], test_set.groups["cold"]
         events = {
-            "train_events": len(part.train),
+            "train_events": len(part.train.population),
             "test_events": len(part.test),
             "already_seen": test_set.already_seen,
         }
@@ -132,10 +132,14 @@ class FoldResult:
 
 
 def measure_groups(
-    outputs: Outputs, test_set: TestSet, metrics: Sequence[Metric], keep_lists: bool
+    outputs: Outputs | Mapping[str, Outputs],
+    test_set: TestSet,
+    metrics: Sequence[Metric],
+    keep_lists: bool,
 ) -> PipelineResult:
-    """Measure the warm and the cold users."""
-    measured = {name: measure(outputs, users, metrics) for name, users in test_set.groups.items()}
+    """Measure the warm and the cold users, who may each have their own outputs."""
+    own = outputs if isinstance(outputs, Mapping) else dict.fromkeys(test_set.groups, outputs)
+    measured = {name: measure(own[name], users, metrics) for name, users in test_set.groups.items()}
     frame, lists = None, measured["warm"][1]
     if keep_lists and lists is not None:
         row, place = np.nonzero(lists.items >= 0)

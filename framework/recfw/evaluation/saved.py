@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from recfw.data.blocks import Blocks
+from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, first_few
 from recfw.evaluation.evaluate import (
     baselines_for,
@@ -28,8 +30,9 @@ from recfw.evaluation.results import Evaluation, FoldResult, combine, measure_gr
 from recfw.evaluation.splits import count_leaked, given_split
 from recfw.evaluation.testset import TestSet
 from recfw.ingest.filters import as_names, require_targets
-from recfw.ingest.loading import load
+from recfw.ingest.loading import load, load_or_open
 from recfw.keywords import check_keywords
+from recfw.model.block_histories import BlockHistories
 from recfw.model.model import Model
 from recfw.plugins.registry import name_of
 from recfw.roles.context import Validation
@@ -82,9 +85,8 @@ def evaluate_saved(
         held_out = load(test, **reading)
         part = Split(held_out.take(np.zeros(len(held_out), bool)), held_out, "the given test set")
     else:
-        part = given_split(
-            models[0].data if train is None else load(train), test, history=history, **reading
-        )
+        given = _training_events(models[0]) if train is None else load_or_open(train)
+        part = given_split(given, test, history=history, **reading)
     cutoffs, known = cutoffs_of(k), part.train
     require_targets(part.test, as_names(target_events))
     settings = Validation(None, None, main_cutoff(cutoffs), relevant, as_names(target_events))
@@ -101,7 +103,9 @@ def evaluate_saved(
     native = {
         name
         for name, s in sources.items()
-        if isinstance(s, Model) and s.data.hash == known.hash and not s.merchandising
+        if isinstance(s, Model)
+        and not (isinstance(s.histories, BlockHistories) or s.merchandising)
+        and s.data.hash == known.hash
     }
     for name, source in sources.items():
         is_foreign = isinstance(source, Model) and name not in native
@@ -150,6 +154,11 @@ def evaluate_saved(
         protocol,
         list(baselines),
     )
+
+
+def _training_events(model: Model) -> Dataset | Blocks:
+    own = model.histories
+    return own.blocks if isinstance(own, BlockHistories) else model.data
 
 
 def _coverage_notes(name: str, tables: ResultTables, test_set: TestSet, k: int) -> Iterator[str]:

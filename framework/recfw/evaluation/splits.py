@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, first_few, warn
+from recfw.evaluation.block_splits import fold_of, split_blocks
 from recfw.ingest.filters import Time, as_names, narrow, parse_time, require_targets
 from recfw.ingest.loading import load_like
 from recfw.keywords import check_keywords
@@ -25,12 +28,13 @@ GOAL_SPLITS = {"next": "last", "rating": "random"}
 # With fewer users, a mean NDCG@10 has a standard error over 0.015, which hides real differences.
 ENOUGH_USERS = 200
 NEARLY_ALL = 0.95  # of a test set's events, for it to count as later than the training set
+SHARED_TIMES = 100_000  # from which every block takes its cutoffs
 IDENTITY_COLUMNS = ("user", "item", "timestamp", "event", "order")
 
 
 @check_keywords()
 def split(
-    data: Dataset,
+    data: Dataset | Blocks,
     method: str | Splitter | None = None,
     *,
     goal: Goal = "top",
@@ -48,7 +52,7 @@ def split(
     A training part knows no id that only held-out rows name, so its indices are its own.
 
     Args:
-        data: The data set.
+        data: The data set, in memory or in blocks.
         method: "time", "rolling", "user-time", "random", "last", "kfold", "users", or another
             splitter's name or instance. By default "last" for the goal "next", "random" for
             "rating" or without times, and otherwise "time", unless that tests too few users.
@@ -64,40 +68,46 @@ def split(
     """
     if not 0 < share < 1 or folds < 2 or repetitions < 1:
         raise RecfwError("A split needs a test share between 0 and 1, and at least 2 folds.")
+    whole, times = data, None
+    if isinstance(data, Blocks):
+        data = data.sample
+        times = data.events.get_column("timestamp", default=None)
+        times = None if times is None else times.gather_every(len(times) // SHARED_TIMES + 1)
     require_targets(data, targets := as_names(target_events))
     moment = None if cutoff is None else parse_time(cutoff, zone=data.settings.get("timezone"))
-    settings = SplitSettings(goal, share, folds, moment, seed, targets)
+    settings = SplitSettings(goal, share, folds, moment, seed, targets, times)
     splits = (
         _default_splits(data, settings)
         if method is None and cutoff is None
         else run_splitter(data, method or "time", settings)
     )
+    method = method or splits[0].train.test_split
+    cuts = [partial(fold_of, method, settings, fold) for fold in range(len(splits))]
     for repetition in range(1, repetitions):
-        more = run_splitter(
-            data, method or splits[0].train.test_split, replace(settings, seed=seed + repetition)
-        )
+        more = run_splitter(data, method, again := replace(settings, seed=seed + repetition))
+        cuts += [partial(fold_of, method, again, fold) for fold in range(len(more))]
         if more[0].test.events.equals(splits[0].test.events):
             raise RecfwError(
                 "This split is the same every time; repeat a random one, or use rolling."
             )
         splits += more
     repeated = f", drawn {repetitions} times" if repetitions > 1 else ""
-    # Narrowing also drops the ids that have no events left.
-    return [
-        replace(
-            part,
-            train=narrow(
-                part.train, min_user_events=min_user_events, min_item_events=min_item_events
-            ),
-            description=part.description + repeated,
-            target_events=targets,
-        )
-        for part in splits
+    splits = [
+        replace(s, description=s.description + repeated, target_events=targets) for s in splits
     ]
+    least = {"min_user_events": min_user_events, "min_item_events": min_item_events}
+    if isinstance(whole, Blocks):
+        return [
+            split_blocks(whole, part, cut, least) for part, cut in zip(splits, cuts, strict=True)
+        ]
+    # Narrowing also drops the ids that have no events left.
+    return [replace(part, train=narrow(part.train, **least)) for part in splits]  # type: ignore[arg-type]
 
 
 @check_keywords(READING_OPTIONS)
-def given_split(train: Dataset, test: Any, *, history: Any = None, **reading: Any) -> Split:
+def given_split(
+    train: Dataset | Blocks, test: Any, *, history: Any = None, **reading: Any
+) -> Split:
     """A split from your own test set. Test events that are in the training set too are left out.
 
     Args:
@@ -106,9 +116,18 @@ def given_split(train: Dataset, test: Any, *, history: Any = None, **reading: An
         history: For test users who are not in the training set, the events that they show.
         **reading: The reading options of `load`. By default, those of the training set.
     """
-    held_out, notes = without_overlap(train, load_like(test, train, **reading), "test")
-    shown = None if history is None else load_like(history, train, **reading)
-    return with_test_split(Split(train, held_out, history=shown, notes=notes))
+    known = train.sample if isinstance(train, Blocks) else train
+    held_out = load_like(test, known, **reading)
+    shown = None if history is None else load_like(history, known, **reading)
+    if isinstance(train, Blocks):  # the test users' events are all that is needed in memory
+        known = train.of_users(held_out.users.ids).compact()
+    held_out, notes = without_overlap(known, held_out, "test")
+    part = with_test_split(Split(known, held_out, history=shown, notes=notes))
+    if isinstance(train, Dataset):
+        return part
+    if shown is not None:
+        raise RecfwError("Beyond the memory limit, histories come from the training data alone.")
+    return replace(part, train=train.with_test_split(part.train.test_split).sample, history=known)
 
 
 def run_splitter(data: Dataset, method: str | Splitter, settings: SplitSettings) -> list[Split]:

@@ -1,7 +1,7 @@
 """Test queries and ground truth, shared by all models."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries, timestamps_of
 from recfw.ingest.history import RequestHistories
-from recfw.model.histories import MemoryHistories
+from recfw.model.histories import queries_by_id
 from recfw.roles.context import Validation
 from recfw.roles.splitter import Split
 
@@ -109,15 +109,15 @@ def relevance_threshold(train: Dataset, relevant: float | None) -> float | None:
 
 def queries_for(train: Dataset, ids: pl.Series, history: Dataset | None) -> Queries:
     """The users' histories: from `history` where it has them, and else from the training set."""
-    info = DatasetInfo.of(train)
-    stored = MemoryHistories(info, train)
+    stored = partial(queries_by_id, train)
     if history is None:
-        return stored.get(ids)
+        return stored(ids)
+    info = DatasetInfo.of(train)
     item = train.items.index(history.items.ids)[history.item]
     user = np.searchsorted(history.active_users, history.user)
     users = history.users.ids[history.active_users]
     events = history.events.with_columns(user=user, item=item).filter(item >= 0)
-    return RequestHistories(users, info.queries(users, events, history.hidden)).get(ids, stored.get)
+    return RequestHistories(users, info.queries(users, events, history.hidden)).get(ids, stored)
 
 
 def _contains(matrix: Sparse | None, pairs: Pairs) -> Array:
@@ -143,6 +143,6 @@ def _columns(train: Dataset, test: Dataset) -> tuple[Array, pl.Series]:
     """Each test event's column, and the columns' ids. An item outside the catalog gets a column
     past it, where no model's list can find it."""
     column = train.items.index(test.items.ids)
-    unknown = test.active_items[column[test.active_items] < 0]
+    unknown = np.flatnonzero(column < 0)
     column[unknown] = train.n_items + np.arange(len(unknown))
     return column[test.item], pl.concat([train.items.ids, test.items.ids[unknown]])

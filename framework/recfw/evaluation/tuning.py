@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from recfw.data.dataset import Dataset
-from recfw.errors import DivergenceError, RecfwError
+from recfw.data.wording import sample_words
+from recfw.errors import DivergenceError, RecfwError, warn
 from recfw.evaluation.evaluate import cutoffs_of, main_cutoff
 from recfw.evaluation.holdout import Holdout
 from recfw.evaluation.journal import open_study
 from recfw.evaluation.metrics import Measurement
 from recfw.evaluation.search_space import Dimension, check_ranges, search_space
-from recfw.ingest.loading import load
+from recfw.ingest.loading import in_memory
 from recfw.keywords import check_keywords
 from recfw.pipeline import Pipeline
 from recfw.roles.capabilities import predicts
@@ -100,7 +101,9 @@ def tune(
         progress: Called with a short text at each step.
         on_trial: Called as each new trial finishes.
     """
-    data, pipeline = load(data), copy(pipeline)
+    data, pipeline = in_memory(data), copy(pipeline)
+    if data.is_sample:
+        warn(f"The data is beyond the memory limit, so the trials use {sample_words(data)}.")
     pipeline.validation = replace(pipeline.validation, k=main_cutoff(cutoffs_of(k)))
     pipeline.check(data)
     check_ranges([pipeline], ranges or {})

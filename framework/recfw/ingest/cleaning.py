@@ -1,5 +1,6 @@
 """Turns a log into a data set, and records every row that is dropped in the ledger."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -29,6 +30,7 @@ from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading
 
 # The share of the rows that may lack a column before that hints at a misreading.
 USUAL_LOSSES = {"no time": ("timestamp", 0.05), ANONYMOUS: ("user", 0.5)}
+CONSTANT_RATINGS = "The ratings do not vary, so the events count as implicit."
 # The reading options that later files inherit.
 INHERITED = (
     "columns",
@@ -48,11 +50,11 @@ def clean(log: Log, reading: Reading, known: Dataset | None = None) -> Dataset:
 
     The ids of a `known` data set are never taken for blanks or guests.
     """
-    (users, user), (items, item) = _encoded(log, known)
+    (users, user), (items, item) = encoded(log, known)
     rows, notes = with_weights(with_types(log.rows.with_columns(user=user, item=item)), reading)
     if "rating" in rows and not reading.inherits and rows["rating"].min() == rows["rating"].max():
         rows = rows.drop("rating")
-        notes.append("The ratings do not vary, so the events count as implicit.")
+        notes.append(CONSTANT_RATINGS)
     rows, dropped = drop_unusable(rows)
 
     def with_ids(part: pl.DataFrame) -> pl.DataFrame:
@@ -61,17 +63,13 @@ def clean(log: Log, reading: Reading, known: Dataset | None = None) -> Dataset:
     rejects = pl.concat(
         [rows.clear().with_columns(reason=pl.lit("")), *dropped], how="diagonal_relaxed"
     )
-    origins = rows.select("file", "line") if {"file", "line"} <= set(rows.columns) else None
+    origins = (
+        rows.select(pl.col("^(file|line|row)$")) if {"file", "line"} <= set(rows.columns) else None
+    )
     ledger = Ledger(len(log.rows), notes=(*log.notes, *notes), origins=origins)
     ledger = ledger.with_rejects(with_ids(rejects))
-    if rows.is_empty() and not reading.inherits:
-        causes = ", ".join(f"{count:,} {reason}" for reason, count in ledger.dropped.items())
-        raise RecfwError(
-            f"The data has no usable events ({causes or 'no rows'}); check the source."
-        )
-
     if not reading.inherits:
-        _warn_of_losses(ledger)
+        check_losses(ledger.counts)
 
     columns = [column for column in COLUMNS if column in rows]
     events, vocabularies = _without_unused_types(rows.select(columns)), []
@@ -101,7 +99,7 @@ def clean(log: Log, reading: Reading, known: Dataset | None = None) -> Dataset:
     return with_listing_rules(data.compact(), reading)
 
 
-def _encoded(log: Log, known: Dataset | None) -> list[tuple[pl.Series, Array]]:
+def encoded(log: Log, known: Dataset | None) -> list[tuple[pl.Series, Array]]:
     """The distinct ids and each row's code, for the users and for the items."""
     sides = {"user": known.users, "item": known.items} if known else {}
     with ThreadPoolExecutor() as pool:
@@ -118,12 +116,19 @@ def _encoded(log: Log, known: Dataset | None) -> list[tuple[pl.Series, Array]]:
     return [(users, user), items]
 
 
-def _warn_of_losses(ledger: Ledger) -> None:
-    for reason, count in ledger.dropped.items():
+def check_losses(counts: Mapping[str, Any]) -> None:
+    """Refuses a source without events, and warns of many blanks. It takes `Ledger.counts`."""
+    read, dropped = counts["read"], counts["dropped"]
+    if not counts["kept"]:
+        causes = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+        raise RecfwError(
+            f"The data has no usable events ({causes or 'no rows'}); check the source."
+        )
+    for reason, count in dropped.items():
         column, share = USUAL_LOSSES.get(reason, ("", 1))
-        if count > max(share * ledger.read, 10):
+        if count > max(share * read, 10):
             warn(
-                f"Dropped {count:,} of {ledger.read:,} rows, whose {column} is blank; if another "
+                f"Dropped {count:,} of {read:,} rows, whose {column} is blank; if another "
                 f"column has it, name that with --column {column}=NAME."
             )
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from typing import Any, TypeAlias, cast
 from zoneinfo import ZoneInfo
 
@@ -12,8 +13,10 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import SIDE_TABLES, Dataset
 from recfw.data.event_types import require_event
+from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 from recfw.ingest.listing import with_listing_rules
 from recfw.ingest.loading import inherited_reading
@@ -44,8 +47,8 @@ class Condition:
 
 
 @check_keywords()
-def narrow(
-    data: Dataset,
+def narrow[Data: Dataset | Blocks](
+    data: Data,
     *,
     since: Time | None = None,
     until: Time | None = None,
@@ -53,13 +56,13 @@ def narrow(
     binarize: float | None = None,
     min_user_events: int = 0,
     min_item_events: int = 0,
-) -> Dataset:
+) -> Data:
     """Filter the events. The ledger of the result lists what was removed.
 
     The minimums are applied again and again until both hold, which gives the k-core.
 
     Args:
-        data: The data set.
+        data: The data set, in memory or in blocks.
         since: Keep the events from this date or time on, in the zone that the data was read with,
             or else UTC.
         until: Keep the events through this date or time.
@@ -68,35 +71,97 @@ def narrow(
         min_user_events: Keep the users with at least this many events.
         min_item_events: Keep the items with at least this many events.
     """
+    tests: dict[str, Any] = {
+        "since": since,
+        "until": until,
+        "events": as_names(events),
+        "binarize": binarize,
+    }
+    if isinstance(data, Dataset):
+        return cast(Data, _narrowed(data, True, min_user_events, min_item_events, **tests))
+    return cast(Data, _narrowed_blocks(data, min_user_events, min_item_events, tests))
+
+
+def _narrowed_blocks(
+    data: Blocks, min_user_events: int, min_item_events: int, tests: dict[str, Any]
+) -> Blocks:
+    filter_conditions(data.outline, **tests)  # which checks them
+    outline = _narrowed(data.outline, False, 0, 0, **tests)
+    outline = replace(outline, items=data.outline.items, ledger=data.outline.ledger)
+    if tests["events"] and "hiding_types" in outline.settings:
+        outline = with_listing_rules(outline, inherited_reading(outline, {}))
+    step = partial(narrow_block, outline.settings, min_user_events, tests)
+    return _item_core(data.then(step, outline), min_user_events, min_item_events)
+
+
+def narrow_block(
+    settings: dict[str, Any], min_user_events: int, tests: dict[str, Any], block: Dataset
+) -> Dataset:
+    """A block may be left without events, and has the `settings` of the whole."""
+    return replace(_narrowed(block, False, min_user_events, 0, **tests), settings=settings)
+
+
+def _item_core(data: Blocks, min_user_events: int, min_item_events: int) -> Blocks:
+    """Each round takes a pass, since an item's events are in every block."""
+    if not min_item_events:
+        return data
+    catalog, core = data.outline.items, data
+    while True:
+        counts = core.partitions(partial(Dataset.with_catalog, items=catalog)).sum(
+            lambda block: np.bincount(block.item, minlength=block.n_items)
+        )
+        catalog = catalog.take(keep := counts >= min_item_events)
+        core = data.then(
+            partial(_within, catalog, min_user_events), replace(data.outline, items=catalog)
+        )
+        if not counts[~keep].any():
+            return core
+
+
+def _within(catalog: Vocabulary, min_user_events: int, block: Dataset) -> Dataset:
+    return _narrowed(block.with_catalog(catalog), False, min_user_events, 0)
+
+
+def _narrowed(
+    data: Dataset,
+    is_whole: bool,
+    min_user_events: int,
+    min_item_events: int,
+    since: Time | None = None,
+    until: Time | None = None,
+    events: Sequence[str] = (),
+    binarize: float | None = None,
+) -> Dataset:
+    """Only a whole data set keeps a ledger, and must have something left."""
+    filtered = _recorded if is_whole else lambda part, keep, _: part.take(keep)
     zone = data.settings.get("timezone")
     since = since and parse_time(since, zone=zone).replace(tzinfo=UTC)
     if since or until:
         first, last = _period(data, since, until)
         inside = pl.col("timestamp").is_between(first, last)
-        data = _keep(data, data.events.select(inside).to_series().to_numpy(), OUTSIDE_DATES)
+        data = filtered(data, data.events.select(inside).to_series().to_numpy(), OUTSIDE_DATES)
         # A dislike from before the period still holds.
         hidden = (
             data.hidden.filter(pl.col("timestamp") <= last) if len(data.hidden) else data.hidden
         )
         data = replace(data.filter_side_tables(inside), hidden=hidden)
     if wanted := as_names(events):
-        names = _event_names(data, wanted)
-        data = _keep(
-            data, data.events["event"].is_in(names).fill_null(False).to_numpy(), OTHER_TYPE
-        )
-        if "hiding_types" in data.settings:
+        if is_whole:
+            _event_names(data, wanted)  # which checks them
+        data = filtered(data, data.is_event(wanted), OTHER_TYPE)
+        if is_whole and "hiding_types" in data.settings:
             data = with_listing_rules(data, inherited_reading(data, {}))
     if binarize is not None:
         data.require(["rating"], "Binarizing")
-        data = _keep(data, ~(data.rating < np.float32(binarize)), LOW_RATING)
+        data = filtered(data, ~(data.rating < np.float32(binarize)), LOW_RATING)
         tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}
         data = replace(data, **{name: t.drop("rating", strict=False) for name, t in tables.items()})
     while max(min_user_events, min_item_events) > 1:
         before = len(data)
-        data = _keep(
+        data = filtered(
             data, np.bincount(data.user)[data.user] >= min_user_events, "user with too few events"
         )
-        data = _keep(
+        data = filtered(
             data, np.bincount(data.item)[data.item] >= min_item_events, "item with too few events"
         )
         if len(data) == before:
@@ -188,7 +253,7 @@ def _as_date(value: Time) -> date:
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=count * unit)
 
 
-def _keep(data: Dataset, keep: Array, reason: str) -> Dataset:
+def _recorded(data: Dataset, keep: Array, reason: str) -> Dataset:
     if keep.all():
         return data
     if not keep.any():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recfw.data.blocks import Blocks, BlockSource
 from recfw.data.dataset import NO_ITEM, SIDE_TABLES, Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
@@ -28,6 +29,7 @@ from recfw.plugins.options import convert_options, options_by_plugin
 from recfw.plugins.registry import registry
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.loader import READING_OPTIONS, Log, Reading
+from recfw.runtime.memory import max_events
 
 Options = Mapping[str, Any] | None
 
@@ -112,7 +114,7 @@ def load(
     with collecting_warnings() as warnings:
         found = _read(source, reading, options)
         if isinstance(found, Log):
-            data = clean(_with_tables(_screened(found, reading), items, users, reading), reading)
+            data = clean(with_tables(screened(found, reading), items, users, reading), reading)
             return replace(data, ledger=data.ledger.with_warnings(*warnings))
     # The id columns of attribute tables can still be named, and the rules for lists changed.
     rules = {name: v for name in LISTING_OPTIONS if (v := getattr(reading, name)) not in (None, ())}
@@ -123,9 +125,56 @@ def load(
         raise RecfwError(f"{source} is read already; give reading options with the original file.")
     if items is not None or users is not None:
         settings = replace(inherited_reading(found, {}), columns=reading.columns)
-        rebuilt = clean(_with_tables(as_log(found), items, users, reading), settings)
+        rebuilt = clean(with_tables(as_log(found), items, users, reading), settings)
         found = replace(rebuilt, ledger=found.ledger, settings=found.settings)
     return with_listing_rules(found, inherited_reading(found, rules)) if rules else found
+
+
+@check_keywords()
+def load_blocks(source: Any, *, options: Options = None) -> Blocks:
+    """Open a data set to work on in blocks of users, whatever its size. Nothing is read yet.
+
+    Args:
+        source: The name of a stored set, or a folder of blocks that `recfw data export` wrote.
+        options: Options of loaders, as for `load`.
+    """
+    return Blocks.of(required_block_source(source, options))
+
+
+@check_keywords()
+def load_or_open(source: Any, *, options: Options = None) -> Dataset | Blocks:
+    """`load_blocks` for a data set that is beyond the memory limit, and `load` for any other.
+
+    Args:
+        source: Anything that either of them reads or returns.
+        options: Options of loaders, as for `load`.
+    """
+    if isinstance(source, Blocks | Dataset):
+        return source
+    found = None if isinstance(source, Log) else block_source(source, options)
+    is_large = found and found.n_events > max_events()
+    return Blocks.of(found) if found and is_large else load(source, options=options)
+
+
+def in_memory(source: Any) -> Dataset:
+    """A data set or, of one beyond the memory limit, the sample that stands for it."""
+    data = load_or_open(source)
+    return data.sample if isinstance(data, Blocks) else data
+
+
+def required_block_source(source: Any, options: Options) -> BlockSource:
+    if (found := block_source(source, options)) is None:
+        raise RecfwError(
+            f"{without_passwords(str(source))[:200]} cannot be read in blocks; import it into the "
+            "store first."
+        )
+    return found
+
+
+def block_source(source: Any, options: Options) -> BlockSource | None:
+    """What reads a source by blocks of users, if its loader offers that."""
+    offer = Capabilities(loader_for(source, options)).blocks
+    return offer(source) if offer else None
 
 
 def load_like(source: Any, training: Dataset, **reading: Any) -> Dataset:
@@ -146,11 +195,11 @@ def read_like(
     settings = inherited_reading(training, reading)
     found = _read(source, settings, options)
     if isinstance(found, Log):
-        log = _screened(found, settings, training.end)
+        log = screened(found, settings, training.end)
     else:
         carried = {name: found.settings[name] for name in {FORGOTTEN} & found.settings.keys()}
         log = replace(as_log(found), inferred=carried)
-    log = _with_tables(log, items, users, settings)
+    log = with_tables(log, items, users, settings)
     if (log.rows["item"].head(1).cast(pl.String) == NO_ITEM).any() and len(training.items) > 1:
         raise RecfwError("These rows name no items; name their column with --column item=NAME.")
     rows = log.rows.with_columns(
@@ -224,7 +273,7 @@ def source_digest(sources: Iterable[Any], options: Options = None) -> str | None
     """
     digest = hashlib.sha256()
     for source in sources:
-        loader = _loader(source, options)
+        loader = loader_for(source, options)
         list_paths = Capabilities(loader).paths
         paths = list_paths(source) if list_paths else [Path(source)]
         if not paths or not all(path.is_file() for path in paths):
@@ -243,7 +292,7 @@ def inherited_reading(training: Dataset | DatasetInfo, given: Mapping[str, Any])
     return Reading(**{**inherited, **given}, inherits=True)
 
 
-def _screened(log: Log, reading: Reading, today: np.datetime64 | None = None) -> Log:
+def screened(log: Log, reading: Reading, today: np.datetime64 | None = None) -> Log:
     """A source's own rows, with its stray values marked and the reasons to `keep` unmarked."""
     rows = log.rows if "item" in log.rows else log.rows.with_columns(item=pl.lit(NO_ITEM))
     rows = rows.cast({name: COLUMNS[name] for name in ("rating", "timestamp") if name in rows})
@@ -257,7 +306,7 @@ def _screened(log: Log, reading: Reading, today: np.datetime64 | None = None) ->
     return replace(log, notes=[*log.notes, note], inferred={**log.inferred, "unrated": unrated})
 
 
-def _with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:
+def with_tables(log: Log, items: Any, users: Any, reading: Reading) -> Log:
     settings = Reading(reading.columns, encoding=reading.encoding, inherits=True)
     if items is not None:
         log = replace(log, items=read_rows(items, replace(settings, table_kind="items")))
@@ -274,11 +323,11 @@ def read_rows(source: Any, reading: Reading) -> pl.DataFrame:
 
 def _read(source: Any, reading: Reading, options: Options) -> Log | Dataset:
     while not isinstance(source, Log | Dataset):
-        source = _loader(source, options).load(source, reading)
+        source = loader_for(source, options).load(source, reading)
     return source
 
 
-def _loader(source: Any, options: Options) -> Any:
+def loader_for(source: Any, options: Options) -> Any:
     grouped = options_by_plugin(options)
     kinds = registry().usable("loader")
     for name in grouped.keys() - kinds.keys():
@@ -295,4 +344,6 @@ def _loader(source: Any, options: Options) -> Any:
             "check the name "
             "(a public set is written as public:ml-100k)."
         )
+    if isinstance(source, Blocks):
+        raise RecfwError("This needs all events in memory; give it a sample, as `blocks.sample`.")
     raise RecfwError(f"A {type(source).__name__} cannot be read; give a path, a name or a frame.")

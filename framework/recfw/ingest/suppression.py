@@ -6,10 +6,11 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import polars as pl
 
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
 from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
@@ -84,7 +85,7 @@ class SuppressionList:
         """
         return settings | {FORGOTTEN: self.digests} if self else settings
 
-    def erase(self, data: Dataset) -> Dataset:
+    def erase[Data: Dataset | Blocks](self, data: Data) -> Data:
         """A data set without these people, which carries the list. Its ledger only counts their
         rows.
 
@@ -93,7 +94,15 @@ class SuppressionList:
         """
         if not self:
             return data
-        data = replace(data, settings=self.of(data).with_users(self).carried_by(data.settings))
+        if isinstance(data, Blocks):
+            blocks = data.then(self.erase_from_block, self._carried_by(data.outline))
+            return cast(Data, blocks)
+        return cast(Data, self._erased(self._carried_by(data)))
+
+    def _carried_by(self, data: Dataset) -> Dataset:
+        return replace(data, settings=self.of(data).with_users(self).carried_by(data.settings))
+
+    def _erased(self, data: Dataset) -> Dataset:
         others = (
             table["user"]
             for table in (data.ledger.rejects, data.returns, data.hidden)
@@ -104,6 +113,21 @@ class SuppressionList:
         items = [data.items.ids.alias("user")] if "item" in keys else []
         people = self.among(pl.concat([data.users.ids, *others, *items]))
         return _without(data, people, keys) if len(people) else data
+
+    def erase_from_block(self, block: Dataset) -> Dataset:
+        """Like `erase`, for a block of users, which may be left empty.
+
+        Args:
+            block: The block, which is left unchanged.
+        """
+        if not self:
+            return block
+        tables = (table["user"] for table in (block.returns, block.hidden) if len(table))
+        people = self.among(pl.concat([block.users.ids, *tables])).implode()
+        gone = block.users.ids.is_in(people).to_numpy()
+        kept = block.filter_side_tables(~pl.col("user").is_in(people).fill_null(False))
+        users = replace(block.users, listed=block.users.listed & ~gone)
+        return replace(kept.take(~gone[block.user]), users=users).compact()
 
 
 def blanked(rows: pl.DataFrame, is_theirs: pl.Expr) -> pl.DataFrame:

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from recfw.composition.plan import Plan
+from recfw.data.blocks import Blocks
 from recfw.model import persistence
+from recfw.model.block_histories import BlockHistories
 from recfw.model.histories import MemoryHistories
 from recfw.model.model import Model
 from recfw.plugins.registry import registry
@@ -29,7 +31,13 @@ def build_model(name: str, plan: Plan, ranker: Ranker, context: Context) -> Mode
         "version": f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
     }
     info = persistence.info_for(ranker, context.whole)
-    return Model(ranker, plan, info, MemoryHistories(info, context.whole), metadata, context.device)
+    whole = context.whole.population
+    histories = (
+        BlockHistories.of(info, whole)
+        if isinstance(whole, Blocks)
+        else MemoryHistories(info, whole)
+    )
+    return Model(ranker, plan, info, histories, metadata, context.device)
 
 
 def _portable(validation: Validation) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Where a model gets its users' histories from."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -39,16 +40,15 @@ class Histories(Protocol):
 
     @property
     def training_set(self) -> Dataset:
-        """The data set that the model was fitted on, for work that needs every event."""
+        """The data set that the model was fitted on, for work that needs every event. Of one
+        beyond the memory limit, a sample of its users."""
 
 
-@dataclass(eq=False)
-class MemoryHistories:
-    """Histories in memory: the training set, and the events added since."""
+class GrowingHistories(ABC):
+    """Stored histories, followed by the events that were `added` in memory."""
 
     info: DatasetInfo
-    training_set: Dataset
-    added: pl.DataFrame | None = None
+    added: pl.DataFrame | None
 
     def get(self, users: pl.Series) -> Queries:
         queries = self._stored(users)
@@ -64,9 +64,24 @@ class MemoryHistories:
                 rows if self.added is None else pl.concat([self.added, rows], how="diagonal")
             )
 
+    @abstractmethod
+    def _stored(self, users: pl.Series) -> Queries: ...
+
+
+@dataclass(eq=False)
+class MemoryHistories(GrowingHistories):
+    """Histories in memory: the training set, and the events added since."""
+
+    info: DatasetInfo
+    training_set: Dataset
+    added: pl.DataFrame | None = None
+
     def _stored(self, users: pl.Series) -> Queries:
-        data = self.training_set
-        queries = data.queries(index := self.info.users.index(users))
-        if queries.hidden is None or (index >= 0).all():
-            return queries
-        return replace(queries, hidden=data.hidden_items.get(users))  # some have only dislikes
+        return queries_by_id(self.training_set, users)
+
+
+def queries_by_id(data: Dataset, users: pl.Series) -> Queries:
+    queries = data.queries(index := data.users.index(users))
+    if queries.hidden is None or (index >= 0).all():
+        return queries
+    return replace(queries, hidden=data.hidden_items.get(users))  # some have only dislikes

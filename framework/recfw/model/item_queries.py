@@ -3,12 +3,15 @@
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, Sparse, rows_of
+from recfw.data.arrays import Array, Sparse, batches, rows_of
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
 from recfw.inference.batches import score_batches
 from recfw.model.catalog import Catalog
+from recfw.model.histories import Histories
+from recfw.model.running import Runner
 from recfw.roles.stages import Ranker
+from recfw.scoring.selection import TopK, top_k
 
 SHRINKAGE = 2.0  # baskets added to the cosine's divisor, so that one shared basket is no pattern
 # How far shared users count beside attributes, and the users at which they count half.
@@ -23,7 +26,7 @@ def similarities(data: Dataset, buyers: Sparse, catalog: Catalog, items: Array) 
     best sellers, and if their attributes do.
     """
     users, total = max(len(data.active_users), 1), np.zeros(len(catalog))
-    counts = catalog.popularity.astype(float)
+    counts = np.pad(data.popularity.astype(float), (0, len(catalog) - data.n_items))
     spread = np.sqrt(counts * (1 - counts / (users + 1)))
     for item in items:
         content = (catalog.content @ catalog.content[[item]].T).toarray().ravel()
@@ -59,7 +62,27 @@ def basket_cosines(data: Dataset, items: Array, size: int) -> Array:
     return cosines / len(items)
 
 
-def item_z_scores(ranker: Ranker, queries: Queries, item: int, repeats: bool) -> Array:
+def best_items(
+    scores: Array, cart: Array, n_fillers: int, _: Queries, length: int, allowed: Array
+) -> TopK:
+    """A `Ranking` by fixed scores. Of the items without one, the first few may fill a list."""
+    allowed = allowed[~np.isin(allowed, cart)]
+    allowed = allowed[(scores[allowed] > 0) | (allowed < n_fillers)]
+    top = top_k(scores[None].astype(np.float32), length, allowed)
+    return top._replace(scored=top.score > 0)
+
+
+def best_users(
+    run: Runner, ranker: Ranker, item: int, repeats: bool, k: int, stored: Histories, ids: pl.Series
+) -> pl.DataFrame:
+    """The `user` and `score` of those among these for whom the item stands out most."""
+    queries = (stored.get(ids[rows]) for rows in batches(len(ids)))
+    z_scores = np.concatenate([run(_z_scores, ranker, some, item, repeats) for some in queries])
+    top = top_k(z_scores[None], k, np.flatnonzero(~np.isnan(z_scores)))
+    return pl.DataFrame({"user": ids[top.column[0]], "score": top.score[0]})
+
+
+def _z_scores(ranker: Ranker, queries: Queries, item: int, repeats: bool) -> Array:
     """The item's standardized score for each query, or NaN where it could not be listed."""
     z_scores = np.full(len(queries), np.nan, np.float32)
     eligible = queries.lengths > 0

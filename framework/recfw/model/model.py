@@ -1,6 +1,6 @@
 """A fitted pipeline. Everything that goes in or comes out has the original ids."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
@@ -11,34 +11,39 @@ import numpy as np
 import polars as pl
 
 from recfw.composition.plan import Plan
-from recfw.data.arrays import Array, Sparse, batches
+from recfw.data.arrays import Sparse
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
-from recfw.data.queries import Pairs, Queries, timestamps_of
+from recfw.data.queries import Pairs, timestamps_of
 from recfw.data.vocabulary import find_sorted
 from recfw.errors import RecfwError, first_few, warn
-from recfw.inference.ranking import check_list_length, rank
+from recfw.inference.ranking import check_list_length
 from recfw.inference.rating import estimate_ratings
-from recfw.ingest.loading import load_pairs
+from recfw.ingest.loading import load_pairs, required_block_source
 from recfw.keywords import check_keywords
 from recfw.model import persistence
+from recfw.model.block_histories import BlockHistories, is_in_blocks
 from recfw.model.choice import Choice
 from recfw.model.frames import list_columns, source_column
 from recfw.model.histories import Histories
-from recfw.model.item_queries import basket_cosines, item_z_scores, similarities
+from recfw.model.item_queries import (
+    basket_cosines,
+    best_items,
+    best_users,
+    similarities,
+)
+from recfw.model.lister import Lister, Writer
 from recfw.model.listing import Listing
 from recfw.model.merchandising import Merchandising
-from recfw.model.reasons import reasons_for
 from recfw.model.request import Request, known_users, unknown_users, warn_of_unknown
+from recfw.model.running import Runner
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.loader import READING_OPTIONS
 from recfw.roles.stages import Ranker
-from recfw.runtime.cluster import Progress, map_jobs
-from recfw.runtime.devices import Device, run_on
+from recfw.runtime.devices import Device
 from recfw.runtime.memory import require_memory
-from recfw.saving.objects import SavedWith, reporting_missing_state
+from recfw.saving.objects import SavedWith
 from recfw.scoring.item_cosine import ItemCosine
-from recfw.scoring.selection import TopK, top_k
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,8 +79,13 @@ class Model:
 
     @property
     def data(self) -> Dataset:
-        """The training set."""
+        """The training set or, of one beyond the memory limit, a sample of its users."""
         return self.histories.training_set
+
+    @property
+    def has_stored_histories(self) -> bool:
+        """Whether its events stay in the store or in a folder of blocks, and are not saved."""
+        return isinstance(self.histories, BlockHistories)
 
     @property
     def can_predict(self) -> bool:
@@ -127,7 +137,7 @@ class Model:
         parts = self._batches(users, history, recent, repeats, reasons, listing, reading)
         first = next(parts)
         if users is history is recent is None:
-            size = first.estimated_size() * len(batches(len(self.info.users)))
+            size = first.estimated_size() * len(self.info.users) / max(first["user"].n_unique(), 1)
             require_memory(2 * size, "A frame of all lists", "use recommend_in_batches")
         rest = list(parts)
         return pl.concat([first, *rest]) if rest else first
@@ -150,18 +160,21 @@ class Model:
         items: Any = None,
         cap: Mapping[str, int] | None = None,
         diversity: float = 0.0,
+        write: Writer | None = None,
         **reading: Any,
     ) -> Iterator[pl.DataFrame]:
-        """The lists of `recommend`, 10,000 users at a time, so that they need not all fit in
-        memory.
+        """The lists of `recommend`, for 10,000 users or one block at a time, so that they need not
+        all fit in memory.
 
         Args:
             users, k, history, recent, repeats, offset, shown, reasons: As for `recommend`.
             allow, deny, where, items, cap, diversity, **reading: Likewise.
+            write: Called with each batch's number and lists where they are made, as on a worker of
+                a cluster. The frame that it returns is yielded in their place.
         """
         choice = Choice(allow, deny, where, items, cap or {}, diversity, reading)
         listing = self._listing(choice, k, offset, shown)
-        return self._batches(users, history, recent, repeats, reasons, listing, reading)
+        return self._batches(users, history, recent, repeats, reasons, listing, reading, write)
 
     @check_keywords(READING_OPTIONS)
     def with_rules(self, rules: Any = None, items: Any = None, **reading: Any) -> Model:
@@ -215,14 +228,7 @@ class Model:
             if together
             else similarities(self.data, self._buyers, catalog, cart)
         )
-
-        def by_score(_: Queries, length: int, allowed: Array) -> TopK:
-            allowed = allowed[~np.isin(allowed, cart)]
-            found = scores[allowed] > 0
-            allowed = allowed[found if together else found | (allowed < catalog.n_known)]
-            top = top_k(scores[None].astype(np.float32), length, allowed)
-            return top._replace(scored=top.score > 0)
-
+        by_score = partial(best_items, scores, cart, 0 if together else catalog.n_known)
         nobody = self.info.queries(
             pl.Series([None], dtype=pl.String), pl.DataFrame(schema={"user": pl.Int32})
         )
@@ -239,20 +245,16 @@ class Model:
             k: The number of users.
         """
         check_list_length(k)
-        index, ids, repeats = (
-            self._item_index(item),
-            known_users(self.info, self.histories),
-            self.metadata["repeats"],
+        index, repeats = self._item_index(item), self.metadata["repeats"]
+        work = partial(best_users, self._run, self.ranker, index, repeats, k)
+        if is_in_blocks(self.histories):
+            found = pl.concat(self.histories.by_block(lambda _, *block: work(*block)))
+            found = found.sort(-pl.col("score"), "user").head(k)
+        else:
+            found = work(self.histories, known_users(self.info, self.histories))
+        return found.select(
+            "user", pl.int_range(1, len(found) + 1, dtype=pl.Int32).alias("rank"), "score"
         )
-        z_scores = np.concatenate(
-            [
-                self._run(item_z_scores, self.ranker, self.histories.get(ids[rows]), index, repeats)
-                for rows in batches(len(ids))
-            ]
-        )
-        top = top_k(z_scores[None], k, np.flatnonzero(~np.isnan(z_scores)))
-        ranks = np.arange(1, top.column.size + 1, dtype=np.int32)
-        return pl.DataFrame({"user": ids[top.column[0]], "rank": ranks, "score": top.score[0]})
 
     @check_keywords(READING_OPTIONS)
     def predict(self, pairs: Any, *, history: Any = None, **reading: Any) -> pl.DataFrame:
@@ -290,14 +292,32 @@ class Model:
     @check_keywords()
     def segments(self) -> pl.DataFrame:
         """Each user's segment (-1 for none), and whether that has its `own` ranker. It is empty
-        if the pipeline has no segmenter."""
+        if the pipeline has no segmenter, and has the sample's users if that learned from one."""
         user_segments = Capabilities(self.ranker).user_segments
         if not (found := user_segments and user_segments()):
             return pl.DataFrame(schema={"user": pl.String, "segment": pl.Int32, "own": pl.Boolean})
+        if isinstance(self.histories, BlockHistories):
+            ids = self.histories.fitted_users
+            return pl.DataFrame({"user": ids, "segment": found[0], "own": found[1]})
         users = self.data.active_users
         return pl.DataFrame(
             {"user": self.info.users.ids[users], "segment": found[0][users], "own": found[1][users]}
         )
+
+    @check_keywords()
+    def with_histories_in(self, source: Any, options: Mapping[str, Any] | None = None) -> Model:
+        """A copy that reads each history from a stored set when it is needed. It is saved without
+        the events, and so opens quickly at any size.
+
+        Args:
+            source: The name of the stored set that it was fitted on, or a folder of blocks.
+            options: Options of loaders, such as `{"store.path": "shop.duckdb"}`.
+        """
+        address, own = required_block_source(source, options).address, self.histories
+        if isinstance(own, BlockHistories):
+            return replace(self, histories=replace(own, address=address))
+        histories = BlockHistories.instead_of(self.info, own.training_set, address)
+        return replace(self, histories=replace(histories, added=own.added))
 
     @check_keywords()
     def save(self, folder: str | PathLike[str], files: Mapping[str, str] | None = None) -> None:
@@ -322,59 +342,17 @@ class Model:
         reasons: bool,
         listing: Listing,
         reading: Mapping[str, Any],
+        write: Writer | None = None,
     ) -> Iterator[pl.DataFrame]:
         request = Request.of(self.info, self.histories, users, history, reading)
         request = request.with_recent(recent, is_everyone=users is None and history is None)
         repeats = self.metadata["repeats"] if repeats is None else repeats
-        work, ids = partial(self._list_batch, request, listing, repeats, reasons), request.users
-        unknown, empty = list[str](), list[str]()
-        for lists, batch_unknown, batch_empty in map_jobs(
-            work, [ids[rows] for rows in batches(len(ids))]
-        ):
-            unknown += batch_unknown
-            empty += batch_empty
-            yield lists
-        warn_of_unknown(unknown, len(ids))
-        if empty:
-            warn(
-                f"{len(empty):,} of {len(ids):,} users get an empty list ({first_few(empty)}): "
-                "every item is filtered out or already seen."
-            )
+        lister = Lister(self.ranker, self.info, self._run, listing, repeats, reasons, write)
+        yield from lister.batches(request, is_everyone=users is history is recent is None)
 
-    def _list_batch(
-        self,
-        request: Request,
-        listing: Listing,
-        repeats: bool,
-        reasons: bool,
-        ids: pl.Series,
-        _: Progress,
-    ) -> tuple[pl.DataFrame, list[str], list[str]]:
-        """The lists, the users who are unknown, and those whose list is empty."""
-        queries = request.queries(ids)
-        lists, sources = listing.for_users(partial(self._rank, repeats), ids, queries, repeats)
-        lengths = np.count_nonzero(lists.column >= 0, axis=1)
-        explained = (
-            self._run(reasons_for, self.ranker, self.info, queries, lists, sources)
-            if reasons
-            else []
-        )
-        user = ids[np.repeat(np.arange(len(ids)), lengths)].alias("user")
-        columns = list_columns(listing.merchandising.catalog.table, lists, sources, listing.offset)
-        frame = pl.DataFrame([user, *columns, *explained])
-        return (
-            frame,
-            unknown_users(ids, queries),
-            [] if lengths.all() else ids.filter(lengths == 0).to_list(),
-        )
-
-    def _rank(self, repeats: bool, queries: Queries, k: int, allowed_items: Array) -> TopK:
-        return self._run(rank, self.ranker, queries, k, allowed_items, repeats)
-
-    def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Call something that runs the plugins' code."""
-        with reporting_missing_state(self.saved_with):
-            return run_on(self.device, partial(function, *arguments))
+    @property
+    def _run(self) -> Runner:
+        return Runner(self.device, self.saved_with)
 
     def _item_index(self, item: Any) -> int:
         if (index := int(self.info.items.index([item])[0])) < 0:

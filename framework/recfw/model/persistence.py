@@ -16,6 +16,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.ledger import FORGOTTEN, Ledger
 from recfw.errors import RecfwError
+from recfw.model.block_histories import BlockHistories
 from recfw.model.histories import Histories, MemoryHistories
 from recfw.plugins.options import create, options_by_plugin, options_of
 from recfw.roles.capabilities import predicts
@@ -25,6 +26,7 @@ from recfw.saving.state import Encoder
 
 CLASSES: dict[str, type] = {
     "blend": Blend,
+    "block-histories": BlockHistories,
     "memory-histories": MemoryHistories,
     "per-segment": PerSegment,
     "plan": Plan,
@@ -41,19 +43,22 @@ def save_fields(
     metadata: dict[str, Any],
     files: Mapping[str, str],
 ) -> None:
-    data = histories.training_set
-    # The ledger's rejects are not needed to serve, and may name people who are in no event.
-    kept = MemoryHistories(
-        info, replace(data, ledger=Ledger(len(data)), test_split=None), histories.added
-    )
+    kept: Histories = histories
+    if isinstance(histories, BlockHistories):
+        about: dict[str, Any] = {"data_hash": histories.data_hash}
+    else:
+        data = histories.training_set
+        if data.n_users != len(info.users):
+            raise RecfwError("These histories hold only a sample; save the model with its own.")
+        # The ledger's rejects are not needed to serve, and may name people who are in no event.
+        bare = replace(data, ledger=Ledger(len(data)), test_split=None)
+        kept, about = MemoryHistories(info, bare, histories.added), {"data_hash": data.hash}
     encoder = Encoder(CLASSES)
     fitted = {"ranker": ranker, "info": info, "histories": kept}
     state = {name: encoder.encode(value, f"The {name}") for name, value in fitted.items()}
     state["plan"] = encoder.encode_unfitted(plan, "A stage")
-    forgotten = zlib.crc32(json.dumps(data.settings.get(FORGOTTEN), sort_keys=True).encode())
-    about = {"data_hash": data.hash} | (
-        {FORGOTTEN: forgotten} if FORGOTTEN in data.settings else {}
-    )
+    if FORGOTTEN in info.settings:
+        about[FORGOTTEN] = zlib.crc32(json.dumps(info.settings[FORGOTTEN], sort_keys=True).encode())
     write_model(folder, metadata | about, state, encoder, files)
 
 
@@ -71,7 +76,8 @@ def load_fields(folder: Path) -> dict[str, Any]:
         )
     fields = _from_format_1(saved) if saved.format == 1 else saved.state
     # Counting it from the events again would take longer than one list does.
-    vars(fields["histories"].training_set)["popularity"] = fields["info"].popularity
+    if isinstance(fields["histories"], MemoryHistories):
+        vars(fields["histories"].training_set)["popularity"] = fields["info"].popularity
     return fields | {
         "metadata": saved.metadata,
         "files": saved.files,

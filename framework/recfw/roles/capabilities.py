@@ -4,15 +4,17 @@ The framework reads them through `Capabilities` alone. The reference in the docs
 this file, and `recfw.testing` has a check for each.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from recfw.data.arrays import Array, Sparse
+from recfw.data.blocks import BlockSource
 from recfw.data.dataset import Dataset
 from recfw.data.queries import Pairs, Queries
 from recfw.roles.context import Change, Context, ItemFilter
+from recfw.roles.loader import Log, Reading
 from recfw.roles.stages import Ranker
 
 STAGES = "segmenter reducer similarity ranker"
@@ -79,6 +81,12 @@ class Capabilities:
         STAGES,
         """If true, copies of it may be fitted at once in threads, as for several segments. A fit
         must then use no shared state, such as a global random generator.""",
+    )
+    learns_in_blocks = Declaration(
+        False,
+        f"{STAGES} analysis",
+        """If true, it covers all of `data.blocks`, or has nothing to learn. Otherwise, on data
+        that is too large for memory, a note says that it had only a sample of the users.""",
     )
     takes_outsiders = Declaration(
         False,
@@ -233,6 +241,17 @@ class Capabilities:
         "source",
         "loader",
         "Every file that `load` reads, if not just the source, so that any change is noticed.",
+    )
+    stream = Method[Callable[[Any, Reading], Iterator[Log] | None]](
+        "source, reading",
+        "loader",
+        """For a source that is too large for memory, its rows as one `Log` after another, or else
+        None. The first has the notes and any tables. Imports use it in the place of `load`.""",
+    )
+    blocks = Method[Callable[[Any], BlockSource | None]](
+        "source",
+        "loader",
+        "For a source that holds clean events, what reads them by blocks of users, or else None.",
     )
 
     in_report = Declaration(

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+import polars as pl
+
 from recfw.data.dataset import Dataset
 from recfw.roles.context import Goal
+from recfw.runtime.partitions import Partitions
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Split:
         history: For users who are held out whole, the events that their queries show.
         notes: Sentences on anything that a reader of the results should know.
         target_events: The event types that it was made to test, if not all.
+        blocks: For data beyond the memory limit, each block's own split, which the framework
+            adds. `train` and `test` are then samples.
     """
 
     train: Dataset
@@ -28,6 +33,7 @@ class Split:
     history: Dataset | None = None
     notes: Sequence[str] = ()
     target_events: Sequence[str] = ()
+    blocks: Partitions[Split] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class SplitSettings:
         cutoff: The time from which to hold events out, in UTC, if one was given.
         seed: The seed for every random number.
         target_events: The event types that count as hits, if not all do.
+        times: Where each block of users is split on its own, sorted times that stand for those of
+            all. A cutoff must come from these, to be the same in every block.
     """
 
     goal: Goal
@@ -49,6 +57,7 @@ class SplitSettings:
     cutoff: datetime | None
     seed: int
     target_events: Sequence[str] = ()
+    times: pl.Series | None = None
 
 
 class Splitter(Protocol):
@@ -58,6 +67,6 @@ class Splitter(Protocol):
         """One split, or one for each fold.
 
         Args:
-            data: The whole data set.
+            data: The whole data set, or one block of its users.
             settings: The user's settings.
         """

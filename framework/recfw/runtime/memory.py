@@ -1,8 +1,11 @@
-"""Keeps large tables within a budget."""
+"""The memory limit, and what keeps large tables within it."""
 
+import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import numpy as np
@@ -10,8 +13,59 @@ import psutil
 from numpy.typing import NDArray
 
 from recfw.errors import RecfwError
+from recfw.keywords import check_keywords
 
 BLOCK_CELLS = 2**24  # 64 MiB of float32
+# The peak for each event of the costliest commands, where all events are in memory.
+EVENT_BYTES = 320
+UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+
+_own_limit: ContextVar[int | None] = ContextVar("own_limit", default=None)
+_data_limit: ContextVar[int | None] = ContextVar("data_limit", default=None)
+
+
+@check_keywords()
+@contextmanager
+def memory_limit(size: str | None) -> Iterator[None]:
+    """Inside this context, data that would not fit in this much memory is worked on in blocks.
+
+    Args:
+        size: Such as "6GB" or "800MB". None keeps the limit that holds: that of RECFW_MEMORY, or
+            else the machine's or the container's.
+    """
+    token = _own_limit.set(_parse_size(size) if size else _own_limit.get())
+    try:
+        yield
+    finally:
+        _own_limit.reset(token)
+
+
+@contextmanager
+def lower_limit(n_bytes: int | None) -> Iterator[None]:
+    """For the data alone, since it must fit other processes too."""
+    token = _data_limit.set(n_bytes)
+    try:
+        yield
+    finally:
+        _data_limit.reset(token)
+
+
+def max_events() -> int:
+    """The most events that are held in memory as a whole."""
+    return max(min(allowed_memory(), _data_limit.get() or allowed_memory()) // EVENT_BYTES, 1)
+
+
+def allowed_memory() -> int:
+    """The bytes that this process may take."""
+    given = _own_limit.get() or _parse_size(os.environ.get("RECFW_MEMORY") or "1000TB")
+    return min(given, _machine_memory())
+
+
+def _parse_size(text: str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])i?b?", str(text).strip().lower())
+    if not found or not float(found[1]):
+        raise RecfwError(f"{text!r} is no amount of memory; write it as 6GB or 800MB.")
+    return round(float(found[1]) * UNITS[found[2]])
 
 
 def block_rows(width: int) -> int:
@@ -36,12 +90,12 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
 
 def free_memory() -> int:
     """The bytes that this process can still allocate."""
-    below_limit = memory_limit() - psutil.Process().memory_info().rss
+    below_limit = allowed_memory() - psutil.Process().memory_info().rss
     return max(min(psutil.virtual_memory().available, below_limit), 0)
 
 
 @cache
-def memory_limit() -> int:
+def _machine_memory() -> int:
     """The machine's memory, or the limit of a container (cgroup v1 or v2) or a Slurm job.
 
     psutil sees only the machine. DuckDB knows the others, and a limit of 100% resolves to them.

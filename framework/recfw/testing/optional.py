@@ -24,6 +24,7 @@ from recfw.roles.context import ItemFilter
 from recfw.roles.stages import STAGE_METHODS
 from recfw.scoring.scores import dense, dense_scores
 from recfw.scoring.selection import top_k
+from recfw.testing.blocks import learns_alike_in_blocks
 from recfw.testing.other_roles import results_for
 from recfw.testing.stages import refits_like_new
 from recfw.testing.subject import BrokenContract, Subject, close, require
@@ -282,6 +283,14 @@ def lists_the_files_of_a_source(subject: Subject) -> None:
     )
 
 
+def _takes(method: str, parameters: str) -> Callable[[Subject], None]:
+    def takes_its_parameters(subject: Subject) -> None:
+        found = inspect.signature(getattr(subject.plugin(), method)).parameters
+        require(len(found) == len(parameters.split(",")), f"{method} must take {parameters}.")
+
+    return takes_its_parameters
+
+
 def _is_a_flag(member: str) -> Callable[[Subject], None]:
     def declares_true_or_false(subject: Subject) -> None:
         plugin = subject.fitted if subject.role in STAGE_METHODS else subject.plugin()
@@ -315,6 +324,7 @@ RULES: dict[str, Callable[[Subject], None]] = {
     "uses": uses_known_roles,
     "wraps": wraps_its_parts,
     "thread_safe": fits_alike_in_threads,
+    "learns_in_blocks": learns_alike_in_blocks,
     "takes_outsiders": _is_a_flag("takes_outsiders"),
     "top_n": top_n_agrees_with_score,
     "score_pairs": score_pairs_agrees_with_score,
@@ -344,5 +354,7 @@ RULES: dict[str, Callable[[Subject], None]] = {
     "overall": sums_up_the_run,
     "general": _is_a_flag("general"),
     "paths": lists_the_files_of_a_source,
+    "stream": _takes("stream", "source, reading"),
+    "blocks": _takes("blocks", "source"),
     "in_report": _is_a_flag("in_report"),
 }

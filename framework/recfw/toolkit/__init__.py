@@ -14,13 +14,15 @@ from recfw.data.arrays import (
     with_values,
 )
 from recfw.data.biases import Biases
+from recfw.data.blocks import block_events
+from recfw.data.census import joined_blocks
 from recfw.data.event_types import EVENT_PATTERNS, event_kind, event_weights
 from recfw.data.features import Features, words
 from recfw.data.profile import by_period
 from recfw.data.sales import Sales
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
-from recfw.data.wording import Wording, counted, wording_of
+from recfw.data.wording import Wording, counted, sample_words, wording_of
 from recfw.evaluation.metrics import parse_metric
 from recfw.inference.batches import BatchScores, score_batches
 from recfw.inference.explaining import explain
@@ -30,16 +32,19 @@ from recfw.ingest.encoding import clean_ids
 from recfw.ingest.export import Scope
 from recfw.ingest.filters import Condition, filter_conditions
 from recfw.ingest.history import read_added, with_events
+from recfw.ingest.loading import block_source
 from recfw.ingest.overlap import equal_rows
 from recfw.ingest.row_rules import mark_rejected
+from recfw.ingest.streaming import Stream
 from recfw.plugins.options import describe_range
 from recfw.runtime.devices import gpu_for
 from recfw.runtime.kernels import kernel, vector_kernel
-from recfw.runtime.memory import blocks, require_memory
+from recfw.runtime.memory import allowed_memory, blocks, max_events, require_memory
 from recfw.runtime.openmp import openmp_conflict
-from recfw.runtime.threads import in_parallel, serial_blas
+from recfw.runtime.threads import in_parallel, map_threads, serial_blas
 from recfw.saving.atomic import copy_permissions
 from recfw.saving.precision import round_for_saving
+from recfw.scoring.cooccurrence import summed_rows, top_k_products
 from recfw.scoring.heap import EMPTY, heap_push
 from recfw.scoring.item_cosine import ItemCosine
 from recfw.scoring.lookup import scores_at
@@ -49,7 +54,7 @@ from recfw.scoring.selection import TopK, as_sparse, top_k, top_k_neighbors
 from recfw.toolkit.behavior import baskets_back, steps_since, visit_starts
 from recfw.toolkit.migration import rename_keys
 from recfw.toolkit.sampling import unseen_items
-from recfw.toolkit.segments import typical_items
+from recfw.toolkit.segments import distinctive_items, typical_items
 from recfw.toolkit.svd import embed, embed_rows, randomized_svd
 from recfw.toolkit.weighting import (
     confidence,
@@ -79,14 +84,18 @@ __all__ = [
     "ItemCosine",
     "Sales",
     "Scope",
+    "Stream",
     "TopK",
     "Wording",
+    "allowed_memory",
     "append_to_part",
     "as_sparse",
     "assemble_rows",
     "attribute_name",
     "baskets_back",
     "batches",
+    "block_events",
+    "block_source",
     "blocks",
     "by_period",
     "clean_ids",
@@ -101,6 +110,7 @@ __all__ = [
     "dense",
     "dense_scores",
     "describe_range",
+    "distinctive_items",
     "dot_products",
     "embed",
     "embed_rows",
@@ -115,9 +125,12 @@ __all__ = [
     "heap_push",
     "in_parallel",
     "item_pairs",
+    "joined_blocks",
     "kernel",
     "log_counts",
+    "map_threads",
     "mark_rejected",
+    "max_events",
     "mean_history",
     "neighbor_table_serving_work",
     "neighbor_table_work",
@@ -134,6 +147,7 @@ __all__ = [
     "round_for_saving",
     "rows_of",
     "same_for_all",
+    "sample_words",
     "scaled_rows",
     "score_batches",
     "score_pairs",
@@ -142,10 +156,12 @@ __all__ = [
     "squared_norms",
     "stable_order",
     "steps_since",
+    "summed_rows",
     "times_dense",
     "titles_of",
     "top_k",
     "top_k_neighbors",
+    "top_k_products",
     "top_n",
     "typical_items",
     "unit_rows",

@@ -1,10 +1,13 @@
 """A truncated SVD of a sparse matrix."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, Sparse, unit_rows
 from recfw.data.features import Features
+from recfw.runtime.partitions import Partitions
 from recfw.scoring.products import times_dense
 
 OVERSAMPLING = 10  # as Halko et al. advise
@@ -12,35 +15,50 @@ FLOAT64_ROWS = 4_096  # converted at a time
 NEGLIGIBLE = 1e-6  # of the largest eigenvalue: below it, float32 holds only rounding
 
 
-def randomized_svd(matrix: Sparse, rank: int, iterations: int, seed: int) -> tuple[Array, Array]:
+def randomized_svd(
+    matrix: Sparse | Partitions[Sparse], rank: int, iterations: int, seed: int
+) -> tuple[Array, Array]:
     """The largest singular values, and V (columns by components); fewer where the rank is lower.
 
     This is the range finder of Halko et al. (2011). It keeps a basis on the side of the rows only
     and factorizes small Gram matrices, which is several times faster than QR on the tall factors.
+    The rows may come in partitions.
     """
-    transposed = matrix.T.tocsr()
-    width = min(rank + OVERSAMPLING, matrix.shape[0])
-    basis = np.random.default_rng(seed).standard_normal((matrix.shape[0], width), np.float32)
+    rows = matrix if isinstance(matrix, Partitions) else Partitions([matrix], in_memory=True)
+    transposed, is_whole = rows.map(lambda part: part.T.tocsr()), rows.in_memory
+    width = min(rank + OVERSAMPLING, rows.sum(lambda part: part.shape[0]))
+
+    def start(part: Sparse) -> Array:
+        random = np.random.default_rng(seed if is_whole else [seed, part.nnz])
+        return random.standard_normal((part.shape[0], width), np.float32)
+
+    projected = transposed.sum(times_dense, rows.map(start))
     for _ in range(iterations + 1):
-        basis = times_dense(transposed, basis)  # in two steps, so that the old one is freed
-        basis = _orthonormal(times_dense(matrix, basis))
-    projected = times_dense(transposed, basis)
+        basis = rows.map(partial(times_dense, right=projected))
+        values, vectors = _eigen(basis.sum(_gram), NEGLIGIBLE**2)
+        basis = basis.map(partial(_whitened, vectors / np.sqrt(values), is_whole))
+        projected = transposed.sum(times_dense, basis)
+        del basis
     values, vectors = _eigen(projected.T @ projected)
     singular_values = np.sqrt(values[:rank])
     return singular_values, projected @ (vectors[:, :rank] / singular_values)
 
 
-def _orthonormal(columns: Array) -> Array:
-    """In place, with float64 blocks, since a Gram matrix squares the condition number."""
-    width = columns.shape[1]
-    parts = np.array_split(columns, 1 + len(columns) // FLOAT64_ROWS)
-    precise = (part.astype(np.float64) for part in parts)
-    gram = sum((part.T @ part for part in precise), np.zeros((width, width)))
-    values, vectors = _eigen(gram, NEGLIGIBLE**2)
-    whitening = vectors / np.sqrt(values)
-    for part in parts:
-        part[:, : len(values)] = part @ whitening
-    return columns[:, : len(values)]
+def _gram(columns: Array) -> Array:
+    """In float64, since a Gram matrix squares the condition number."""
+    precise = (part.astype(np.float64) for part in _row_blocks(columns))
+    return sum((part.T @ part for part in precise), np.zeros((columns.shape[1],) * 2))
+
+
+def _whitened(whitening: Array, in_place: bool, columns: Array) -> Array:
+    columns = columns if in_place else columns.copy()
+    for part in _row_blocks(columns):
+        part[:, : whitening.shape[1]] = part @ whitening
+    return columns[:, : whitening.shape[1]]
+
+
+def _row_blocks(columns: Array) -> list[Array]:
+    return np.array_split(columns, 1 + len(columns) // FLOAT64_ROWS)
 
 
 def _eigen(gram: Array, floor: float = NEGLIGIBLE) -> tuple[Array, Array]:

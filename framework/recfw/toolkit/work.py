@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
 
 MAX_FACTOR_EVENTS = 3e8  # events times factors: a few seconds
@@ -18,12 +19,12 @@ def user_pairs(data: Dataset) -> float:
     return float(data.popularity @ data.popularity.astype(float))
 
 
-def mean_history(data: Dataset) -> float:
+def mean_history(data: Dataset | Blocks) -> float:
     """The mean number of distinct items of a user."""
-    return data.seen.nnz / len(data.active_users)
+    return int(data.popularity.sum()) / data.n_active_users
 
 
-def root_density(data: Dataset) -> float:
+def root_density(data: Dataset | Blocks) -> float:
     """The root of the matrix's filled share: 0.2 on MovieLens, and 0.02 on a wide catalog."""
     return (mean_history(data) / len(data.active_items)) ** 0.5
 
@@ -38,7 +39,7 @@ def neighbor_table_serving_work(data: Dataset) -> float:
     return 0.005 + mean_history(data) / 4e3
 
 
-def default_rank(data: Dataset, least: int) -> int:
+def default_rank(data: Dataset | Blocks, least: int) -> int:
     """A power of two up to 256. A wide catalog has more niches to tell apart, as far as the time
     for them is bearable.
 
@@ -47,5 +48,5 @@ def default_rank(data: Dataset, least: int) -> int:
         least: The lowest rank to give, unless the matrix is too small for it.
     """
     wanted = min(len(data.active_items) / 100, MAX_FACTOR_EVENTS / len(data))
-    most = np.clip(min(len(data.active_users), len(data.active_items)) / 8, 2, 256)
+    most = np.clip(min(data.n_active_users, len(data.active_items)) / 8, 2, 256)
     return int(2 ** round(np.log2(min(max(wanted, least), most))))

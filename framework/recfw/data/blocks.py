@@ -1,0 +1,267 @@
+"""A data set that is too large for memory, as blocks of users."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+from recfw.data.census import Census
+from recfw.data.dataset import Dataset, by_popularity, is_timeless, recent_users
+from recfw.data.vocabulary import Vocabulary
+from recfw.errors import RecfwError
+from recfw.runtime.memory import max_events
+from recfw.runtime.partitions import Partitions, Reader
+
+Step = Callable[[Dataset], Dataset]
+# A block and the sample, over the events that would fit in memory alone.
+BLOCK_SHARE, SAMPLE_SHARE = 1 / 5, 1 / 2
+MAX_BLOCK_EVENTS = 5_000_000  # larger ones are no faster
+# So that no process of a small cluster gets more than a third of the events.
+MIN_BLOCKS, MAX_SAMPLE_SHARE = 16, 0.3
+
+
+class BlockSource(Protocol):
+    """Where blocks of users are read from. A loader's `blocks` method returns one."""
+
+    @property
+    def n_events(self) -> int:
+        """The number of events. It is asked of small sources too, and so must be quick."""
+
+    @property
+    def outline(self) -> Dataset:
+        """The whole catalog, the settings and the notes, with a few events of each type."""
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """As `Ledger.counts` gives them."""
+
+    @property
+    def address(self) -> dict[str, Any]:
+        """The `source` and the loader's `options` that find it again from any folder."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether a cluster's workers can read it themselves."""
+
+    def readers(self, count: int) -> Sequence[Callable[[], Dataset]]:
+        """A function that reads each block. Each user, and each row, is in exactly one.
+
+        Args:
+            count: The number of blocks that suits the memory, if the source has a choice.
+        """
+
+    def of_users(self, users: pl.Series) -> Dataset:
+        """The events and hidden items of some users, as the source has them now.
+
+        Args:
+            users: Their ids. Unknown ones are passed over.
+        """
+
+
+def block_events() -> int:
+    """The most events in a block, under the memory limit."""
+    return max(min(round(BLOCK_SHARE * max_events()), MAX_BLOCK_EVENTS), 1)
+
+
+def block_count(n_events: int) -> int:
+    """How many blocks this many events make, under the memory limit."""
+    return max(-(-n_events // block_events()), MIN_BLOCKS)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blocks:
+    """Events that stay in the store or in Parquet files, and are read a block of users at a time.
+
+    Its statistics have the names and the values that a `Dataset` of all events would have. The
+    first of them that is asked for takes a pass over the blocks.
+
+    Attributes:
+        source: Where the blocks come from.
+        count: The number of blocks to ask it for.
+        sample_share: The share of the users who are in the `sample`.
+        steps: What is done to each block once it is read, such as filtering it.
+        outline: The source's outline after those steps.
+    """
+
+    source: BlockSource
+    count: int
+    sample_share: float
+    outline: Dataset
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def of(cls, source: BlockSource) -> Blocks:
+        """With blocks and a sample that suit the memory limit.
+
+        Args:
+            source: What a loader's `blocks` method returned.
+        """
+        share = min(SAMPLE_SHARE * max_events() / source.n_events, MAX_SAMPLE_SHARE)
+        return cls(source, block_count(source.n_events), share, source.outline)
+
+    def __len__(self) -> int:
+        return int(self._census.counts[0])
+
+    def __repr__(self) -> str:
+        return f"Blocks({self.source.address['source']})"
+
+    def then(self, step: Step, outline: Dataset | None = None) -> Blocks:
+        """A copy whose blocks go through another step.
+
+        Args:
+            step: Takes a block, and returns some of its events.
+            outline: The outline after it, if its settings or its items change.
+        """
+        changed = self.outline if outline is None else outline
+        return replace(self, steps=(*self.steps, step), outline=changed)
+
+    def with_test_split(self, method: Any) -> Blocks:
+        """A copy whose validation mirrors a test's split.
+
+        Args:
+            method: The splitter, or its name.
+        """
+        changed = replace(self, outline=self.outline.with_test_split(method))
+        vars(changed)["_census"] = self._census
+        return changed
+
+    @property
+    def population(self) -> Blocks:
+        """Itself, as for a `Dataset` that is no sample."""
+        return self
+
+    @property
+    def blocks(self) -> Partitions[Dataset]:
+        """Each block as a data set of its own users, with the catalog and the period of all."""
+        return self.partitions(self.finisher)
+
+    @property
+    def finisher(self) -> Step:
+        """Gives a block the catalog and the period of all."""
+        return partial(_finished, self.items, self._census.shared_facts)
+
+    def partitions[T](self, function: Callable[[Dataset], T]) -> Partitions[T]:
+        """What a function makes of each block as the steps leave it, whenever that is needed.
+
+        Args:
+            function: Takes a block, whose catalog may be its own.
+        """
+        readers = [Reader(read, self.source.is_shared) for read in self._readers]
+        return Partitions(readers, prepare=partial(_through, (*self.steps, function)))
+
+    def of_users(self, users: pl.Series) -> Dataset:
+        """Some users' events, in memory.
+
+        Args:
+            users: Their ids.
+        """
+        return _through(self.steps, self.source.of_users(users))
+
+    @cached_property
+    def sample(self) -> Dataset:
+        """The events of as many users as the memory allows. Its `population` is this."""
+        ledger = replace(self._census.sample.ledger, notes=self.outline.ledger.notes)
+        data = replace(self._census.sample, ledger=ledger, settings=self.outline.settings)
+        data = data.with_test_split(self.outline.test_split)
+        if not len(data):
+            raise RecfwError("The memory limit leaves no room for a sample of users; raise it.")
+        vars(data := self.finisher(data))["_population"] = self
+        return data
+
+    @property
+    def users(self) -> Vocabulary:
+        """The ids and attributes of all users."""
+        return self._census.users
+
+    @cached_property
+    def items(self) -> Vocabulary:
+        """The catalog."""
+        return self.outline.items.take(self._is_in_catalog)
+
+    @property
+    def n_items(self) -> int:
+        """The size of the catalog."""
+        return len(self.items)
+
+    @property
+    def n_active_users(self) -> int:
+        """The number of users who have events."""
+        return int(self._census.counts[1])
+
+    @cached_property
+    def active_items(self) -> Array:
+        """The items that have events."""
+        return np.flatnonzero(self.popularity)
+
+    @cached_property
+    def popularity(self) -> Array:
+        """How many users have an event with each item."""
+        return self._census.popularity[self._is_in_catalog]
+
+    @cached_property
+    def popular_first(self) -> Array:
+        """The items with the most users first, then by id."""
+        return by_popularity(self.popularity)
+
+    @cached_property
+    def recent_popularity(self) -> Array:
+        """As for a `Dataset`. It takes another pass."""
+        if is_timeless(self.outline):
+            return self.popularity
+        return self.blocks.sum(recent_users).round(4)
+
+    @property
+    def times(self) -> tuple[Any, Any] | None:
+        """The first and the last time, if there are any."""
+        days = self._census.days
+        return (days["first"][0], days["last"][-1]) if days["first"].count() else None
+
+    @cached_property
+    def hash(self) -> str:
+        """A digest of the sample and the totals."""
+        totals = self.popularity.tobytes() + self._census.counts[:4].tobytes()
+        return hashlib.sha256(self.sample.hash.encode() + totals).hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        """As for a `Dataset`. The events that filters removed are counted together."""
+        counts = self.source.counts
+        filtered = {"filtered out": n} if (n := counts["kept"] - len(self)) else {}
+        return counts | {
+            "kept": len(self),
+            "dropped": counts["dropped"] | filtered,
+            "users": self.n_active_users,
+            "items": len(self.active_items) * self.outline.has_items,
+        }
+
+    @cached_property
+    def _readers(self) -> Sequence[Callable[[], Dataset]]:
+        return self.source.readers(self.count)
+
+    @property
+    def _is_in_catalog(self) -> Array:
+        return self.outline.items.listed | (self._census.popularity > 0)
+
+    @cached_property
+    def _census(self) -> Census:
+        blocks = self.partitions(partial(_finished, self.outline.items, {}))
+        found = Census.joined(blocks.results(partial(Census.of, share=self.sample_share)))
+        if not found.counts[0]:
+            raise RecfwError("The filters leave no events; loosen them.")
+        return found
+
+
+def _through(steps: Sequence[Callable[[Dataset], Any]], block: Dataset) -> Any:
+    for step in steps:
+        block = step(block)
+    return block
+
+
+def _finished(items: Vocabulary, facts: dict[str, Any], block: Dataset) -> Dataset:
+    block = block.compact().with_catalog(items)
+    vars(block).update(facts)
+    return block

@@ -1,0 +1,112 @@
+"""Histories that stay in the store, or in a folder of blocks, and are read as they are needed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self, TypeGuard
+
+import numpy as np
+import polars as pl
+
+from recfw.data.arrays import Array
+from recfw.data.blocks import Blocks, block_count
+from recfw.data.census import is_sampled
+from recfw.data.dataset import Dataset
+from recfw.data.info import DatasetInfo
+from recfw.data.ledger import Ledger
+from recfw.data.queries import Queries
+from recfw.ingest.filters import narrow_block
+from recfw.ingest.loading import required_block_source
+from recfw.ingest.suppression import SuppressionList
+from recfw.model.histories import GrowingHistories, Histories, queries_by_id
+
+
+@dataclass(eq=False)
+class BlockHistories(GrowingHistories):
+    """Each user's events as the source has them now, within the model's filters and catalog.
+
+    Attributes:
+        address: As `BlockSource.address`.
+        sample_share: The share of the users whose events the model had in memory.
+        data_hash: That of the training set.
+        checksums: If it had all, each one's history in a number. A ranker may use what it learned
+            of a user only while that is the same. Without them, everyone is folded in.
+    """
+
+    info: DatasetInfo
+    address: dict[str, Any]
+    sample_share: float
+    data_hash: str
+    checksums: Array | None = None
+    added: pl.DataFrame | None = None
+
+    @classmethod
+    def of(cls, info: DatasetInfo, blocks: Blocks) -> Self:
+        """For a model that was just fitted on these blocks."""
+        histories = cls(info, blocks.source.address, blocks.sample_share, blocks.hash)
+        vars(histories).update(blocks=blocks, training_set=blocks.sample)
+        return histories
+
+    @classmethod
+    def instead_of(cls, info: DatasetInfo, data: Dataset, address: dict[str, Any]) -> Self:
+        """For a model that was fitted in memory, on data that is at this address too."""
+        checksums = data.map_users(_checksums, np.arange(data.n_users))
+        return cls(info, address, 1.0, data.hash, checksums)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        source, settings = required_block_source(**self.address), self.info.settings
+        events = self.info.event_schema.with_columns(user=pl.lit(0, pl.Int32)).clear()
+        outline = Dataset(events, self.info.users, self.info.items, events, Ledger(0), settings)
+        steps = (
+            partial(narrow_block, settings, 0, settings.get("filters", {})),
+            SuppressionList.of(outline).erase_from_block,
+        )
+        return Blocks(source, block_count(source.n_events), self.sample_share, outline, steps)
+
+    @cached_property
+    def fitted_users(self) -> pl.Series:
+        """The ids of the users whom the rankers know by index."""
+        return self.info.users.ids.filter(is_sampled(self.info.users.ids, self.sample_share))
+
+    @cached_property
+    def training_set(self) -> Dataset:
+        return self._as_fitted(self.blocks.of_users(self.fitted_users))
+
+    def by_block[R](self, work: Callable[[int, Histories, pl.Series], R]) -> Iterator[R]:
+        """Yield `work(number, histories, users)` for each block, with its histories in memory."""
+        bare = replace(self)  # without the sample and the source, which a worker does not need
+
+        def on_block(block: Dataset, number: int) -> R:
+            vars(histories := replace(bare))["_block"] = bare._as_fitted(block)
+            return work(number, histories, block.users.ids)
+
+        blocks = self.blocks.partitions(Dataset.compact)
+        return blocks.results(on_block, blocks.numbers())
+
+    def _stored(self, users: pl.Series) -> Queries:
+        block = vars(self).get("_block")
+        block = self._as_fitted(self.blocks.of_users(users)) if block is None else block
+        queries, index = queries_by_id(block, users), self.info.users.index(users)
+        known = np.full(len(users), -1, np.int32)
+        if self.checksums is not None:
+            known = np.where(self.checksums[index] == _checksums(queries), index, known)
+        return replace(queries, user=known, attributes=self.info.users.rows(index))
+
+    def _as_fitted(self, block: Dataset) -> Dataset:
+        """With the training set's catalog, columns and "today"."""
+        info, block = self.info, block.with_catalog(self.info.items)
+        columns = [name for name in info.event_schema.columns if name in block.events]
+        block = replace(block, events=block.events.select("user", *columns), settings=info.settings)
+        vars(block).update(_period=(info.end, info.end), mean_rating=info.mean_rating)
+        return block
+
+
+def is_in_blocks(histories: Histories) -> TypeGuard[BlockHistories]:
+    """Whether everyone can be reached by `by_block`."""
+    return isinstance(histories, BlockHistories) and histories.added is None
+
+
+def _checksums(queries: Queries) -> Array:
+    totals = queries.matrix.sum(axis=1).astype(np.float32).view(np.uint32)
+    return queries.seeds(0).astype(np.uint32) ^ totals
