@@ -26,7 +26,7 @@ from recfw_loaders.members import NOT_LINE_BASED, Member
 from recfw_loaders.sheet import Sheet, Table
 from recfw_loaders.text import ENCODINGS
 
-CHUNK_CHARACTERS, CHUNK_ROWS = 2**16, 2**13
+CHUNK_CHARACTERS, CHUNK_ROWS = 2**16, 2**16
 # A row that is wider than this counts as several, since it takes the memory of several.
 ROW_BYTES, ROW_CELLS = 100, 10
 

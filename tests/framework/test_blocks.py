@@ -150,7 +150,7 @@ def test_a_given_test_set_sees_the_histories_of_all_users():
     [
         {"since": "2024-12-20"},
         {"until": "2024-03-01", "binarize": 4},
-        {"min_user_events": 12, "min_item_events": 25},
+        {"min_user_events": 12, "min_item_events": 15},
     ],
 )
 def test_filters_leave_the_same_events(filters):

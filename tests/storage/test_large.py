@@ -222,7 +222,7 @@ def test_a_model_can_leave_its_histories_in_the_store():
     assert best not in lean.recommend("u01")["item"]
     assert lean.histories.get(pl.Series(["u01", "u02", "nobody"])).user.tolist() == [-1, 2, -1]
     with served("lean") as client:
-        answer = client.get("/users/u01/recommendations").json()
+        answer = client.post("/recommend", json={"user": "u01"}).json()
     assert best not in json.dumps(answer) and lean.recommend("u01")["item"][0] in json.dumps(answer)
 
 

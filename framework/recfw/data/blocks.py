@@ -34,7 +34,8 @@ class BlockSource(Protocol):
 
     @property
     def outline(self) -> Dataset:
-        """The whole catalog, the settings and the notes, with a few events of each type."""
+        """The whole catalog, the settings and the notes, with the first and the last events, and
+        some of each type."""
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -210,9 +211,11 @@ class Blocks:
 
     @cached_property
     def recent_popularity(self) -> Array:
-        """As for a `Dataset`. It takes another pass."""
+        """As for a `Dataset`. It takes another pass, unless the outline had the right period."""
         if is_timeless(self.outline):
             return self.popularity
+        if self._census.shared_facts["_period"] == self._likely_period:
+            return self._census.recent[self._is_in_catalog].round(4)
         return self.blocks.sum(recent_users).round(4)
 
     @property
@@ -243,12 +246,18 @@ class Blocks:
         return self.source.readers(self.count)
 
     @property
+    def _likely_period(self) -> tuple[np.datetime64, ...]:
+        times = self.outline.times if len(self.outline) else None
+        return tuple(np.datetime64(time, "us") for time in times or (0, 0))
+
+    @property
     def _is_in_catalog(self) -> Array:
         return self.outline.items.listed | (self._census.popularity > 0)
 
     @cached_property
     def _census(self) -> Census:
-        blocks = self.partitions(partial(_finished, self.outline.items, {}))
+        facts = {"_period": self._likely_period}
+        blocks = self.partitions(partial(_finished, self.outline.items, facts))
         found = Census.joined(blocks.results(partial(Census.of, share=self.sample_share)))
         if not found.counts[0]:
             raise RecfwError("The filters leave no events; loosen them.")

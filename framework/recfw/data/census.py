@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, stable_order
-from recfw.data.dataset import SIDE_TABLES, Dataset
+from recfw.data.dataset import SIDE_TABLES, Dataset, is_timeless, recent_users
 from recfw.data.ledger import Ledger
 from recfw.data.period import period_of_days
 from recfw.data.vocabulary import Vocabulary
@@ -23,6 +23,7 @@ class Census:
 
     Attributes:
         counts: The numbers of events, users with any, purchases and ratings, and the ratings' sum.
+        recent: `recent_users`, for the period that the blocks were given.
         days: For each day, the `first` and `last` time, the `events`, and any `low` and `high`
             rating. Without times, there is one row.
     """
@@ -30,6 +31,7 @@ class Census:
     users: Vocabulary
     counts: Array
     popularity: Array
+    recent: Array
     days: pl.DataFrame
     sample: Dataset
 
@@ -56,24 +58,27 @@ class Census:
             high=pl.max("rating"),
         )
         sample = _only(block, is_sampled(block.users.ids, share))
-        return cls(block.users, np.array(counts, float), block.popularity, days, sample)
+        recent = np.zeros(0) if is_timeless(block) else recent_users(block)
+        return cls(block.users, np.array(counts, float), block.popularity, recent, days, sample)
 
     @classmethod
     def joined(cls, parts: Iterable[Census]) -> Self:
         users, samples, days = [], list[Dataset](), []
-        counts = popularity = np.zeros((), int)
+        counts = popularity = recent = np.zeros((), int)
         for part in parts:
             users.append(part.users)
             days.append(part.days)
             # From a cluster, each comes with its own copy of the catalog.
             samples.append(replace(part.sample, items=(samples or [part.sample])[0].items))
             counts, popularity = counts + part.counts, popularity + part.popularity
+            recent = recent + part.recent
         by_day = pl.concat(days).group_by("day")
         totals = by_day.agg(pl.min("first", "low"), pl.max("last", "high"), pl.sum("events"))
         return cls(
             _joined_users(users)[0],
             counts,
             popularity,
+            recent,
             totals.sort("day"),
             joined_blocks(samples),
         )

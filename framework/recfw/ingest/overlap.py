@@ -27,6 +27,8 @@ def repeated_rows(rows: pl.DataFrame) -> pl.Series:
     ):
         return repeated
     time, file = pl.col("timestamp"), pl.col("file")
+    if not _may_overlap(rows):
+        return repeated
     rows = rows.with_row_index().filter(file != STORED)
     copies = shared_events(rows, rows["file"])
     again = copies.filter(~pl.col("event").is_first_distinct())["index"]
@@ -37,6 +39,21 @@ def repeated_rows(rows: pl.DataFrame) -> pl.Series:
     overlapping = shared.group_by("file").agg(pl.col("again").mean() > 0.5).filter("again")
     marked = marked.filter("again", file.is_in(overlapping["file"].implode()))
     return repeated.scatter(marked["index"], True)
+
+
+def _may_overlap(rows: pl.DataFrame) -> bool:
+    """A quick test: whether two files have an item on one day for the same user, or order."""
+    file = rows["file"].to_physical().hash().to_numpy()
+    keys = rows.select(
+        (pl.col(owner).hash(1) ^ pl.col("item").hash(2) ^ DAY.hash(3)).alias(owner)
+        for owner in ("user", "order")
+        if owner in rows
+    )
+    for key in (column.to_numpy() for column in keys):
+        alone, by_file = (np.count_nonzero(np.diff(np.sort(one))) for one in (key, key + file))
+        if by_file > alone:
+            return True
+    return False
 
 
 def shared_events(rows: pl.DataFrame, part: pl.Series) -> pl.DataFrame:

@@ -26,6 +26,7 @@ from recfw.ingest.shuffling import Shuffle, buckets_of
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.loader import Log, Reading
 from recfw.runtime.cluster import Progress, no_progress
+from recfw.runtime.threads import prefetched
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +77,9 @@ class Stream:
             with collecting_warnings(silent=True) as warned:
                 shuffle, whole = Shuffle(Path(scratch)), _Whole()
                 log = self._shuffled(shuffle, progress)
-                users = None if log.users is None else buckets_of(log.users["user"])
                 count = block_count(len(shuffle))
-                for number, (buckets, rows) in enumerate(shuffle.groups(count), 1):
-                    progress(f"cleaning block {number} of {count}")
-                    table = log.users
-                    if table is not None and users is not None:
-                        table = table.filter((users >= buckets.start) & (users < buckets.stop))
-                    rows = rows.drop("rating" if CONSTANT_RATINGS in log.notes else ())
-                    rows = rows.cast({"file": pl.Categorical} if "file" in rows else {})
-                    part = screened(replace(log, rows=rows, items=None, users=table), self.reading)
-                    block = clean(part, replace(self.reading, inherits=True))
-                    del rows, part
+                for number, block in enumerate(prefetched(self._cleaned(log, shuffle, count)), 1):
+                    progress(f"storing block {number} of {count}")
                     whole.add(block)
                     take(block)
             with collecting_warnings() as warnings:
@@ -96,6 +88,17 @@ class Stream:
                 outline = whole.outline(log, self.reading)
         return replace(outline, ledger=outline.ledger.with_warnings(*warnings))
 
+    def _cleaned(self, log: Log, shuffle: Shuffle, count: int) -> Iterator[Dataset]:
+        users = None if log.users is None else buckets_of(log.users["user"])
+        for buckets, rows in shuffle.groups(count):
+            table = log.users
+            if table is not None and users is not None:
+                table = table.filter((users >= buckets.start) & (users < buckets.stop))
+            rows = rows.drop("rating" if CONSTANT_RATINGS in log.notes else ())
+            rows = rows.cast({"file": pl.Categorical} if "file" in rows else {})
+            part = screened(replace(log, rows=rows, items=None, users=table), self.reading)
+            yield clean(part, replace(self.reading, inherits=True))
+
     def _shuffled(self, shuffle: Shuffle, progress: Progress) -> Log:
         """Returns what the log has besides its rows."""
         log = with_tables(
@@ -103,7 +106,7 @@ class Stream:
         )
         guests, ratings = _guest_ids(log), set[Any]()
         parts, log = chain([log], self.parts), replace(log, rows=log.rows.clear())
-        for part in parts:
+        for part in prefetched(parts):
             user = pl.col("user")
             rows = part.rows.with_columns(
                 pl.when(~user.cast(pl.String).is_in(guests)).then(user) if guests else user,

@@ -101,7 +101,8 @@ def fetch_all(
     import cloudpickle
 
     for future in _submitted(_fetched, work, jobs, ahead):
-        result, raised = cloudpickle.loads(_finished(future).result())
+        with _reporting():
+            result, raised = cloudpickle.loads(future.result())
         for warning in raised:
             warnings.warn(warning, stacklevel=2)
         yield result

@@ -3,7 +3,8 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recfw.runtime.cluster import current_client, fetch_all, keep_all
+from recfw.runtime.threads import prefetched
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,13 @@ class Partitions[T]:
         Args:
             function, *others: As for `results`.
         """
-        return reduce(_added, self.results(function, *others))
+        results = self.results(function, *others)
+        total = next(results)
+        for number, result in enumerate(results):
+            total = _added(
+                total, result, in_place=number > 0
+            )  # the first may not be ours to change
+        return total
 
     def map[R](self, function: Callable[..., R], *others: Partitions[Any]) -> Partitions[R]:
         """Keep each result with its block, for further passes.
@@ -97,21 +105,25 @@ class Partitions[T]:
     def _zipped(self, others: Sequence[Self]) -> Iterable[Sequence[Any]]:
         return zip(self.handles, *(other.handles for other in others), strict=True)
 
+    def _values(self, jobs: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
+        values = (_call(lambda *read: read, self.prepare, *job) for job in jobs)
+        return prefetched(values) if self.prepare else values
+
     def _results(self, function: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> Any:
         if self.in_memory:
             return (function(*job) for job in jobs)
-        work = partial(_call, function, self.prepare)
         if current_client() is None:
-            return (work(*job) for job in jobs)
+            return starmap(function, self._values(jobs))
+        work = partial(_call, function, self.prepare)
         return fetch_all(work, ([_for_worker(one, False) for one in job] for job in jobs))
 
     def _kept(self, function: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> Partitions[Any]:
         if self.in_memory:
             return Partitions([function(*job) for job in jobs], True)
-        work = partial(_packed_call, function, self.prepare)
         if current_client() is None:
-            folder = TemporaryDirectory(prefix="recfw-")
-            return Partitions([_Spilled.of(work(*job), folder) for job in jobs])
+            spill = partial(_Spilled.of, folder=TemporaryDirectory(prefix="recfw-"))
+            return Partitions(list(map(spill, map(_packed, self._results(function, jobs)))))
+        work = partial(_packed_call, function, self.prepare)
         return Partitions(keep_all(work, ([_for_worker(one, True) for one in job] for job in jobs)))
 
 
@@ -159,15 +171,20 @@ def _value(handle: Any) -> Any:
 
 
 def _packed_call(function: Callable[..., Any], *arguments: Any) -> list[list[Any]]:
+    return _packed(_call(function, *arguments))
+
+
+def _packed(value: Any) -> list[list[Any]]:
     """As plain arrays, which NumPy can save and whose size Dask can tell."""
-    value = _call(function, *arguments)
     return [
         [p] if isinstance(p, np.ndarray) else [p.data, p.indices, p.indptr, np.array(p.shape)]
         for p in (value if isinstance(value, tuple) else [value])
     ]
 
 
-def _added(total: Any, part: Any) -> Any:
+def _added(total: Any, part: Any, in_place: bool) -> Any:
     if isinstance(total, tuple):
-        return tuple(map(_added, total, part, strict=True))
+        return tuple(_added(*pair, in_place) for pair in zip(total, part, strict=True))
+    if in_place and isinstance(total, np.ndarray) and total.dtype == part.dtype:
+        return np.add(total, part, out=total)
     return total + part

@@ -68,6 +68,17 @@ def map_threads[Job, Result](
         yield from _pool(os.getpid()).map(lambda job: context.copy().run(work, job), jobs)
 
 
+def prefetched[Item](items: Iterable[Item]) -> Iterator[Item]:
+    """The same items, each made in another thread while the one before is used. Reading and
+    writing seldom fill every core."""
+    context, iterator = copy_context(), map(lambda item: [item], items)  # noqa: C417 (it holds on to none)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(context.run, next, iterator, [])
+        while held := coming.result():
+            coming = pool.submit(context.run, next, iterator, [])
+            yield held.pop()  # so that nothing here keeps it alive
+
+
 def _in_pool() -> bool:
     return threading.current_thread().name.startswith(THREAD_NAME)
 

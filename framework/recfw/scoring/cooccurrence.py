@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import batched, pairwise
+from itertools import batched, islice, pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -15,6 +15,7 @@ from recfw.scoring.scores import Product, Scores, growing_blocks
 from recfw.scoring.selection import as_sparse, top_k, top_k_neighbors
 
 MIN_GROUPS = 8  # so that two of them have a quarter of the events
+MERGED_TILES = 4  # at a time
 GROUP_ENTRIES = 2  # for each event that would fit in memory; an entry takes far less than one
 
 
@@ -43,10 +44,10 @@ def top_k_products(
     targets = right.regroup(cuts, lambda *p: vstack(p, "csr"))
     tiles, rows = sources.crossed(partial(_tile, k + 1), targets), []
     for _ in ranges:
-        best = next(tiles)
-        for _ in ranges[1:]:
-            best = _best(hstack([best, next(tiles)], "csr"), k + 1)
-        rows.append(best)
+        best = list[Sparse]()
+        for some in batched(islice(tiles, len(ranges)), MERGED_TILES, strict=False):
+            best = [_best(hstack([*best, *some], "csr"), k + 1)]
+        rows += best
     table = vstack(rows, "csr")
     return top_k_neighbors(table.__getitem__, table.shape[0], k, include_self)
 
