@@ -1,6 +1,6 @@
 """Runs the benchmarks, and rewrites their tables in docs/performance.md.
 
-python benchmarks/run.py                   everything: about two hours on two cores
+python benchmarks/run.py                   everything: about four hours on two cores
 python benchmarks/run.py peers scale       these tables
 python benchmarks/run.py plugins:ease      the rows of one table whose names match a pattern
 """
@@ -9,6 +9,7 @@ import re
 import sys
 
 import baselines
+import beyond_memory
 import customers
 import defaults
 import grid
@@ -38,6 +39,8 @@ TABLES = {
     "plugins": grid.plugin_jobs,
     "commands": grid.command_jobs,
     "scale": scale.jobs,
+    "blocks": beyond_memory.jobs,
+    "cluster": beyond_memory.cluster_jobs,
     "index": scale.index_jobs,
     "defaults": defaults.jobs,
     "records": quality.record_jobs,

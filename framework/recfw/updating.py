@@ -100,7 +100,7 @@ def forget(model: Model, users: Any, progress: Progress = no_progress) -> Model:
 
 def _fitted_on_source(model: Model, own: BlockHistories, progress: Progress) -> Model:
     """Anew, on what the source of its histories has now, which stay there."""
-    settings, address = model.info.settings, own.address
+    settings, address = model.info.settings, own.blocks.source.address
     data = SuppressionList(settings.get(FORGOTTEN, {})).erase(load_or_open(**address))
     data = in_memory(narrow(data, **settings["filters"]) if "filters" in settings else data)
     return _fitted(model, data, None, progress).with_histories_in(**address)

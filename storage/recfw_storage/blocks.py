@@ -33,17 +33,13 @@ class StoredBlocks:
     file: Path
     name: str
     journal: Journal
+    n_events: int
 
     is_shared = False
 
     @property
     def address(self) -> dict[str, Any]:
         return {"source": self.name, "options": {"store.path": str(self.file)}}
-
-    @cached_property
-    def n_events(self) -> int:
-        with self._opened() as stored:
-            return stored.n_events
 
     @cached_property
     def counts(self) -> dict[str, Any]:
@@ -77,6 +73,7 @@ class StoredBlocks:
         return [partial(self._block, *ends, n, len(ranges)) for n, ends in enumerate(ranges)]
 
     def of_users(self, users: pl.Series) -> Dataset:
+        """Without live events, which a server adds by its own rules."""
         with self._opened() as stored:
             ids = users.alias("user").to_frame()
             theirs = '"user" IN (FROM ids)'
@@ -94,8 +91,7 @@ class StoredBlocks:
                 name: stored.rows(name, "false") for name in ("returns", "guest_orders", "rejects")
             }
             rows |= {"events": events, "hidden": stored.rows("hidden", theirs, ids=ids)}
-            data = stored.dataset(rows, {"user": found, "item": items})
-        return _with_live(data, self.journal.of_users(self.name, set(users.to_list())))
+            return stored.dataset(rows, {"user": found, "item": items})
 
     def _block(self, low: int, high: int, number: int, count: int) -> Dataset:
         """Guests, and people without events, are dealt out evenly."""
@@ -118,7 +114,10 @@ class StoredBlocks:
                 query = query.replace("_position::VARCHAR", "''")
                 own = select(stored.database, query, live=live.select("user"))
                 live = live.join(own, "user", "semi")
-        return _with_live(replace(data, ledger=Ledger(len(data))), live)
+        data = replace(data, ledger=Ledger(len(data)))
+        if live is None or live.is_empty():
+            return data
+        return with_live_events(data if len(data) else None, live)
 
     @cached_property
     def _live(self) -> pl.DataFrame | None:
@@ -141,9 +140,3 @@ class StoredBlocks:
                     raise RecfwError(f"{self.name!r} was replaced while it was read; start again.")
                 stored = replace(stored, batch=batch, is_earlier=True)
             yield stored
-
-
-def _with_live(data: Dataset, rows: pl.DataFrame | None) -> Dataset:
-    if rows is None or rows.is_empty():
-        return data
-    return with_live_events(data if len(data) else None, rows)

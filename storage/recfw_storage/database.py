@@ -46,6 +46,8 @@ def transaction(path: Path, write: bool = False, patient: bool = True) -> Iterat
     path = path.resolve()
     with _reporting(path), ExitStack() as stack:
         database = stack.enter_context(_connect(path, write, patient, stack))
+        if write:
+            shutil.rmtree(scratch_folder(path), ignore_errors=True)
         database.begin()
         yield database
         database.commit()
@@ -102,6 +104,11 @@ def _reporting(path: Path) -> Iterator[None]:
         raise StoreUnavailable(
             f"The store {path} cannot be used ({cause}); free it, or name another with --store."
         ) from error
+
+
+def scratch_folder(path: Path) -> Path:
+    """For an import's temporary files. The next writer removes any that a kill has left."""
+    return Path(f"{path.resolve()}.import")
 
 
 def bound_memory(database: Database) -> None:

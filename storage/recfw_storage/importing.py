@@ -46,7 +46,7 @@ def load_once(
     place = source if "://" in source else str(Path(source).resolve())
     try:
         if name := store.find(recipe):
-            found = store.open(name, live=False, **filters)
+            found = store.open_copy(name, filters)
             return _with_notes(found, f"Unchanged since it was stored as {name!r}."), name
         if isinstance(data := read(), Stream) or recipe:
             name = store.keep_copy(without_passwords(place), recipe, data, progress)
@@ -57,7 +57,7 @@ def load_once(
         # The file itself is at hand, so a copy that cannot be kept need not stop the work.
         warn(f"Going on without a stored copy. {error}")
     if isinstance(data, Stream):
-        return _with_notes(store.open(str(name), live=False, **filters), *notes), name
+        return _with_notes(store.open_copy(str(name), filters), *notes), name
     data = _with_notes(data, *notes)
     return recfw.narrow(data, **filters) if filters else data, name
 

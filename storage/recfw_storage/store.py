@@ -27,7 +27,7 @@ from recfw.toolkit import Stream, max_events
 from recfw_storage import appending, catalog, erasure, filtering, ledgers
 from recfw_storage.batches import Origin, source_name
 from recfw_storage.blocks import StoredBlocks
-from recfw_storage.database import bound_memory
+from recfw_storage.database import bound_memory, scratch_folder
 from recfw_storage.formats import open_store, request_rewrite
 from recfw_storage.histories import StoredHistories
 from recfw_storage.journal import Journal
@@ -73,8 +73,10 @@ class Store:
 
     def blocks(self, source: Any) -> StoredBlocks | None:
         """None for a set of live events alone."""
-        is_stored = source in self.names()
-        return StoredBlocks(self.file.resolve(), source, self.journal) if is_stored else None
+        if not self.file.exists():
+            return None
+        with open_store(self.file) as database:
+            return next(map(self._as_blocks, catalog.stored_sets(database, name=source)), None)
 
     def read(self, name: str, columns: Collection[str] | None = None, **filters: Any) -> Dataset:
         """A set with the `filters` of `recfw.narrow`, which the query applies where it can.
@@ -226,11 +228,14 @@ class Store:
             found = catalog.stored_sets(database, recipe=recipe, **properties)
             return found[0].name if found else None
 
-    def open(self, name: str, live: bool = True, **filters: Any) -> Dataset | Blocks:
-        """Like `read`, but a set that is beyond the memory limit comes in blocks."""
-        if (source := self.blocks(name)) and source.n_events > max_events():
-            return recfw.narrow(Blocks.of(source), **filters) if filters else Blocks.of(source)
-        return self.read(name, **filters) if live else self._read(name, None, filters)
+    def open_copy(self, name: str, filters: Mapping[str, Any]) -> Dataset | Blocks:
+        """A file's data, which comes in blocks if it is beyond the memory limit."""
+        with self._opened(name) as stored:
+            if stored.n_events <= max_events():
+                _warn_again(stored.batch.about.warnings)
+                return filtering.read(stored, filters, None)
+            source = self._as_blocks(stored)
+        return recfw.narrow(Blocks.of(source), **filters) if filters else Blocks.of(source)
 
     def keep_copy(
         self,
@@ -259,10 +264,13 @@ class Store:
             catalog.put(database, name, self._writable(data, progress), origin, True)
         return name
 
+    def _as_blocks(self, stored: StoredSet) -> StoredBlocks:
+        return StoredBlocks(self.file.resolve(), stored.name, self.journal, stored.n_events)
+
     def _writable(self, data: Dataset | Stream, progress: Progress | None) -> Dataset | Writer:
         if isinstance(data, Dataset):
             return data
-        return partial(write_stream, data, self.file.resolve().parent, progress or (lambda _: None))
+        return partial(write_stream, data, scratch_folder(self.file), progress or (lambda _: None))
 
     def _read(
         self, name: str, columns: Collection[str] | None, filters: Mapping[str, Any]

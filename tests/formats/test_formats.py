@@ -2,12 +2,14 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import duckdb
 import polars as pl
 import pytest
 
 import recfw
+from formats import record_blocks
 from formats.record import HERE, answers, contents
 from recfw_storage.store import Store
 from samples import cli_json
@@ -99,3 +101,12 @@ def test_a_migration_keeps_the_users_own_tables():
     events = len(Store("store.duckdb").load("orders"))
     with duckdb.connect("store.duckdb") as store:
         assert len(store.sql("FROM orders.notes, mine")) == events
+
+
+@pytest.mark.parametrize("path", sorted(record_blocks.HERE.glob("*.zip")), ids=lambda p: p.stem)
+def test_blocks_and_the_models_that_read_them_give_the_recorded_results(path):
+    unpack(path, "")
+    found, recorded = record_blocks.results(), json.loads(Path("results.json").read_text())
+    assert found.keys() == recorded.keys()
+    for name, result in recorded.items():
+        assert found[name] == pytest.approx(result, abs=1e-3)

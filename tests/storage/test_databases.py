@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import recfw
 import servers
+from recfw_loaders.folders import Folder
 from samples import cli, synthetic
 
 ORDERS = synthetic("purchases", users=60, items=40).frame().drop("weight", strict=False)
@@ -108,7 +109,13 @@ def test_from_a_bucket_to_a_bucket(monkeypatch):
             cli("data", "export", "part.parquet", "--out", f"s3://shop/orders/{name}")
         assert_has_orders("s3://shop/orders")
         assert len(recfw.load("s3://shop/orders/a.csv")) == 500
+        cli("data", "import", "s3://shop/orders/", "--name", "parts", "--memory", "100kB")
+        cli("data", "export", "parts", "--out", "s3://shop/blocks/")
+        assert_has_orders("s3://shop/blocks/")
         cli(*FIT, "s3://shop/orders/", "--no-track")
+        for _ in range(2):
+            cli("recommend", "model", "--out", "s3://shop/lists/")
+        assert len(Folder("s3://shop/lists/").names()) == 1
         cli("recommend", "model", "-k", 3, "--out", "s3://shop/lists.csv")
         lists = recfw.load("s3://shop/lists.csv", columns={"rating": "none"}).frame()
         assert lists.group_by("user").len()["len"].to_list() == [3] * 60

@@ -127,7 +127,7 @@ def test_a_streamed_import_stores_what_a_whole_one_does(name):
         assert_frame_equal(getattr(stored, table), getattr(whole, table), check_row_order=False)
     lines = (data.ledger.rejects["reason", "file", "line"] for data in (stored, whole))
     assert_frame_equal(*lines, check_row_order=False)
-    assert not list(Path().glob(".recfw-*"))
+    assert not list(Path().glob("*.import"))
 
 
 def first_stored_users():
@@ -224,6 +224,16 @@ def test_a_model_can_leave_its_histories_in_the_store():
     with served("lean") as client:
         answer = client.post("/recommend", json={"user": "u01"}).json()
     assert best not in json.dumps(answer) and lean.recommend("u01")["item"][0] in json.dumps(answer)
+
+
+def test_a_model_finds_a_store_that_has_moved_or_says_where_it_was(monkeypatch):
+    Store("old.duckdb").add("shop", data := synthetic(users=30), "first")
+    model = Pipeline("popular").fit(data).with_histories_in("shop", {"store.path": "old.duckdb"})
+    model.save("model")
+    Path("old.duckdb").rename("new.duckdb")
+    assert "old.duckdb" in cli("recommend", "model", fails=True).stderr
+    monkeypatch.setenv("RECFW_STORE", "new.duckdb")
+    assert len(recfw.load_model("model").recommend()) == 300
 
 
 def test_a_large_model_is_updated_from_its_set_and_forgets(shop):

@@ -119,12 +119,13 @@ def joined_blocks(blocks: Sequence[Dataset]) -> Dataset:
     renumbered = (
         b.events.with_columns(user=i[b.user]) for b, i in zip(blocks, indices, strict=True)
     )
-    events = pl.concat(renumbered)
+    events = pl.concat(renumbered, how="diagonal")
     order = stable_order(events["user"].to_numpy())
     if "timestamp" in events:
         order = order[stable_order(events["timestamp"].to_physical().to_numpy()[order])]
     tables: dict[str, Any] = {
-        name: pl.concat(getattr(block, name) for block in blocks) for name in SIDE_TABLES
+        name: pl.concat([getattr(block, name) for block in blocks], how="diagonal")
+        for name in SIDE_TABLES
     }
     events = pl.DataFrame([events.drop_in_place(name)[order] for name in events.columns])
     return replace(blocks[0], events=events, users=users, ledger=Ledger(len(events)), **tables)

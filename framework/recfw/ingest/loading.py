@@ -34,6 +34,10 @@ from recfw.runtime.memory import max_events
 Options = Mapping[str, Any] | None
 
 
+class SourceNotFound(RecfwError):
+    """No loader knows a source by this name."""
+
+
 @check_keywords()
 def load(
     source: Any,
@@ -339,7 +343,7 @@ def loader_for(source: Any, options: Options) -> Any:
         if loader.accepts(source):
             return loader
     if isinstance(source, str | PathLike):
-        raise RecfwError(
+        raise SourceNotFound(
             f"There is no file, folder or stored data set named {without_passwords(str(source))}; "
             "check the name "
             "(a public set is written as public:ml-100k)."

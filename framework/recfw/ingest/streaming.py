@@ -1,12 +1,13 @@
 """Reads a source that is too large for memory, and cleans it one block of users at a time."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -70,12 +71,14 @@ class Stream:
 
         Args:
             take: Gets a block, with its own catalog. `ledger.origins` has each event's `row`.
-            folder: Where the temporary files go. They take about as much as a Parquet copy.
+            folder: A new folder for temporary files, about as large as a Parquet copy.
             progress: Called with a short text at each step.
         """
-        with TemporaryDirectory(prefix=".recfw-", dir=folder) as scratch:
+        with ExitStack() as stack:
+            folder.mkdir(0o700)
+            stack.callback(shutil.rmtree, folder)
             with collecting_warnings(silent=True) as warned:
-                shuffle, whole = Shuffle(Path(scratch)), _Whole()
+                shuffle, whole = Shuffle(folder), _Whole()
                 log = self._shuffled(shuffle, progress)
                 count = block_count(len(shuffle))
                 for number, block in enumerate(prefetched(self._cleaned(log, shuffle, count)), 1):

@@ -1,6 +1,7 @@
 """Histories that stay in the store, or in a folder of blocks, and are read as they are needed."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeGuard
@@ -9,14 +10,15 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
-from recfw.data.blocks import Blocks, block_count
+from recfw.data.blocks import Blocks, BlockSource, block_count
 from recfw.data.census import is_sampled
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.ledger import Ledger
 from recfw.data.queries import Queries
+from recfw.errors import RecfwError
 from recfw.ingest.filters import narrow_block
-from recfw.ingest.loading import required_block_source
+from recfw.ingest.loading import SourceNotFound, required_block_source
 from recfw.ingest.suppression import SuppressionList
 from recfw.model.histories import GrowingHistories, Histories, queries_by_id
 
@@ -55,7 +57,7 @@ class BlockHistories(GrowingHistories):
 
     @cached_property
     def blocks(self) -> Blocks:
-        source, settings = required_block_source(**self.address), self.info.settings
+        source, settings = self._source(), self.info.settings
         events = self.info.event_schema.with_columns(user=pl.lit(0, pl.Int32)).clear()
         outline = Dataset(events, self.info.users, self.info.items, events, Ledger(0), settings)
         steps = (
@@ -83,6 +85,17 @@ class BlockHistories(GrowingHistories):
 
         blocks = self.blocks.partitions(Dataset.compact)
         return blocks.results(on_block, blocks.numbers())
+
+    def _source(self) -> BlockSource:
+        """Where it was at the fit or, if that has moved, in the default store."""
+        for options in (self.address["options"], {}):
+            with suppress(SourceNotFound):
+                return required_block_source(self.address["source"], options)
+        place = " in ".join([repr(self.address["source"]), *self.address["options"].values()])
+        raise RecfwError(
+            f"This model reads its histories from {place}, which is not there; set RECFW_STORE "
+            "to the store that has it now, or see Model.with_histories_in."
+        )
 
     def _stored(self, users: pl.Series) -> Queries:
         block = vars(self).get("_block")
