@@ -1,6 +1,5 @@
 """Data beyond the memory limit: on one machine, and on a cluster of small workers."""
 
-import math
 import os
 import shutil
 import signal
@@ -27,10 +26,10 @@ CLUSTER_PARTS, CLUSTER_ITEMS = 5, 20_000
 FIT = "fit --data log --no-track --plugins"
 STEPS = {
     "`ials`": f"{FIT} ials --out ials",
-    "`item-knn`": f"{FIT} item-knn --out knn",
-    "`auto`, quick": f"{FIT} auto(effort=quick) --out auto",
-    "`segments`": "segments --data log --no-track --out customers.parquet",
     "Lists for all, from `ials`": "recommend ials --out lists/",
+    "`item-knn`": f"{FIT} item-knn --out knn",
+    "`segments`": "segments --data log --no-track --out customers.parquet",
+    "`auto`, quick": f"{FIT} auto(effort=quick) --out auto",
 }
 
 
@@ -158,40 +157,45 @@ def result_of(arguments, folder):
     return table.drop("score", strict=False).sort("user", maintain_order=True)
 
 
-def on_a_cluster():
-    folder, _ = imported("cluster", log_of(CLUSTER_PARTS, CLUSTER_ITEMS), WORKER_LIMIT)
-    limit = ("--memory", WORKER_LIMIT)
-    measured(recfw_command("data", "export", "log", "--out", "shared/", *limit), folder)
-    with workers(folder) as (client, scheduler):
-        address = ("--scheduler", client.scheduler.address)
-        for name, line in STEPS.items():
-            arguments = line.replace(" ials --out ials", " ials(epochs=5) --out ials").split()
-            here = measured(recfw_command(*arguments, *limit), folder)
-            expected = result_of(arguments, folder)
-            for way, data, kill_after in (
-                ("sent", "log", math.inf),
-                ("read", "shared", here.seconds / 2),
-            ):
-                if arguments[0] == "recommend":
-                    recfw.load_model(folder / "ials").with_histories_in(
-                        data if way == "sent" else str(folder / data),
-                        {"store.path": str(folder / "recfw.duckdb")},
-                    ).save(folder / "ials")
-                command = [data if word == "log" else word for word in arguments]
-                client.wait_for_workers(WORKERS)
-                with watched(client, scheduler, kill_after) as found:
-                    there = measured(recfw_command(*command, *address), folder)
-                same = result_of(arguments, folder).hash_rows() == expected.hash_rows()
-                yield {
-                    "Step and blocks": f"{name}, {way}",
-                    "A worker killed": "yes" if found["killed"] else "no",
-                    "Rows as local": f"{same.mean():.2%}",
-                    "Client, GB": round(there.memory, 2),
-                    "Others, GB": round(found["memory"] / 1e9, 2),
-                    "Held, MB": "{:.0f} of {:.0f}".format(*(n / 1e6 for n in found["held"])),
-                    "Moved, MB": round(found["traffic"] / 1e6),
-                }
+def cluster_folder():
+    """With the log in the store and as a folder of blocks, made on first use."""
+    if not (folder := BUILD / "blocks-cluster").joinpath("shared/recfw-blocks.json").exists():
+        imported("cluster", log_of(CLUSTER_PARTS, CLUSTER_ITEMS), WORKER_LIMIT)
+        export = "data", "export", "log", "--out", "shared/", "--memory", WORKER_LIMIT
+        measured(recfw_command(*export), folder)
+    return folder
+
+
+def on_a_cluster(name, line):
+    """Beside a local run under the same limit. A worker is killed halfway through its time."""
+    folder, arguments = cluster_folder(), line.split()
+    here = measured(recfw_command(*arguments, "--memory", WORKER_LIMIT), folder)
+    expected = result_of(arguments, folder)
+    with (
+        workers(folder) as (client, scheduler),
+        watched(client, scheduler, here.seconds / 2) as found,
+    ):
+        there = measured(recfw_command(*arguments, "--scheduler", client.scheduler.address), folder)
+    assert found["killed"]
+    same = result_of(arguments, folder).hash_rows() == expected.hash_rows()
+    yield {
+        "Step": name,
+        "Rows as local": f"{same.mean():.2%}",
+        "Client, GB": round(there.memory, 2),
+        "Others, GB": round(found["memory"] / 1e9, 2),
+        "Held, MB": "{:.0f} of {:.0f}".format(*(n / 1e6 for n in found["held"])),
+        "Moved, MB": round(found["traffic"] / 1e6),
+    }
 
 
 def cluster_jobs():
-    return {"cluster": on_a_cluster, "clean": clean_up}
+    """The blocks are sent from the store in the first step, and read by the workers in the rest."""
+    lines = {name: line.replace("--data log", "--data shared") for name, line in STEPS.items()}
+    lines = {"`ials`, sent from the store": STEPS["`ials`"], **lines}
+    short = {
+        name: line.replace("ials --out ials", "ials(epochs=3) --out ials")
+        for name, line in lines.items()
+    }
+    return {name: partial(on_a_cluster, name, line) for name, line in short.items()} | {
+        "clean": clean_up
+    }

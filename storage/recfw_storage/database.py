@@ -31,6 +31,8 @@ SESSION = """
 """
 
 Database = duckdb.DuckDBPyConnection
+# For each store that another program holds: its files' times, and a folder with a copy of them.
+_copies: dict[Path, tuple[list[float], TemporaryDirectory[str]]] = {}
 
 
 class StoreUnavailable(RecfwError):
@@ -44,8 +46,7 @@ def transaction(path: Path, write: bool = False, patient: bool = True) -> Iterat
     Unless it is `patient`, a writer soon gives up on a file that another program holds.
     """
     path = path.resolve()
-    with _reporting(path), ExitStack() as stack:
-        database = stack.enter_context(_connect(path, write, patient, stack))
+    with _reporting(path), _connect(path, write, patient) as database:
         if write:
             shutil.rmtree(scratch_folder(path), ignore_errors=True)
         database.begin()
@@ -75,7 +76,7 @@ def rewrite(path: Path, script: str) -> None:
     path = path.resolve()
     draft = path.with_name(f"{path.name}.draft")
     with _reporting(path), FileLock(f"{path}.lock"), ExitStack() as stack:
-        database = stack.enter_context(_connect(path, True, True, stack))
+        database = stack.enter_context(_connect(path, True, True))
         bound_memory(database)
         stack.callback(_remove, draft)
         _remove(draft)
@@ -142,13 +143,15 @@ def has_table(database: Database, name: str) -> bool:
     return bool(database.execute(f"{tables} AND table_name = ?", [name]).fetchall())
 
 
-def _connect(path: Path, write: bool, patient: bool, stack: ExitStack) -> Database:
+def _connect(path: Path, write: bool, patient: bool) -> Database:
     """Waits for other commands. A notebook may hold the file for hours, so a reader takes a
     copy."""
     start, announced = time.monotonic(), False
     while True:
         try:
-            return _open(path, write)
+            database = _open(path, write)
+            _drop_copy(path)
+            return database
         except duckdb.IOException as error:
             waited = time.monotonic() - start
             is_busy = "lock on file" in str(error) or "already open" in str(error)
@@ -156,9 +159,13 @@ def _connect(path: Path, write: bool, patient: bool, stack: ExitStack) -> Databa
                 WAIT_SECONDS if patient else min(BRIEF_SECONDS, WAIT_SECONDS)
             ):
                 raise
+        if (
+            not write
+            and (waited > BRIEF_SECONDS or path in _copies)
+            and (copy := _copy_at_rest(path))
+        ):
+            return _open(copy, False)
         if waited > BRIEF_SECONDS:
-            if not write and (copy := _copy_at_rest(path, stack)):
-                return _open(copy, False)
             if not announced:
                 warnings.warn(
                     f"Waiting up to {WAIT_SECONDS:g} s for the program that holds {path}.",
@@ -179,19 +186,28 @@ def _open(path: Path, write: bool) -> Database:
     raise OSError("this program has it open with other settings, such as read-only")
 
 
-def _copy_at_rest(path: Path, stack: ExitStack) -> Path | None:
-    """A copy of the file and its log that lasts as long as `stack`, unless they are changing."""
+def _copy_at_rest(path: Path) -> Path | None:
+    """A copy of the file and its log, unless they are changing. It serves until they change."""
     files = [file for file in (path, Path(f"{path}.wal")) if file.exists()]
 
     def changes() -> list[float]:
         return [file.stat().st_mtime for file in files]
 
     with suppress(OSError):
-        if time.time() - max(before := changes()) > BRIEF_SECONDS:
-            folder = Path(stack.enter_context(TemporaryDirectory()))
-            copies = [shutil.copyfile(file, folder / file.name) for file in files]
-            return copies[0] if changes() == before else None
-    return None
+        if path in _copies and _copies[path][0] != changes():
+            _drop_copy(path)
+        if path not in _copies and time.time() - max(before := changes()) > BRIEF_SECONDS:
+            folder = TemporaryDirectory()
+            for file in files:
+                shutil.copyfile(file, Path(folder.name, file.name))
+            if changes() == before:
+                _copies[path] = before, folder
+    return Path(_copies[path][1].name, path.name) if path in _copies else None
+
+
+def _drop_copy(path: Path) -> None:
+    if copy := _copies.pop(path, None):
+        copy[1].cleanup()
 
 
 def _remove(draft: Path) -> None:

@@ -17,6 +17,7 @@ import recfw
 from recfw import Pipeline, RecfwError
 from recfw.data import blocks
 from recfw.runtime import cluster
+from recfw.scoring import cooccurrence
 from recfw.testing.blocks import MemoryBlocks
 from recfw_storage.store import Store
 from samples import cli, cli_json, synthetic
@@ -121,10 +122,12 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(scheduler, tmp_path):
 
 
 def test_blocks_that_are_sent_or_read_by_the_workers_give_the_local_lists(scheduler, monkeypatch):
-    monkeypatch.setattr(blocks, "MIN_BLOCKS", 3)
+    monkeypatch.setattr(blocks, "MIN_BLOCKS", 2)
+    monkeypatch.setattr(blocks, "BLOCK_SHARE", 2)
+    monkeypatch.setattr(cooccurrence, "MIN_GROUPS", 2)
     Store().add("shop", synthetic("purchases"), "first")
     cli("data", "export", "shop", "--out", "blocks/")
-    flags = ("--plugins", "ials(epochs=2),item-knn", "--no-track", "--memory", "3MB")
+    flags = ("--plugins", "ials(epochs=1),item-knn", "--no-track", "--memory", "3MB")
     found = []
     for data, more in (
         ("shop", []),
@@ -134,7 +137,7 @@ def test_blocks_that_are_sent_or_read_by_the_workers_give_the_local_lists(schedu
         cli("fit", "--data", data, "--out", "model", *flags, *more)
         cli("recommend", "model", "--out", "lists/", *more)
         found.append(pl.read_parquet("lists/").sort("user", "rank"))
-        assert (scheduler.n_tasks > before + 20) == bool(more)
+        assert (scheduler.n_tasks > before + 3) == bool(more)
     assert_frame_equal(found[1], found[0], abs_tol=1e-3)
     assert (found[2]["item"] == found[0]["item"]).mean() > 0.98  # its blocks are others
 

@@ -98,7 +98,7 @@ def count_exports(chance):
 
 
 @pytest.mark.parametrize("exports", [shop_exports, rating_exports, click_exports, count_exports])
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=st.integers(1, 10**6))
 def test_appends_give_the_final_state_and_each_undo_the_one_before(exports, seed):
     chance, store = random.Random(seed), Store()

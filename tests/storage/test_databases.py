@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import recfw
 import servers
+from recfw.data import blocks
 from recfw_loaders.folders import Folder
 from samples import cli, synthetic
 
@@ -101,6 +102,8 @@ def test_the_types_of_postgres_are_read_as_what_they_mean(postgres):
 
 
 def test_from_a_bucket_to_a_bucket(monkeypatch):
+    monkeypatch.setattr(blocks, "MIN_BLOCKS", 2)
+    monkeypatch.setattr(blocks, "BLOCK_SHARE", 2)
     with servers.s3() as environment:
         for name, value in environment.items():
             monkeypatch.setenv(name, value)

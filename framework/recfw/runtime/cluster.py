@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.metadata import version
-from itertools import islice
+from itertools import cycle, islice, repeat
 from typing import Any, TypeAlias
 
 from recfw.errors import RecfwError, needs_extra
@@ -113,6 +113,12 @@ def keep_all(work: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> list[An
     return [_finished(future) for future in _submitted(_kept, work, jobs, None)]
 
 
+def scatter(value: Any, number: int) -> Any:
+    """The future of a value that is sent to the worker whose turn that job is."""
+    place = next(islice(_places_in_turn(), number, None))
+    return _client.get().scatter([value], workers=place, hash=False)[0]
+
+
 def with_retries[Result](work: Callable[[], Result]) -> Result:
     """Dask computes again what a dead worker held, but not from a block that was sent to it."""
     for _ in range(ATTEMPTS - 1):
@@ -127,21 +133,24 @@ def with_retries[Result](work: Callable[[], Result]) -> Result:
 def _submitted(
     run: Callable[..., Any], work: Any, jobs: Iterable[Sequence[Any]], ahead: int | None
 ) -> Iterator[Any]:
-    """The jobs' futures. Only a few are sent ahead: by default, one for each worker."""
+    """The jobs' futures. Only a few are sent `ahead`: by default one to each worker, in turn, so
+    that blocks are spread evenly and each is worked on where it is."""
     import cloudpickle
     from distributed import Future
 
     client, name, pending = _client.get(), uuid.uuid4().hex, deque[Any]()
-    jobs, ahead = iter(jobs), ahead or max(len(_workers(client)), 1)
+    jobs, places = iter(jobs), repeat(None) if ahead else _places_in_turn()
+    ahead = ahead or max(len(_workers(client)), 1)
     # As a task of its own, which the scheduler can repeat if the workers that hold it die.
     with warnings.catch_warnings(action="ignore"):  # Dask warns of its size
         packed = cloudpickle.dumps((work, current_device()))
         shared = client.submit(bytes, packed, key=f"work-{name}")
     while True:
-        for job in islice(jobs, ahead - len(pending)):
+        for job, place in zip(islice(jobs, ahead - len(pending)), places, strict=False):
             sent = [part if isinstance(part, Future) else cloudpickle.dumps(part) for part in job]
             with warnings.catch_warnings(action="ignore"), _reporting():
-                pending.append(client.submit(run, name, shared, *sent, pure=False))
+                where = {"workers": place, "allow_other_workers": bool(place)}
+                pending.append(client.submit(run, name, shared, *sent, pure=False, **where))
         if not pending:
             return
         yield pending.popleft()
@@ -164,6 +173,11 @@ def _reporting() -> Iterator[None]:
         raise WorkLost(
             "The scheduler stopped, or one job killed several workers; check their logs and memory."
         ) from error
+
+
+def _places_in_turn() -> Iterator[list[str] | None]:
+    addresses = sorted(_client.get().scheduler_info(n_workers=-1)["workers"])
+    return cycle([[address] for address in addresses] or [None])
 
 
 def _workers(client: Any) -> list[dict[str, Any]]:

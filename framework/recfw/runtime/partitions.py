@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from recfw.runtime.cluster import current_client, fetch_all, keep_all
+from recfw.runtime.cluster import current_client, fetch_all, keep_all, scatter
 from recfw.runtime.threads import prefetched
 
 
@@ -90,8 +90,7 @@ class Partitions[T]:
             cuts: For each new partition, a function that takes its piece from an old one.
             join: Takes all the pieces of a new partition, and returns its value.
         """
-        groups = (self._kept(join, [self.map(cut).handles]).handles[0] for cut in cuts)
-        return Partitions(list(groups), self.in_memory)
+        return self._kept(join, (self.map(cut).handles for cut in cuts))
 
     def crossed[R](self, function: Callable[[T, Any], R], other: Partitions[Any]) -> Iterator[R]:
         """Yield the function's result for each of these partitions with each of the other's.
@@ -115,7 +114,7 @@ class Partitions[T]:
         if current_client() is None:
             return starmap(function, self._values(jobs))
         work = partial(_call, function, self.prepare)
-        return fetch_all(work, ([_for_worker(one, False) for one in job] for job in jobs))
+        return fetch_all(work, (list(map(_sendable, job)) for job in jobs))
 
     def _kept(self, function: Callable[..., Any], jobs: Iterable[Sequence[Any]]) -> Partitions[Any]:
         if self.in_memory:
@@ -124,7 +123,12 @@ class Partitions[T]:
             spill = partial(_Spilled.of, folder=TemporaryDirectory(prefix="recfw-"))
             return Partitions(list(map(spill, map(_packed, self._results(function, jobs)))))
         work = partial(_packed_call, function, self.prepare)
-        return Partitions(keep_all(work, ([_for_worker(one, True) for one in job] for job in jobs)))
+        # The scheduler would keep a job's bytes as long as its result, so a block goes around it.
+        sent = (
+            [scatter(p, number) if isinstance(p, tuple) else p for p in map(_sendable, job)]
+            for number, job in enumerate(jobs)
+        )
+        return Partitions(keep_all(work, sent))
 
 
 @dataclass(frozen=True)
@@ -146,12 +150,8 @@ class _Spilled:
         return [[np.asarray(np.load(path, mmap_mode="c")) for path in part] for part in self.files]
 
 
-def _for_worker(handle: Any, is_kept: bool) -> Any:
-    """The scheduler would keep a job's bytes for as long as its result, so those go around it."""
-    if not isinstance(handle, Reader) or handle.is_shared:
-        return handle
-    value = (handle.read(),)
-    return current_client().scatter([value], hash=False)[0] if is_kept else value
+def _sendable(handle: Any) -> Any:
+    return (handle.read(),) if isinstance(handle, Reader) and not handle.is_shared else handle
 
 
 def _call(function: Callable[..., Any], prepare: Any, first: Any, *others: Any) -> Any:
