@@ -171,9 +171,10 @@ def on_a_cluster(name, line):
     folder, arguments = cluster_folder(), line.split()
     here = measured(recfw_command(*arguments, "--memory", WORKER_LIMIT), folder)
     expected = result_of(arguments, folder)
+    kill_after = 10 if "auto" in name else here.seconds / 2  # `auto` may need only the first pass
     with (
         workers(folder) as (client, scheduler),
-        watched(client, scheduler, here.seconds / 2) as found,
+        watched(client, scheduler, kill_after) as found,
     ):
         there = measured(recfw_command(*arguments, "--scheduler", client.scheduler.address), folder)
     assert found["killed"]

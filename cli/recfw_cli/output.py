@@ -97,29 +97,28 @@ def deliver(table: Table, path: Destination | None, as_json: bool, name: str) ->
             terminal.note(f"These are the first {TERMINAL_ROWS} rows; write all with --out FILE.")
 
 
-def events_table(dataset: Dataset) -> pl.DataFrame:
+def events_table(dataset: Dataset, is_whole: bool = True) -> pl.DataFrame:
     """The events, and then the returns, guests' orders and dislikes, so that they read back the
-    same."""
-    others = (
-        table for table in (dataset.returns, dataset.guest_orders, dataset.hidden) if len(table)
-    )
+    same. A block keeps every column, since another may need it."""
+    tables = dataset.returns, dataset.guest_orders, dataset.hidden
+    others = (table for table in tables if len(table) or not is_whole)
     events = pl.concat([dataset.frame(), *others], how="diagonal")
     events = events if dataset.has_items else events.drop("item")
-    if "event" in events and not dataset.settings.get("weights"):
+    if is_whole and "event" in events and not dataset.settings.get("weights"):
         usual = pl.col("event").replace_strict(event_weights(events["event"], {}), default=1.0)
         if events.select((usual == pl.col("weight")).all()).item():
             events = events.drop("weight")  # the event names say as much
     return events
 
 
-def write_events(blocks: Iterator[Dataset], out: Destination) -> int:
+def write_events(blocks: Iterator[Dataset], out: Destination, is_whole: bool) -> int:
     """Returns the number of events, which leaves out the returns and the like."""
     sizes: list[int] = []
 
     def tables() -> Parts:
         for block in blocks:
             sizes.append(len(block))
-            yield events_table(block)
+            yield events_table(block, is_whole)
 
     write(tables(), out)
     return sum(sizes)

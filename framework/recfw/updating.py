@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from recfw.data.arrays import pair_matrix
+from recfw.data.blocks import Blocks
 from recfw.data.dataset import SIDE_TABLES, Dataset
 from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
@@ -17,7 +19,7 @@ from recfw.ingest.listing import LISTING_RULES
 from recfw.ingest.loading import in_memory, load_or_open
 from recfw.ingest.suppression import SuppressionList
 from recfw.keywords import check_keywords
-from recfw.model.block_histories import BlockHistories
+from recfw.model.block_histories import BlockHistories, as_trained
 from recfw.model.building import build_model
 from recfw.model.histories import MemoryHistories
 from recfw.model.model import Model
@@ -64,7 +66,7 @@ def update(
                 f"This model's events are in {name!r}; add to that with `recfw data import "
                 f"--append`, and then update with --data {name}."
             )
-        return _fitted_on_source(model, own, progress)
+        return _fitted_on_source(model, own, True, progress)
     old, data = model.data, _with_added(model)
     source = Log(old.frame().clear()) if source is None else source
     data = append(data, source, items=items, users=users, options=options, **reading)
@@ -88,7 +90,7 @@ def forget(model: Model, users: Any, progress: Progress = no_progress) -> Model:
         people = SuppressionList(model.info.settings.get(FORGOTTEN, {})).with_users(users)
         info = replace(model.info, settings=people.carried_by(model.info.settings))
         if len(people.among(info.users.ids)):
-            return _fitted_on_source(replace(model, info=info), own, progress)
+            return _fitted_on_source(replace(model, info=info), own, False, progress)
         return replace(model, info=info, histories=replace(own, info=info))
     old = model.data
     data = SuppressionList.of(old).with_users(users).erase(_with_added(model))
@@ -98,11 +100,19 @@ def forget(model: Model, users: Any, progress: Progress = no_progress) -> Model:
     return replace(model, info=info, histories=MemoryHistories(info, data))
 
 
-def _fitted_on_source(model: Model, own: BlockHistories, progress: Progress) -> Model:
-    """Anew, on what the source of its histories has now, which stay there."""
+def _fitted_on_source(model: Model, own: BlockHistories, grows: bool, progress: Progress) -> Model:
+    """Anew, on the source of its histories, which stay there. Unless it `grows`, it takes only the
+    events that it had."""
     settings, address = model.info.settings, own.blocks.source.address
-    data = SuppressionList(settings.get(FORGOTTEN, {})).erase(load_or_open(**address))
-    data = in_memory(narrow(data, **settings["filters"]) if "filters" in settings else data)
+    data = load_or_open(**address)
+    if not grows:
+        step = partial(as_trained, model.info, own.last_time)
+        data = data.then(step) if isinstance(data, Blocks) else step(data).compact()
+    # The set may have been imported with them, and then has no ratings left to binarize.
+    done = (data.outline if isinstance(data, Blocks) else data).settings.get("filters", {})
+    filters = {k: v for k, v in settings.get("filters", {}).items() if done.get(k) != v}
+    data = SuppressionList(settings.get(FORGOTTEN, {})).erase(data)
+    data = in_memory(narrow(data, **filters) if filters else data)
     return _fitted(model, data, None, progress).with_histories_in(**address)
 
 

@@ -18,7 +18,7 @@ from recfw_storage.batches import Batch, read_batches
 from recfw_storage.database import bound_memory, select
 from recfw_storage.formats import open_store
 from recfw_storage.journal import Journal
-from recfw_storage.live import with_live_events
+from recfw_storage.live import needs_type, with_live_events
 from recfw_storage.stored_set import SIDE_TABLES, StoredSet
 from recfw_storage.tables import IS_CURRENT
 
@@ -115,9 +115,11 @@ class StoredBlocks:
                 own = select(stored.database, query, live=live.select("user"))
                 live = live.join(own, "user", "semi")
         data = replace(data, ledger=Ledger(len(data)))
-        if live is None or live.is_empty():
+        if live is not None and "event" not in data.events:
+            live = live.filter(~needs_type(data, live))  # or this block alone would have types
+        if live is None or live.is_empty() or not len(data):
             return data
-        return with_live_events(data if len(data) else None, live)
+        return with_live_events(data, live)
 
     @cached_property
     def _live(self) -> pl.DataFrame | None:

@@ -70,10 +70,7 @@ def with_live_events(data: Dataset | None, rows: pl.DataFrame) -> Dataset:
     rows = _unknown_to(theirs.frame(), rows)
     kept = [name for name in rows.columns if name in data.events.columns]
     if "event" in rows and "event" not in kept:
-        # A set without types gets them only where they matter: in a shop, and for dislikes.
-        matters = (
-            _kinds(rows) != "purchase" if wording_of(data).is_shop else _kinds(rows).is_in(NEGATIVE)
-        )
+        matters = needs_type(data, rows)
         if rows.select(matters.any()).item():
             kept.append("event")
             rows = (
@@ -86,6 +83,11 @@ def with_live_events(data: Dataset | None, rows: pl.DataFrame) -> Dataset:
     merged = recfw.append(data, Log(rows.select(kept)), keep=["stray time"])
     note = f"With {len(rows):,} live events from `recfw serve`."
     return replace(merged, ledger=merged.ledger.with_notes(note))
+
+
+def needs_type(data: Dataset, rows: pl.DataFrame) -> pl.Expr:
+    """A set without types gets them only where they matter: in a shop, and for dislikes."""
+    return _kinds(rows) != "purchase" if wording_of(data).is_shop else _kinds(rows).is_in(NEGATIVE)
 
 
 def _unknown_to(known: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

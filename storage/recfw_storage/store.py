@@ -27,13 +27,13 @@ from recfw.toolkit import Stream, max_events
 from recfw_storage import appending, catalog, erasure, filtering, ledgers
 from recfw_storage.batches import Origin, source_name
 from recfw_storage.blocks import StoredBlocks
-from recfw_storage.database import bound_memory, scratch_folder
+from recfw_storage.database import Database, bound_memory, scratch_folder
 from recfw_storage.formats import open_store, request_rewrite
 from recfw_storage.histories import StoredHistories
 from recfw_storage.journal import Journal
 from recfw_storage.ledgers import Overview
 from recfw_storage.live import LiveHistories, with_live_events
-from recfw_storage.stored_set import StoredSet, Writer
+from recfw_storage.stored_set import StoredSet
 from recfw_storage.streaming import write_stream
 
 MAX_COPIES = 5  # of files, the latest
@@ -113,9 +113,8 @@ class Store:
         with open_store(self.file, write=True) as database:
             if isinstance(data, Dataset):
                 data = catalog.erase_once(catalog.suppression_list(database), data)
-            for stored in (
-                [] if replace else catalog.stored_sets(database, name=name, is_copy=False)
-            ):
+            own = {} if name in catalog.served(database) else {"is_copy": False}
+            for stored in [] if replace else catalog.stored_sets(database, name=name, **own):
                 is_alike = isinstance(data, Dataset) and stored.n_events == len(data)
                 if not (is_alike and stored.load().frame().equals(cast(Dataset, data).frame())):
                     raise RecfwError(
@@ -125,7 +124,7 @@ class Store:
             if name in catalog.entries(database)["name"]:
                 request_rewrite(database)
             origin = Origin(source, {**(options or {})}, recipe)
-            catalog.put(database, name, self._writable(data, progress), origin, False)
+            self._put(database, name, data, origin, False, progress)
 
     def overview(self, name: str) -> Overview:
         """A set's totals, without reading its events."""
@@ -164,8 +163,8 @@ class Store:
                 stored = appending.append(found[0], source, origin, given)
                 database.execute("UPDATE datasets SET is_copy = false WHERE name = ?", [name])
             else:
-                data = self._writable(stream or recfw.load(source, **given), None)
-                stored = catalog.put(database, name, data, origin, False)
+                data = stream or recfw.load(source, **given)
+                stored = self._put(database, name, data, origin, False, None)
             return ledgers.batch_log(stored)[-1], ledgers.overview(stored)
 
     def log(self, name: str) -> list[dict[str, Any]]:
@@ -246,31 +245,48 @@ class Store:
     ) -> str:
         """Store a source's data in place of any earlier copy of it, and return its name."""
         with open_store(self.file, write=True, patient=isinstance(data, Stream)) as database:
-            is_spare = ~pl.col("name").is_in(catalog.served(database)) & (
-                pl.col("source") != source
+            is_free = ~pl.col("name").is_in(catalog.served(database))
+            copies = catalog.entries(database).filter(
+                "is_copy", is_free, pl.col("source") != source
             )
-            copies = catalog.entries(database).filter("is_copy", is_spare)
             for age, entry in enumerate(
                 copies.sort("imported", descending=True).iter_rows(named=True), 1
             ):
                 if age >= MAX_COPIES or _is_gone(entry["source"]):
                     catalog.drop(database, entry["name"])
             entries = catalog.entries(database)
-            earlier = entries.filter(is_copy=True, source=source)["name"]
+            earlier = entries.filter(is_free, is_copy=True, source=source)["name"]
             stem = default_name(Path(source))
             names = (stem, *(f"{stem}-{number}" for number in range(2, len(entries) + 2)))
             name = next(iter(earlier), None) or next(n for n in names if n not in entries["name"])
             origin = Origin(source, recipe=recipe)
-            catalog.put(database, name, self._writable(data, progress), origin, True)
+            self._put(database, name, data, origin, True, progress)
         return name
 
     def _as_blocks(self, stored: StoredSet) -> StoredBlocks:
         return StoredBlocks(self.file.resolve(), stored.name, self.journal, stored.n_events)
 
-    def _writable(self, data: Dataset | Stream, progress: Progress | None) -> Dataset | Writer:
+    def _put(
+        self,
+        database: Database,
+        name: str,
+        data: Dataset | Stream,
+        origin: Origin,
+        is_copy: bool,
+        progress: Progress | None,
+    ) -> StoredSet:
         if isinstance(data, Dataset):
-            return data
-        return partial(write_stream, data, scratch_folder(self.file), progress or (lambda _: None))
+            return catalog.put(database, name, data, origin, is_copy)
+        write = partial(write_stream, data, scratch_folder(self.file), progress or (lambda _: None))
+        stored, people = (
+            catalog.put(database, name, write, origin, is_copy),
+            catalog.suppression_list(database),
+        )
+        # Only the whole shows that its items are people too.
+        if people and "exclude_self" in stored.batch.about.settings:
+            erasure.erase(stored, people)
+            request_rewrite(database)
+        return catalog.stored_set(database, name)
 
     def _read(
         self, name: str, columns: Collection[str] | None, filters: Mapping[str, Any]

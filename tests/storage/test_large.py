@@ -1,7 +1,6 @@
 """Files and stored sets beyond the memory limit, which is tiny here."""
 
 import gzip
-import json
 import zipfile
 from datetime import datetime
 from functools import cache
@@ -173,7 +172,10 @@ def test_a_large_file_needs_no_other_flag(shop):
             "m",
             "--no-track",
         )
-    assert "shop" in Store().names()
+    write("shop.csv", "user,item\na,x")
+    cli("fit", *shop, "--plugins", "popular", "--out", "m")
+    assert "--replace" in cli("data", "import", "0.csv", "--name", "shop", fails=True).stderr
+    assert len(recfw.load("shop")) == len(whole.data)
 
 
 def test_blocks_have_every_row_once_as_of_one_batch():
@@ -198,8 +200,11 @@ def test_live_events_are_in_their_users_blocks():
     live = Store().live_histories("shop", Pipeline("popular").fit(data))
     when = {"timestamp": datetime(2024, 12, 30)}
     live.add([{"user": "u07", "item": "novel"} | when, {"user": "new", "item": "i001"} | when])
-    blocks, whole = recfw.load_blocks("shop"), Store().read("shop")
-    assert len(blocks) == len(whole) == len(data) + 2
+    whole = Store().read("shop")
+    live.add([{"user": "u08", "item": "i001", "event": "view"} | when])
+    blocks = recfw.load_blocks("shop")
+    assert len(blocks) == blocks.summary()["read"] == len(whole) == len(data) + 2
+    assert blocks.sample.events.columns == data.events.columns
     assert blocks.users.ids.equals(whole.users.ids)
     assert np.array_equal(blocks.popularity, whole.popularity)
 
@@ -218,12 +223,41 @@ def test_a_model_can_leave_its_histories_in_the_store():
         .tail(1)
         .with_columns(user=pl.lit("u01"), item=pl.lit(best), order=pl.lit("new"))
     )
-    Store().append("shop", bought)
-    assert best not in lean.recommend("u01")["item"]
-    assert lean.histories.get(pl.Series(["u01", "u02", "nobody"])).user.tolist() == [-1, 2, -1]
     with served("lean") as client:
-        answer = client.post("/recommend", json={"user": "u01"}).json()
-    assert best not in json.dumps(answer) and lean.recommend("u01")["item"][0] in json.dumps(answer)
+        assert best in client.post("/recommend", json={"user": "u01"}).text
+        Store().append("shop", bought)
+        assert best not in client.post("/recommend", json={"user": "u01"}).text
+    assert lean.histories.get(pl.Series(["u01", "u02", "nobody"])).user.tolist() == [-1, 2, -1]
+
+
+def test_a_model_in_the_store_knows_which_events_it_was_fitted_on():
+    Store().add("shop", data := recfw.narrow(synthetic(users=100), binarize=3), "first")
+    flags = ("--data", "shop", "--until", "2024-10-31", "--min-item-events", 5, "--no-track")
+    cli("fit", *flags, "--plugins", "popular", "--out", "model", "--leave-histories")
+    model, later = recfw.load_model("model"), recfw.narrow(data, since="2024-11-01").frame()
+    result = recfw.evaluate_saved({"model": model}, later, metrics=["ndcg"])
+    assert result.protocol["test_events"] == len(later)
+    theirs = model.histories.get(pl.Series(["u01"]))
+    lost = len(set(theirs.item[theirs.timestamp <= model.info.end]))
+    assert recfw.forget(model, "u01").info.popularity.sum() == model.info.popularity.sum() - lost
+
+
+def test_date_filters_keep_the_event_types_known():
+    Store().add("shop", whole := recfw.load(by_event_type()), "first")
+    filters = {"since": "2024-05-01", "until": "2024-08-01", "events": ["view", "purchase"]}
+    blocks = recfw.narrow(recfw.load_blocks("shop"), **filters)
+    Pipeline("popular", target_events="purchase").check(blocks)
+    assert blocks.sample.settings == recfw.narrow(whole, **filters).settings
+
+
+def test_a_forgotten_person_is_no_item_of_a_streamed_import():
+    people = np.random.default_rng(0).integers(60, size=(4_000, 2))
+    rows = [f"p{a},p{b}" for a, b in people if a != b]
+    write("follows.csv", "\n".join(["user,item", *rows]))
+    Store().forget("p7")
+    cli("data", "import", "follows.csv", *LIMIT)
+    stored = Store().read("follows")
+    assert "p7" not in {*stored.users.ids, *stored.items.ids} and stored.n_users == 59
 
 
 def test_a_model_finds_a_store_that_has_moved_or_says_where_it_was(monkeypatch):

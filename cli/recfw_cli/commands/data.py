@@ -1,5 +1,6 @@
 """The commands that manage stored data sets."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from recfw_cli import flags, output, terminal, views
 from recfw_cli.command import Group
 from recfw_cli.job import Job
 from recfw_loaders.block_folder import write_blocks
+from recfw_storage.importing import without_forgotten
 from recfw_storage.ledgers import Overview
 from recfw_storage.store import Store, default_name
 
@@ -167,7 +169,7 @@ def export(name: str, out: str, **given: Any) -> None:
     """
     job = Job(given)
     if output.is_folder(out):
-        stored = recfw.load_blocks(name, options=job.loader_options)
+        stored = without_forgotten(job.store, recfw.load_blocks(name, options=job.loader_options))
         stored = recfw.narrow(stored, **job.filters) if job.filters else stored
         count = write_blocks(stored, output.folder_at(out))
         terminal.note(f"Wrote {len(stored):,} events in {count} blocks to {out}.")
@@ -175,7 +177,8 @@ def export(name: str, out: str, **given: Any) -> None:
             terminal.print_json({"out": out, "rows": len(stored)})
         return
     output.check_output(out)
-    tables = _unstored(job, name).blocks.results(output.events_table)
+    blocks = _unstored(job, name).blocks
+    tables = blocks.results(partial(output.events_table, is_whole=blocks.in_memory))
     output.deliver(tables, out, given["as_json"], "events")
 
 

@@ -66,6 +66,8 @@ def split(**given: Any) -> None:
     for path, (part, name) in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         blocks = part.blocks or Partitions([part], in_memory=True)
-        sizes[str(path)] = output.write_events(blocks.results(attrgetter(name)), path)
+        sizes[str(path)] = output.write_events(
+            blocks.results(attrgetter(name)), path, blocks.in_memory
+        )
     if given["as_json"]:
         terminal.print_json({"split": splits[0].description, "files": sizes, "notes": notes})

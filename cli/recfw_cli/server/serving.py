@@ -18,6 +18,7 @@ from pydantic_core import to_json
 import recfw
 from recfw import Model, RecfwError
 from recfw_cli.server.batching import Batcher
+from recfw_storage.blocks import StoredBlocks
 from recfw_storage.store import Store
 
 WATCH_SECONDS, QUICK_SECONDS, WARMING_SECONDS = 0.5, 0.05, 3
@@ -42,12 +43,14 @@ class Answer(NamedTuple):
 class Release:
     """A model with its rules. A request keeps the one that it began with, so a switch fails none.
 
-    `lists` holds plain lists by user, k and the state of the user's live events.
+    `lists` holds plain lists by user, k and the state of the user's live events, and of the
+    `store` that has its histories, if one does.
     """
 
     model: Model
     version: str
     fitted: float
+    store: Path | None
     lists: LRUCache[tuple[Any, ...], Answer] = field(
         init=False,
         default_factory=lambda: LRUCache(CACHED_BYTES, lambda one: 2 * len(one.entries) + 500),
@@ -91,6 +94,7 @@ class Serving:
                     self._report("model", "Keeping the earlier model", error)
 
     async def plain_list(self, release: Release, user: str, k: int, state: Any) -> Answer:
+        state = state if release.store is None else (state, _stamp(release.store))
         if (found := release.lists.get(key := (user, k, state))) is None:
             found = release.lists[key] = await self._lists((release.model, user, k))
         return found
@@ -108,6 +112,7 @@ class Serving:
             model,
             model.metadata.get("version", model.metadata["data_hash"]),
             datetime.fromisoformat(fitted).timestamp() if fitted else saved,
+            _store_of(model),
         )
         live = replace(
             release, model=replace(model, histories=self._store.live_histories(self.data, model))
@@ -142,6 +147,15 @@ class Serving:
 
 def rows_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
     return frame.drop("user", strict=False).to_dicts()
+
+
+def _store_of(model: Model) -> Path | None:
+    blocks = getattr(model.histories, "blocks", None)
+    return (
+        blocks.source.file
+        if blocks is not None and isinstance(blocks.source, StoredBlocks)
+        else None
+    )
 
 
 def _watching(model: Model, files: Sequence[Path]) -> Model:

@@ -233,8 +233,10 @@ class Blocks:
     def summary(self) -> dict[str, Any]:
         """As for a `Dataset`. The events that filters removed are counted together."""
         counts = self.source.counts
-        filtered = {"filtered out": n} if (n := counts["kept"] - len(self)) else {}
+        lost = counts["kept"] - len(self)  # below zero where live events have joined
+        filtered = {"filtered out": lost} if lost > 0 else {}
         return counts | {
+            "read": counts["read"] - min(lost, 0),
             "kept": len(self),
             "dropped": counts["dropped"] | filtered,
             "users": self.n_active_users,

@@ -158,7 +158,7 @@ def evaluate_saved(
 
 def _training_events(model: Model) -> Dataset | Blocks:
     own = model.histories
-    return own.blocks if isinstance(own, BlockHistories) else model.data
+    return own.training_blocks if isinstance(own, BlockHistories) else model.data
 
 
 def _coverage_notes(name: str, tables: ResultTables, test_set: TestSet, k: int) -> Iterator[str]:

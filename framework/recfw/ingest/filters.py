@@ -86,8 +86,13 @@ def _narrowed_blocks(
     data: Blocks, min_user_events: int, min_item_events: int, tests: dict[str, Any]
 ) -> Blocks:
     filter_conditions(data.outline, **tests)  # which checks them
-    outline = _narrowed(data.outline, False, 0, 0, **tests)
-    outline = replace(outline, items=data.outline.items, ledger=data.outline.ledger)
+    # Its rows stand for the event types, and so stay whatever their times and ratings.
+    outline = data.outline.take(data.outline.is_event(tests["events"]))
+    if tests["binarize"] is not None:
+        outline.require(["rating"], "Binarizing")
+        outline = replace(outline, events=outline.events.drop("rating"))
+    settings = _narrowed(data.outline, False, 0, 0, **tests).settings
+    outline = replace(outline, settings=settings, ledger=data.outline.ledger)
     if tests["events"] and "hiding_types" in outline.settings:
         outline = with_listing_rules(outline, inherited_reading(outline, {}))
     step = partial(narrow_block, outline.settings, min_user_events, tests)
@@ -151,7 +156,7 @@ def _narrowed(
         data = filtered(data, data.is_event(wanted), OTHER_TYPE)
         if is_whole and "hiding_types" in data.settings:
             data = with_listing_rules(data, inherited_reading(data, {}))
-    if binarize is not None:
+    if binarize is not None and (is_whole or data.has_ratings):
         data.require(["rating"], "Binarizing")
         data = filtered(data, ~(data.rating < np.float32(binarize)), LOW_RATING)
         tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}

@@ -127,7 +127,11 @@ class SuppressionList:
         gone = block.users.ids.is_in(people).to_numpy()
         kept = block.filter_side_tables(~pl.col("user").is_in(people).fill_null(False))
         users = replace(block.users, listed=block.users.listed & ~gone)
-        return replace(kept.take(~gone[block.user]), users=users).compact()
+        kept = replace(kept.take(~gone[block.user]), users=users)
+        if block.settings.get("exclude_self"):
+            followed = block.items.ids.is_in(self.among(block.items.ids).implode())
+            kept = kept.with_catalog(block.items.take(~followed.to_numpy()))
+        return kept.compact()
 
 
 def blanked(rows: pl.DataFrame, is_theirs: pl.Expr) -> pl.DataFrame:

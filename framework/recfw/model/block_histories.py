@@ -31,6 +31,7 @@ class BlockHistories(GrowingHistories):
         address: As `BlockSource.address`.
         sample_share: The share of the users whose events the model had in memory.
         data_hash: That of the training set.
+        last_time: That of its last event, if it has times.
         checksums: If it had all, each one's history in a number. A ranker may use what it learned
             of a user only while that is the same. Without them, everyone is folded in.
     """
@@ -39,21 +40,24 @@ class BlockHistories(GrowingHistories):
     address: dict[str, Any]
     sample_share: float
     data_hash: str
+    last_time: np.datetime64 | None
     checksums: Array | None = None
     added: pl.DataFrame | None = None
 
     @classmethod
     def of(cls, info: DatasetInfo, blocks: Blocks) -> Self:
         """For a model that was just fitted on these blocks."""
-        histories = cls(info, blocks.source.address, blocks.sample_share, blocks.hash)
-        vars(histories).update(blocks=blocks, training_set=blocks.sample)
+        histories = cls(
+            info, blocks.source.address, blocks.sample_share, blocks.hash, _last_time(blocks)
+        )
+        vars(histories).update(blocks=blocks, training_blocks=blocks, training_set=blocks.sample)
         return histories
 
     @classmethod
     def instead_of(cls, info: DatasetInfo, data: Dataset, address: dict[str, Any]) -> Self:
         """For a model that was fitted in memory, on data that is at this address too."""
         checksums = data.map_users(_checksums, np.arange(data.n_users))
-        return cls(info, address, 1.0, data.hash, checksums)
+        return cls(info, address, 1.0, data.hash, _last_time(data), checksums)
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -67,13 +71,18 @@ class BlockHistories(GrowingHistories):
         return Blocks(source, block_count(source.n_events), self.sample_share, outline, steps)
 
     @cached_property
+    def training_blocks(self) -> Blocks:
+        """Without the events that came later, or that the fit's filters left out."""
+        return self.blocks.then(partial(as_trained, self.info, self.last_time))
+
+    @cached_property
     def fitted_users(self) -> pl.Series:
         """The ids of the users whom the rankers know by index."""
         return self.info.users.ids.filter(is_sampled(self.info.users.ids, self.sample_share))
 
     @cached_property
     def training_set(self) -> Dataset:
-        return self._as_fitted(self.blocks.of_users(self.fitted_users))
+        return self._as_fitted(self.training_blocks.of_users(self.fitted_users))
 
     def by_block[R](self, work: Callable[[int, Histories, pl.Series], R]) -> Iterator[R]:
         """Yield `work(number, histories, users)` for each block, with its histories in memory."""
@@ -88,7 +97,7 @@ class BlockHistories(GrowingHistories):
 
     def _source(self) -> BlockSource:
         """Where it was at the fit or, if that has moved, in the default store."""
-        for options in (self.address["options"], {}):
+        for options in (self.address["options"], None):
             with suppress(SourceNotFound):
                 return required_block_source(self.address["source"], options)
         place = " in ".join([repr(self.address["source"]), *self.address["options"].values()])
@@ -113,6 +122,17 @@ class BlockHistories(GrowingHistories):
         block = replace(block, events=block.events.select("user", *columns), settings=info.settings)
         vars(block).update(_period=(info.end, info.end), mean_rating=info.mean_rating)
         return block
+
+
+def as_trained(info: DatasetInfo, last_time: np.datetime64 | None, data: Dataset) -> Dataset:
+    """The events of a model's users and items, up to its last one."""
+    keep = (info.users.index(data.users.ids) >= 0)[data.user]
+    keep &= True if last_time is None else data.timestamp <= last_time
+    return data.take(keep).with_catalog(info.items)
+
+
+def _last_time(data: Dataset | Blocks) -> np.datetime64 | None:
+    return np.datetime64(data.times[1], "us") if data.times else None
 
 
 def is_in_blocks(histories: Histories) -> TypeGuard[BlockHistories]:

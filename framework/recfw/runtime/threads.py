@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -72,10 +72,11 @@ def prefetched[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The same items, each made in another thread while the one before is used. Reading and
     writing seldom fill every core."""
     context, iterator = copy_context(), map(lambda item: [item], items)  # noqa: C417 (it holds on to none)
+    advance = partial(context.run, lambda: next(iterator, list[Item]()))
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(context.run, next, iterator, [])
+        coming = pool.submit(advance)
         while held := coming.result():
-            coming = pool.submit(context.run, next, iterator, [])
+            coming = pool.submit(advance)
             yield held.pop()  # so that nothing here keeps it alive
 
 
