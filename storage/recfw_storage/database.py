@@ -128,12 +128,26 @@ def select(database: Database, query: str, **given: Any) -> pl.DataFrame:
 @contextmanager
 def registered(database: Database, given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Lets queries name the given frames as tables, and yields the other values."""
-    frames = {name: value for name, value in given.items() if isinstance(value, pl.DataFrame)}
+    frames = {name: _Lent(one) for name, one in given.items() if isinstance(one, pl.DataFrame)}
     for name, frame in frames.items():
-        database.register(name, frame.to_arrow(compat_level=pl.CompatLevel.newest()))
+        database.register(name, frame)
     yield {name: value for name, value in given.items() if name not in frames}
-    for name in frames:
+    for name, frame in frames.items():
         database.unregister(name)
+        del frame.table
+
+
+class _Lent:
+    """DuckDB holds what was registered until the transaction ends, so it gets only this shell."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.table = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+
+    def __arrow_c_schema__(self) -> object:
+        return self.table.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)
 
 
 def has_table(database: Database, name: str) -> bool:

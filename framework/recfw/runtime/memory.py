@@ -18,6 +18,7 @@ from recfw.keywords import check_keywords
 BLOCK_CELLS = 2**24  # 64 MiB of float32
 # The peak for each event of the costliest commands, where all events are in memory.
 EVENT_BYTES = 320
+LEAST_BYTES = 2**29  # that one job may take under any limit, as the libraries alone do
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
 _own_limit: ContextVar[int | None] = ContextVar("own_limit", default=None)
@@ -90,8 +91,9 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
 
 def free_memory() -> int:
     """The bytes that this process can still allocate."""
-    below_limit = allowed_memory() - psutil.Process().memory_info().rss
-    return max(min(psutil.virtual_memory().available, below_limit), 0)
+    below_limit = _machine_memory() - psutil.Process().memory_info().rss
+    chosen = max(allowed_memory(), LEAST_BYTES)
+    return max(min(psutil.virtual_memory().available, below_limit, chosen), 0)
 
 
 @cache
