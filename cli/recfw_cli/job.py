@@ -135,8 +135,8 @@ class Job:
         data = data if isinstance(found, StoredBlocks) else without_forgotten(self.store, data)
         return recfw.narrow(data, **self.filters) if self.filters else data
 
-    def data(self, source: str | None = None) -> Dataset | Blocks:
-        source = source or self.flags["data"]
+    def data(self) -> Dataset | Blocks:
+        source = self.flags["data"]
         with self.timing("load"):
             if (blocks := self.blocks(source)) is not None:
                 return blocks

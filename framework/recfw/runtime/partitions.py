@@ -67,9 +67,8 @@ class Partitions[T]:
         results = self.results(function, *others)
         total = next(results)
         for number, result in enumerate(results):
-            total = _added(
-                total, result, in_place=number > 0
-            )  # the first may not be ours to change
+            # The first result may not be ours to change.
+            total = _added(total, result, in_place=number > 0)
         return total
 
     def map[R](self, function: Callable[..., R], *others: Partitions[Any]) -> Partitions[R]:
