@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 
 import recfw
-from harness import SHARED, best_of, run_peer, score, task
+from environments import run_peer
+from harness import best_of
+from sources import path_of
+from tasks import score, task
 
 HORIZONS = {"cdnow-value": 273, "retail-value": 90}
 DUE_DAYS = 14
@@ -35,7 +38,7 @@ def forecasts(name):
 
 def due(file):
     """The last two weeks are held out. Everyone who bought in them and before is judged."""
-    data = recfw.load(SHARED / "data" / file)
+    data = recfw.load(path_of(file))
     cutoff = (data.end.astype("M8[D]") - np.timedelta64(DUE_DAYS - 1, "D")).astype("M8[us]")
     past, products = data.before(cutoff), ~pl.col("item").is_in(data.items.ids[data.fees].implode())
     earlier, later = past.frame().filter(products), data.frame().slice(len(past)).filter(products)

@@ -5,7 +5,7 @@ import warnings
 from functools import partial
 
 import recfw
-from harness import task
+from tasks import task
 
 TRIALS = 10
 # The task whose training file is split again, the method, the goal, and whether repeats count.

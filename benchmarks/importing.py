@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 import recfw
-from harness import BUILD, beside, best_of, measured, recfw_command
+from harness import BUILD, Run, beside, best_of, measured, recfw_command
 from recfw_storage.store import Store
 
 ROWS, NEW_ROWS, OVERLAP = 10_000_000, 50_000, 10_000
@@ -46,10 +46,10 @@ def rows(kind, folder):
     bare = [sys.executable, "-c", f"import polars; polars.read_csv({str(path)!r})"]
     commands = [recfw_command("data", "import", path, "--store", f"{n}.duckdb") for n in range(3)]
     floor, own = (min(measured(c, folder).seconds for c in runs) for runs in ([bare] * 3, commands))
-    yield beside(f"Import of 10M {kind}, command", (own, ""), (floor, "", "`read_csv`"), 0.2)
-    floor, _ = best_of(2, lambda: len(pl.read_csv(path)))
-    own, _ = best_of(1, lambda: next(stores).add(kind, recfw.load(path), ""))
-    yield beside(f"Import of 10M {kind}, Python", (own, ""), (floor, "", "`read_csv`"), 0.2)
+    yield beside(f"Import of 10M {kind}, command", [(Run(own), Run(floor, "", "`read_csv`"))], 0.2)
+    floor, _ = best_of(3, lambda: len(pl.read_csv(path)))
+    own, _ = best_of(3, lambda: next(stores).add(kind, recfw.load(path), ""))
+    yield beside(f"Import of 10M {kind}, Python", [(Run(own), Run(floor, "", "`read_csv`"))], 0.2)
 
 
 def appending(kind, copies):

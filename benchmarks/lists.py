@@ -5,7 +5,8 @@ from functools import partial
 import polars as pl
 
 import recfw
-from harness import best_of, task
+from harness import best_of
+from tasks import task
 
 USERS, EVENTS, CATALOGS = 20_000, 30, (2_000, 200_000)
 COMBINED = [

@@ -1,14 +1,17 @@
-"""Plugins on the yardstick's tasks, through the command line, with default options.
+"""Plugins on the tasks, through the command line, with default options.
 
 `auto/quick` and `auto/thorough` set the effort.
 """
 
+import polars as pl
+from tasks import TASKS, cutoff_of
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from harness import measured, recfw_command, score, task
+from harness import measured, recfw_command
+from tasks import goal_of, score, task
 
 POSTAGE_COUNTS = ["--fee", "none"]  # the retail tasks' answers include it, as the peers' lists do
 FLAGS = {
@@ -59,9 +62,7 @@ def commands(plugins, name):
     inputs, result = task(name), ["--out", "result.parquet"]
     if name == "retail-churn":
         return [["engagement", "--data", inputs / "train.parquet", "--no-track", *result]]
-    goal = {"rating": "rating", "next": "next", "basket": "next"}.get(
-        name.rpartition("-")[2], "top"
-    )
+    goal = goal_of(name)
     tables = [
         part
         for kind in ("items", "users")
@@ -130,3 +131,28 @@ def jobs(row=model_row, runs=RUNS):
 
 def record_jobs():
     return jobs(record_row, RECORD_RUNS)
+
+
+def task_row(name):
+    """Sizes, and the figure of the plainest answer: the ten most frequent items, or the mean."""
+    train, answers = (pl.read_parquet(task(name) / f"{t}.parquet") for t in ("train", "answers"))
+    figure = ""
+    if "rating" in answers:
+        figure = score(name, answers.select("user", "item", prediction=train["rating"].mean()))["rmse"]
+    elif "item" in answers:
+        counts = train["item"].value_counts().sort("count", "item", descending=True)
+        best = counts.head(10).select("item").with_row_index("rank", 1)
+        lists = answers.select("user").unique().join(best, how="cross")
+        figure = score(name, lists)[f"ndcg@{cutoff_of(name)}"]
+    yield {
+        "Task": name,
+        "Training events": f"{len(train):,}",
+        "Users": f"{train['user'].n_unique():,}",
+        "Items": f"{train['item'].n_unique():,}" if "item" in train else "",
+        "Answers": f"{len(answers):,}",
+        "Plainest answer": figure,
+    }
+
+
+def task_jobs():
+    return {name: partial(task_row, name) for name in TASKS}

@@ -1,13 +1,11 @@
-"""Fifty million events beside five million, the time to a first answer, and the index's recall."""
+"""Fifty million events beside five million, and the index's recall."""
 
 import shutil
-import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import recfw
-from harness import BUILD, best_of, measured, recfw_command, synthetic_files, task
+from harness import BUILD, best_of, measured, recfw_command, synthetic_files
+from tasks import task
 
 USERS = {"5M": 100_000, "50M": 1_000_000}
 MODELS = ("hdbscan,rsvd,pearson", "ials", "item-knn")
@@ -63,26 +61,6 @@ def jobs():
         "engagement": partial(command, "engagement", "--out", "customers.parquet"),
         "auto": partial(command, "fit --plugins auto --out model"),
     }
-
-
-def start():
-    def seconds(command):
-        return round(min(measured(command, folder).seconds for _ in range(5)), 3)
-
-    with tempfile.TemporaryDirectory() as folder:
-        yield {
-            "Command": "`python -c 'import click'`",
-            "Seconds": seconds([sys.executable, "-c", "import click"]),
-        }
-        yield {"Command": "`recfw --help`", "Seconds": seconds(recfw_command("--help"))}
-        for name in ("ease", "ials", "item-knn"):
-            recfw.Pipeline(name).fit(task("ml-1m-top") / "train.parquet").save(Path(folder, name))
-            command = recfw_command("recommend", name, "--user", 1)
-            yield {"Command": f"`recfw recommend {name} --user 1`", "Seconds": seconds(command)}
-
-
-def start_jobs():
-    return {"start": start}
 
 
 def index(name, source):

@@ -1,4 +1,4 @@
-"""Scores a result against a task's answers, with trec_eval and scikit-learn and nothing of recfw."""
+"""Scores a result against a task's answers, with trec_eval and scikit-learn, not recfw."""
 
 import ir_measures
 import polars as pl

@@ -13,7 +13,10 @@ import httpx
 import psutil
 
 import recfw
-from harness import ROOT, SHARED, peer_python, recfw_command, task
+from environments import python_of
+from harness import recfw_command
+from sources import ROOT, path_of
+from tasks import task
 
 PORT, SECONDS = 8931, 2
 ADDRESS = f"http://127.0.0.1:{PORT}"
@@ -72,7 +75,7 @@ def row(name, path, bodies=(), event_every=10**9):
 def beside_implicit():
     train, users = task("ml-1m-top") / "train.parquet", [{"user": str(n + 1)} for n in range(6040)]
     with tempfile.TemporaryDirectory() as folder:
-        peer = [peer_python("classic"), ROOT / "benchmarks/others/implicit_server.py", train, PORT]
+        peer = [python_of("classic"), ROOT / "benchmarks/others/implicit_server.py", train, PORT]
         with running(peer, folder):
             yield row("An empty FastAPI endpoint", "/floor", users)
             yield row("FastAPI around implicit's `recommend`", "/recommend", users)
@@ -86,7 +89,7 @@ def beside_implicit():
 
 
 def on_retail():
-    data = recfw.load(SHARED / "data" / "online-retail.csv.gz")
+    data = recfw.load(path_of("online-retail.csv.gz"))
     users, items = data.users.ids.to_list(), data.items.ids[data.listable[:900]].to_list()
     visits = [{"history": items[start::300], "reasons": True} for start in range(300)]
     with tempfile.TemporaryDirectory() as folder:

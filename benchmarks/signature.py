@@ -11,7 +11,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 import recfw
-from harness import beside, best_of, run_peer, score, task
+from harness import Run, beside, best_of
+from tasks import score, task
 
 SIGNATURE = "hdbscan,rsvd,pearson"
 
@@ -24,7 +25,7 @@ def ours(plugins, name):
     data, pairs = inputs(name)
     # A copy has no cached matrices, so each run builds its own.
     seconds, result = best_of(3, lambda: recfw.Pipeline(plugins).fit(replace(data)).predict(pairs))
-    return seconds, score(name, result)["rmse"]
+    return Run(seconds, score(name, result)["rmse"])
 
 
 def assembly(name):
@@ -69,19 +70,12 @@ def assembly(name):
         return pairs.with_columns(prediction=(own.biases.mean + known + offsets).clip(*own.scale))
 
     seconds, result = best_of(3, work)
-    return seconds, score(name, result)["rmse"]
-
-
-def lenskit(name):
-    """In one process and with two workers; the faster counts."""
-    seconds, result = min(run_peer("lenskit", "user-knn", name, jobs=n, runs=1) for n in (1, 2))
-    return seconds, score(name, result)["rmse"]
+    return Run(seconds, score(name, result)["rmse"], "An assembly")
 
 
 def signature():
-    for name, title in (("goodreads-rating", "Goodreads"), ("ml-1m-rating", "ML-1M")):
-        theirs = *assembly(name), "An assembly"
-        yield beside(f"`{SIGNATURE}`, {title}", ours(SIGNATURE, name), theirs, 5)
+    for name in ("goodreads-rating", "ml-1m-rating"):
+        yield beside(f"`{SIGNATURE}`, {name}", [(ours(SIGNATURE, name), assembly(name))], 5)
 
 
 def segments(name, method):
@@ -106,8 +100,3 @@ def segments(name, method):
 def segment_jobs():
     methods = {"goodreads-rating": "random", "ml-1m-rating": "random", "retail-new": "time"}
     return {name: partial(segments, name, method) for name, method in methods.items()}
-
-
-def user_knn():
-    theirs = *lenskit("ml-1m-rating"), "LensKit"
-    yield beside("`user-knn`, fit and predict", ours("user-knn", "ml-1m-rating"), theirs, 5)

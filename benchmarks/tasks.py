@@ -132,7 +132,9 @@ def _ml_100k() -> Tables:
 def _around(lines: pl.DataFrame, end: datetime, days: int) -> list[pl.DataFrame]:
     """The lines before `end`, and those of the same customers in so many days from then on."""
     past = lines.filter(pl.col("timestamp") < end)
-    next_days = lines.filter(pl.col("timestamp") >= end, pl.col("timestamp") < end + timedelta(days))
+    next_days = lines.filter(
+        pl.col("timestamp") >= end, pl.col("timestamp") < end + timedelta(days)
+    )
     return [past, next_days.filter(pl.col("user").is_in(past["user"].implode()))]
 
 

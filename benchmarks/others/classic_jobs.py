@@ -1,75 +1,152 @@
-"""implicit, irspack, Surprise and myFM. Each job's matrices are built before the clock starts."""
+"""implicit, irspack, similaripy, rusket, sansa, Surprise, myFM and cmfrec.
+
+A job without `k` times the fit. With `k`, it times the library's own lists for all users.
+"""
 
 import numpy as np
 import pandas as pd
+from matrices import BLOCK, events_of
 from runner import main
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 
-def interactions(folder):
-    """The binary matrix, and a function from each user's best items to a frame of lists."""
-    train = pd.read_parquet(folder / "train.parquet")
-    (user, users), (item, items) = pd.factorize(train["user"]), pd.factorize(train["item"])
+def timed(events, fit, lists, recommend, k):
+    """`lists(model)` is a function that makes the frame, and `recommend(model)` gives indices."""
+    if not k:
+        return lambda: lists(fit())
+    model, everyone = fit(), np.arange(len(events.users))
 
-    def lists(best):
-        rank = np.tile(np.arange(1, best.shape[1] + 1), len(best))
-        columns = {"user": users.repeat(best.shape[1]), "item": items[best.ravel()], "rank": rank}
-        return pd.DataFrame(columns)[best.ravel() >= 0].drop_duplicates(["user", "item"])
+    def work():
+        best = recommend(model, everyone)
+        return lambda: events.frame(everyone, best())
 
-    return csr_matrix((np.ones(len(train), np.float32), (user, item))), lists
+    return work
 
 
-def implicit_job(folder, model, timed="both", **settings):
+def padded(rows, k):
+    return np.array([[*row, *[-1] * (k - len(row))] for row in rows])
+
+
+def implicit_job(folder, model, k=None, **settings):
     import implicit
 
     threadpool_limits(1, "blas")  # as its documentation asks
-    matrix, lists = interactions(folder)
-    kinds = {
-        "knn": implicit.nearest_neighbours.CosineRecommender,
+    events, kinds = events_of(folder), implicit.nearest_neighbours
+    kind = {
+        "cosine": kinds.CosineRecommender,
+        "bm25": kinds.BM25Recommender,
         "bpr": implicit.bpr.BayesianPersonalizedRanking,
         "als": implicit.als.AlternatingLeastSquares,
-    }
-    matrix = matrix.astype(np.float64) if model == "knn" else matrix
+    }[model]
+    has_factors = model in ("als", "bpr")
+    matrix = events.matrix if has_factors else events.matrix.astype(np.float64)
 
     def fit():
-        fitted = kinds[model](**settings)
-        fitted.fit(matrix, show_progress=False)
+        (fitted := kind(**settings)).fit(matrix, show_progress=False)
         return fitted
 
-    def recommend(fitted):
-        return fitted.recommend(np.arange(matrix.shape[0]), matrix, N=10)[0]
+    def lists(fitted):
+        if has_factors:
+            return events.by_factors(fitted.user_factors, fitted.item_factors)
+        return events.by_weights(fitted.similarity)
 
-    return phases(fit, recommend, lists, timed)
+    def recommend(fitted, users):
+        return fitted.recommend(users, matrix, N=k)[0].view
+
+    return timed(events, fit, lists, recommend, k)
 
 
-def irspack_job(folder, model, timed="both", **settings):
+def irspack_job(folder, model, k=None, **settings):
     import irspack
 
-    matrix, lists = interactions(folder)
+    events, kind = events_of(folder), getattr(irspack, f"{model}Recommender")
 
-    def recommend(fitted):
-        scores = fitted.get_score_remove_seen(np.arange(matrix.shape[0]))
-        found = irspack.utils._util_cpp.retrieve_recommend_from_score_f32
-        best = found(np.ascontiguousarray(scores, np.float32), [], 10, 2)
-        return lambda: np.array([[item for item, _ in row] for row in best])
+    def recommend(fitted, users):
+        select, best = irspack.utils._util_cpp.retrieve_recommend_from_score_f32, []
+        for start in range(0, len(users), BLOCK):
+            scores = fitted.get_score_remove_seen_block(start, min(start + BLOCK, len(users)))
+            best += select(np.ascontiguousarray(scores, np.float32), [], k, 2)
+        return lambda: padded([[item for item, _ in row] for row in best], k)
+
+    return timed(
+        events,
+        lambda: kind(events.matrix, **settings).learn(),
+        lambda fitted: events.lists(fitted.get_score),
+        recommend,
+        k,
+    )
+
+
+def similaripy_job(folder, model, neighbors, k=None, **settings):
+    import similaripy
+
+    events, quiet = events_of(folder), {"verbose": False, "format_output": "csr"}
+
+    def recommend(weights, users):
+        best = similaripy.dot_product(events.matrix, weights, k, filter_cols=events.matrix, **quiet)
+        rows = zip(
+            *(np.split(a, best.indptr[1:-1]) for a in (best.indices, best.data)), strict=True
+        )
+        return lambda: padded([items[np.argsort(-scores)] for items, scores in rows], k)
 
     def fit():
-        return getattr(irspack, f"{model}Recommender")(matrix, **settings).learn()
+        return getattr(similaripy, model)(events.matrix.T, k=neighbors, **settings, **quiet)
 
-    return phases(fit, recommend, lambda best: lists(best()), timed)
+    return timed(events, fit, events.by_weights, recommend, k)
 
 
-def phases(fit, recommend, lists, timed):
-    """The work to time: "fit", "lists" or "both". It returns a function that makes the frame."""
-    ready = fit() if timed == "lists" else None
+def rusket_job(folder, model, k=None, **settings):
+    import rusket
+
+    events = events_of(folder)
+
+    def lists(fitted):
+        if model == "EASE":
+            return events.by_weights(fitted.item_weights)
+        if model == "ItemKNN":
+            parts = fitted.w_data, fitted.w_indices, fitted.w_indptr
+            return events.by_weights(csr_matrix(parts, shape=[len(events.items)] * 2))
+        return events.by_factors(fitted.user_factors, fitted.item_factors)
+
+    def recommend(fitted, users):
+        found = fitted.batch_recommend(k, format="pandas")
+        return lambda: found["item_id"].to_numpy(int).reshape(len(users), k)
+
+    kind = getattr(rusket, model)
+    return timed(events, lambda: kind(**settings).fit(events.matrix), lists, recommend, k)
+
+
+def sansa_job(folder, l2, density):
+    """With the factorization that its docs advise for large, sparse data."""
+    import sansa
+
+    events = events_of(folder)
+    config = sansa.SANSAConfig(
+        l2,
+        density,
+        sansa.ICFGramianFactorizerConfig(),
+        sansa.UMRUnitLowerTriangleInverterConfig(scans=1, finetune_steps=5),
+    )
 
     def work():
-        fitted = ready or fit()
-        if timed == "fit":
-            return lambda: lists(recommend(fitted))
-        best = recommend(fitted)
-        return lambda: lists(best)
+        (model := sansa.SANSA(config)).fit(events.matrix.copy())
+        return events.lists(lambda rows: model.forward(events.matrix[rows]))
+
+    return work
+
+
+def cmfrec_job(folder, **settings):
+    """With implicit features, which is its most accurate form without side tables."""
+    from cmfrec import CMF
+
+    train, pairs = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "pairs"))
+    ratings = train[["user", "item", "rating"]].set_axis(["UserId", "ItemId", "Rating"], axis=1)
+
+    def work():
+        model = CMF(add_implicit_features=True, precompute_for_predictions=False, **settings)
+        found = model.fit(ratings).predict(pairs["user"].to_numpy(), pairs["item"].to_numpy())
+        return pairs.assign(prediction=np.nan_to_num(found, nan=model.glob_mean_).clip(1, 5))
 
     return work
 
@@ -91,7 +168,7 @@ def surprise_similarity(folder, name):
     return work
 
 
-def myfm_job(folder, rank=16, sweeps=100):
+def myfm_job(folder, rank, sweeps, init_stdev=0.1):
     """With implicit features on both sides, as relation blocks, which is its fast form."""
     from myfm import MyFMRegressor, RelationBlock
     from scipy.sparse import diags, eye, hstack
@@ -114,14 +191,14 @@ def myfm_job(folder, rank=16, sweeps=100):
         ]
 
     def work():
-        model = MyFMRegressor(rank=rank, random_seed=0)
+        model = MyFMRegressor(rank, init_stdev, random_seed=0)
         shapes = [*seen.shape, *seen.shape[::-1]]
         model.fit(
             None,
             train["rating"].to_numpy(float),
             X_rel=relations(slice(count)),
             n_iter=sweeps,
-            n_kept_samples=sweeps - 10,
+            n_kept_samples=sweeps - sweeps // 5,
             group_shapes=shapes,
         )
         return pairs.assign(
@@ -136,7 +213,11 @@ if __name__ == "__main__":
         {
             "implicit": implicit_job,
             "irspack": irspack_job,
+            "similaripy": similaripy_job,
+            "rusket": rusket_job,
+            "sansa": sansa_job,
             "myfm": myfm_job,
+            "cmfrec": cmfrec_job,
             "similarity": surprise_similarity,
         }
     )

@@ -3,28 +3,28 @@
 import os
 import sys
 import tempfile
-import time
-from copy import deepcopy
-from itertools import count
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from checkpoints import Checkpoints, timed_job
+from matrices import events_of
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.interaction import Interaction
 from recbole.utils import get_model, init_seed
 from runner import main
 
-LENGTH, BLOCK, CHECKPOINTS = 50, 512, 6
+LENGTH = 50
 
 
-def prepared(train, model, is_sequence, settings):
+def prepared(events, model, settings):
     os.chdir(tempfile.mkdtemp())
     Path("own").mkdir()
-    columns = {"user_id:token": train["user"], "item_id:token": train["item"]}
-    rows = pd.DataFrame(columns | {"timestamp:float": train.groupby("user").cumcount()})
+    rows = pd.DataFrame({"user_id:token": events.user, "item_id:token": events.item})
+    rows["timestamp:float"] = rows.groupby("user_id:token").cumcount()
     rows.to_csv("own/own.inter", sep="\t", index=False)
     everything = {"split": {"RS": [1, 0, 0]}, "order": "TO", "group_by": "none", "mode": "full"}
     fixed = {
@@ -33,7 +33,7 @@ def prepared(train, model, is_sequence, settings):
         "eval_args": everything,
         "use_gpu": False,
     }
-    if is_sequence:
+    if model.endswith("4Rec"):
         fixed |= {"MAX_ITEM_LIST_LENGTH": LENGTH, "train_neg_sample_args": None}
     sys.argv = sys.argv[:1]  # which RecBole reads
     config = Config(model, "own", config_dict=fixed | settings)
@@ -41,54 +41,46 @@ def prepared(train, model, is_sequence, settings):
     return config, data_preparation(config, create_dataset(config))[0]
 
 
-def job(folder, model, seconds, k=10, **settings):
+def train(folder, seconds, model, **settings):
     """The loop is that of RecBole's trainer, which cannot stop within an epoch."""
-    train, is_sequence = pd.read_parquet(folder / "train.parquet"), model.endswith("4Rec")
-    config, batches = prepared(train, model, is_sequence, settings)
+    events = events_of(folder)
+    config, batches = prepared(events, model, settings)
     data = batches._dataset
+    users, items = (
+        data.token2id(field, [str(n) for n in range(len(ids))])
+        for field, ids in (("user_id", events.users), ("item_id", events.items))
+    )
+    histories = pd.Series(items[events.item]).groupby(events.user).agg(list)
 
-    def work():
-        network, checkpoints = get_model(model)(config, data), []
-        optimizer = torch.optim.Adam(network.parameters(), config["learning_rate"])
-        endless = (batch for _ in count() for batch in batches)
-        for _ in range(CHECKPOINTS):
-            deadline = time.perf_counter() + seconds / CHECKPOINTS
-            while time.perf_counter() < deadline:
-                optimizer.zero_grad()
-                network.calculate_loss(next(endless)).backward()
-                optimizer.step()
-            checkpoints.append(deepcopy(network.state_dict()))
+    def scores(rows):
+        latest = [own[-LENGTH:] for own in histories[rows]]
+        query = {
+            "user_id": users[rows],
+            "item_id_list": np.array([own + [0] * (LENGTH - len(own)) for own in latest]),
+            "item_length": np.array(list(map(len, latest))),
+        }
+        with torch.no_grad():
+            return (
+                network.full_sort_predict(Interaction(query)).view(len(rows), -1).numpy()[:, items]
+            )
 
-        def all_lists():
-            for number, weights in enumerate(checkpoints):
-                network = get_model(model)(config, data)
-                network.load_state_dict(weights)
-                yield lists(network.eval()).assign(checkpoint=number)
+    def lists(weights):
+        network.eval().load_state_dict(weights)
+        network.restore_user_e = None  # LightGCN's cache
+        return events.lists(scores)()
 
-        return lambda: pd.concat(all_lists())
-
-    def lists(network):
-        coded = train.assign(item=data.token2id("item_id", train["item"].tolist()))
-        histories, frames = coded.groupby("user")["item"].agg(list), []
-        for start in range(0, len(histories), BLOCK):
-            own = histories.iloc[start : start + BLOCK]
-            latest = [items[-LENGTH:] for items in own]
-            query = {
-                "user_id": data.token2id("user_id", own.index.tolist()),
-                "item_id_list": np.array([row + [0] * (LENGTH - len(row)) for row in latest]),
-                "item_length": np.array(list(map(len, latest))),
-            }
-            with torch.no_grad():
-                scores = network.full_sort_predict(Interaction(query)).view(len(own), -1)
-            for row, items in zip(scores, own, strict=True):
-                row[[0, *items]] = -np.inf
-            best = data.id2token("item_id", scores.topk(k).indices.numpy().ravel())
-            ranks = np.tile(np.arange(1, k + 1), len(own))
-            frames.append(pd.DataFrame({"user": own.index.repeat(k), "item": best, "rank": ranks}))
-        return pd.concat(frames)
-
-    return work
+    network = get_model(model)(config, data)
+    optimizer = torch.optim.Adam(network.parameters(), config["learning_rate"])
+    network.calculate_loss(next(iter(batches))).backward()  # the warm-up
+    checkpoints = Checkpoints(seconds, lists)
+    for batch in chain.from_iterable(repeat(batches)):
+        optimizer.zero_grad()
+        network.calculate_loss(batch).backward()
+        optimizer.step()
+        if checkpoints.passed(network):
+            break
+    return checkpoints
 
 
 if __name__ == "__main__":
-    main({"train": job})
+    main({"train": timed_job(train)})

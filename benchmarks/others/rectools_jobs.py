@@ -1,35 +1,50 @@
+"""RecTools' transformers, trained for a given number of seconds, and its metrics and ranx's."""
+
 import pandas as pd
-from pytorch_lightning import Trainer
-from rectools import metrics
+from checkpoints import Checkpoints, timed_job
+from matrices import LENGTH, asked_users
+from pytorch_lightning import Callback, Trainer
+from rectools import metrics, models
 from rectools.dataset import Dataset
-from rectools.models import SASRecModel
 from runner import main
 
-
-def trainer():
-    quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
-    return Trainer(max_epochs=1, accelerator="cpu", enable_checkpointing=False, **quiet)
+QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
 
 
-def sasrec(folder):
-    train = pd.read_parquet(folder / "train.parquet")
-    order = pd.to_datetime(train.index, unit="s")  # equal times keep their file order
-    events = pd.DataFrame(
-        {"user_id": train["user"], "item_id": train["item"], "weight": 1.0, "datetime": order}
+class Clock(Callback):
+    """It starts after the first step, which is the warm-up."""
+
+    def __init__(self, seconds, lists):
+        self.arguments, self.checkpoints = (seconds, lists), None
+
+    def on_train_batch_end(self, trainer, module, *_):
+        self.checkpoints = self.checkpoints or Checkpoints(*self.arguments)
+        trainer.should_stop = self.checkpoints.passed(module)
+
+
+def trainer_with(clock):
+    return Trainer(
+        max_epochs=-1, accelerator="cpu", enable_checkpointing=False, callbacks=clock, **QUIET
     )
-    data = Dataset.construct(events)
 
-    def work():
-        size = {"n_factors": 64, "n_blocks": 2, "n_heads": 2, "session_max_len": 200}
-        model = SASRecModel(**size, loss="softmax", get_trainer_func=trainer).fit(data)
 
-        def lists():
-            found = model.recommend(train["user"].unique(), data, k=10, filter_viewed=True)
-            return found.rename(columns={"user_id": "user", "item_id": "item"})
+def train(folder, seconds, model, **settings):
+    rows = pd.read_parquet(folder / "train.parquet")
+    order = pd.to_datetime(rows.index, unit="s")  # equal times keep their file order
+    events = {"user_id": rows["user"], "item_id": rows["item"], "weight": 1.0, "datetime": order}
+    data = Dataset.construct(pd.DataFrame(events))
 
-        return lists
+    def lists(weights):
+        fitted.lightning_model.load_state_dict(weights)
+        users = asked_users(folder)
+        found = fitted.recommend(users, data, LENGTH, True, on_unsupported_targets="ignore")
+        return found.rename(columns={"user_id": "user", "item_id": "item"})
 
-    return work
+    clock = Clock(seconds, lists)
+    own = {"get_trainer_func": trainer_with, "get_trainer_func_kwargs": {"clock": clock}}
+    size = {"n_factors": 64, "n_blocks": 2, "n_heads": 2}
+    fitted = getattr(models, f"{model}Model")(**size, **own, **settings).fit(data)
+    return fitted.fit_trainer.callbacks[0].checkpoints
 
 
 def frames(folder):
@@ -65,4 +80,10 @@ def ranx_metrics(folder):
 
 
 if __name__ == "__main__":
-    main({"sasrec": sasrec, "rectools-metrics": rectools_metrics, "ranx-metrics": ranx_metrics})
+    main(
+        {
+            "train": timed_job(train),
+            "rectools-metrics": rectools_metrics,
+            "ranx-metrics": ranx_metrics,
+        }
+    )
