@@ -10,6 +10,7 @@ from recfw import Array, Context, Dataset, Sparse
 from recfw.toolkit import dense
 from recfw.toolkit.neural import (
     EarlyStopping,
+    ItemSample,
     Tensor,
     load_weights,
     nn,
@@ -34,25 +35,27 @@ class Machine(nn.Module):
         self.levels, self.relu = frequencies.shape[1], relu
         self.hidden_mean = 0.0 if plain or relu else 0.5
         self.visible_bias = nn.Parameter(torch.zeros(frequencies.size)) if plain else None
-        self.centered = nn.Parameter(0.01 * torch.randn(*frequencies.shape, rank))
+        self.centered = nn.Parameter(0.01 * torch.randn(len(frequencies), self.levels * rank))
         self.bias = nn.Parameter(torch.zeros(rank))
         self.frequencies: Tensor
         self.register_buffer(
             "frequencies", torch.tensor(frequencies, dtype=torch.float32), persistent=False
         )
 
-    def uncentered(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The same machine without centering: its weights, visible biases and hidden biases."""
+    def uncentered(self, sample: ItemSample) -> tuple[Tensor, Tensor, Tensor]:
+        """Without centering: these items' weights and biases, and the hidden biases."""
+        weight = sample.rows_of(self.centered).unflatten(1, (self.levels, -1))
+        frequencies, hidden_bias = self.frequencies[sample.items], self.bias
         if self.visible_bias is not None:
-            return self.centered.flatten(0, 1), self.visible_bias, self.bias
+            return weight.flatten(0, 1), self.visible_bias, hidden_bias
         if self.levels == 1:
-            weight, odds = self.centered[:, 0], self.frequencies.logit()
-            hidden_bias = self.bias - self.frequencies[:, 0] @ weight
+            weight, odds = weight[:, 0], frequencies.logit()
+            hidden_bias = (
+                hidden_bias - (frequencies[:, 0] * weight.new_tensor(sample.counts)) @ weight
+            )
         else:
-            weight, odds, hidden_bias = self.centered, self.frequencies.log(), self.bias
-            weight = (
-                weight - (self.frequencies[:, :, None] * weight).sum(1, keepdim=True)
-            ).flatten(0, 1)
+            weight = weight - (frequencies[:, :, None] * weight).sum(1, keepdim=True)
+            weight, odds = weight.flatten(0, 1), frequencies.log()
         return weight, odds.flatten() - weight.sum(1) * self.hidden_mean, hidden_bias
 
     def reconstruct(self, logits: Tensor, level_bias: Tensor) -> Tensor:
@@ -63,9 +66,9 @@ class Machine(nn.Module):
         )
         return (odds / odds.sum(2, keepdim=True)).flatten(1)
 
-    def divergence(self, visible: Tensor, level_bias: Tensor) -> Tensor:
+    def divergence(self, visible: Tensor, level_bias: Tensor, sample: ItemSample) -> Tensor:
         """A difference of free energies, whose gradient is one-step contrastive divergence."""
-        weight, visible_bias, hidden_bias = self.uncentered()
+        weight, visible_bias, hidden_bias = self.uncentered(sample)
         from_data = visible @ weight + hidden_bias
         with torch.no_grad():
             reconstruction = self.reconstruct(
@@ -76,6 +79,8 @@ class Machine(nn.Module):
                 reconstruction = (
                     reconstruction.view(len(visible), -1, self.levels) * rated
                 ).flatten(1)
+            else:
+                reconstruction *= reconstruction.new_tensor(sample.counts)
         energies = [
             (x.relu() ** 2 / 2 if self.relu else nn.functional.softplus(x)) - x * self.hidden_mean
             for x in (reconstruction @ weight + hidden_bias, from_data)
@@ -122,10 +127,15 @@ def fit_machine(
 
     def losses(machine: Machine, random: np.random.Generator, final: bool) -> Iterator[Tensor]:
         for batch in shuffled_batches(np.arange(rows[final].shape[0]), rbm.batch_size, random):
-            inputs = dense(rows[final][batch]), biases[final][batch]
-            yield machine.divergence(
-                *(torch.from_numpy(part).to(machine.centered.device) for part in inputs)
-            )
+            own, (n_items, levels) = rows[final][batch], frequencies.shape
+            sample = ItemSample.whole(n_items)
+            if not rbm.plain:
+                sample = ItemSample.around(own.indices // levels, n_items, random)
+            if not isinstance(sample.items, slice):
+                own = own[:, np.add.outer(sample.items * levels, range(levels)).ravel()]
+            inputs = dense(own), biases[final][batch]
+            units, logits = (torch.from_numpy(part).to(machine.bias.device) for part in inputs)
+            yield machine.divergence(units, logits, sample)
 
     validate = stopping.validator(lambda machine: with_weights(_uncentered(machine)))
     build = partial(Machine, frequencies, rbm.rank, rbm.plain, rbm.hidden == "relu")
@@ -134,5 +144,6 @@ def fit_machine(
 
 
 def _uncentered(machine: Machine) -> dict[str, Array]:
-    arrays = (part.detach().cpu().numpy() for part in machine.uncentered())
+    parts = machine.uncentered(ItemSample.whole(len(machine.frequencies)))
+    arrays = (part.detach().cpu().numpy() for part in parts)
     return dict(zip(("weight", "visible_bias", "hidden_bias"), arrays, strict=True))

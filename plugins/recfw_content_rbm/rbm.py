@@ -18,7 +18,8 @@ class Rbm:
 
     For ratings, each item is a softmax unit over the data's rating levels, and missing ratings are
     masked. That says nothing of what a user will choose, so lists come from a second machine with
-    one binary unit per item. Only training needs torch.
+    one binary unit per item. On a wide catalog, a step reconstructs the batch's items and a sample
+    of the others, unless it is `plain`. Only training needs torch.
     """
 
     rank: int = option(50, "Hidden units", least=1, tune=(20, 300))

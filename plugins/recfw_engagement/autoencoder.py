@@ -6,20 +6,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from recfw import Array, Context, Dataset, Queries, Sparse, option
+from recfw import Array, Context, Dataset, Product, Queries, Sparse, option
 from recfw.toolkit import (
-    blocks,
     half_life_option,
     log_counts,
     require_memory,
     resolve_half_life,
+    unit_rows,
     with_values,
 )
 from recfw.toolkit.neural import (
     Dropout,
     EarlyStopping,
+    ItemSample,
     NetworkCache,
     Scorer,
+    SparseMatrix,
     Tensor,
     device_for,
     low_precision,
@@ -28,6 +30,7 @@ from recfw.toolkit.neural import (
     shuffled_batches,
     torch,
     train,
+    weights_of,
 )
 
 
@@ -38,7 +41,8 @@ class Autoencoder:
 
     It learns to tell the hidden part of a row from the rest, under a softmax over items. Merely
     reproducing the row, as the paper does, teaches it little about what the row lacks. A shortcut
-    around the code carries the detail that it cannot hold.
+    around the code carries the detail that it cannot hold. On a wide catalog, each step's softmax
+    is over the batch's items and a sample of the others.
     """
 
     layers: tuple[int, ...] = option((512, 256, 128), "Widths on the way to the code", least=1)
@@ -79,39 +83,43 @@ class Autoencoder:
             size = min(self.batch_size, max(rows.shape[0] // 16, 8))
             for batch in shuffled_batches(np.arange(rows.shape[0]), size, random):
                 whole = (rows if final else train_part)[batch]
+                sample = ItemSample.around(whole.indices, data.n_items, random)
+                whole = whole[:, sample.items]
                 hidden = random.random(whole.nnz) < self.dropout
                 given, targets = (
                     with_values(whole, whole.data * part) for part in (~hidden, hidden)
                 )
                 with low_precision(network.prior.device):
                     loss = (
-                        network.squared_error(whole)
+                        network.squared_error(whole, sample)
                         if self.reconstruct
-                        else network.cross_entropy(given, targets)
+                        else network.cross_entropy(given, targets, sample)
                     )
                 yield loss
 
-        validate = stopping.validator(lambda network: Scorer(partial(self._score_with, network)))
+        validate = stopping.validator(
+            lambda network: Scorer(
+                partial(self._score_with, network, _outputs(weights_of(network)))
+            )
+        )
         self.weights_ = train("autoencoder", self._build, losses, validate, self, context)
-        vars(self).pop("_networks", None)
+        for cached in ("_networks", "_item_vectors"):
+            vars(self).pop(cached, None)
 
     def reduce(self, queries: Queries) -> Array:
         network = self._network_for(queries)
         with torch.no_grad():
-            codes = [
-                network.encoder(network.embed(self._rows(queries.take(rows)))).cpu().numpy()
-                for rows in blocks(len(queries), queries.n_items)
-            ]
-        return np.concatenate([np.zeros((0, self.rank), np.float32), *codes])
+            embedded = network.embed(self._rows(queries), ItemSample.whole(queries.n_items))
+            return network.encoder(embedded).cpu().numpy()
 
-    def score(self, queries: Queries) -> Array:
-        return self._score_with(self._network_for(queries), queries)
+    def score(self, queries: Queries) -> Product:
+        return self._score_with(self._network_for(queries), self._item_vectors, queries)
 
-    def _score_with(self, network: Network, queries: Queries) -> Array:
+    def _score_with(self, network: Network, item_vectors: Array, queries: Queries) -> Product:
         with torch.no_grad():
-            scores = network(self._rows(queries)).cpu().numpy()
-        scores[:, self.popularity_ == 0] = np.nan
-        return scores
+            states = network.restore(self._rows(queries), ItemSample.whole(queries.n_items))
+        states = np.pad(states.cpu().numpy(), ((0, 0), (0, 1)), constant_values=1)
+        return Product(states, item_vectors.T, np.flatnonzero(self.popularity_ == 0))
 
     def _rows(self, queries: Queries) -> Sparse:
         return (
@@ -124,13 +132,15 @@ class Autoencoder:
         return Network(self.popularity_, (*self.layers, self.rank), self.shortcut, self.reconstruct)
 
     def _network_for(self, queries: Queries) -> Network:
-        return self._networks.on(
-            device_for(4.0 * len(queries) * self.weights_["input_weights"].size)
-        )
+        return self._networks.on(device_for(4.0 * len(queries) * max(self.layers, default=1) ** 2))
 
     @cached_property
     def _networks(self) -> NetworkCache[Network]:
         return NetworkCache(self._build, self.weights_)
+
+    @cached_property
+    def _item_vectors(self) -> Array:
+        return _outputs(self.weights_)
 
 
 class Network(nn.Module):
@@ -147,27 +157,39 @@ class Network(nn.Module):
         prior = np.log(popularity + 0.1) * (not reconstructs)
         self.register_buffer("prior", torch.tensor(prior, dtype=torch.float32))
 
-    def embed(self, rows: Sparse) -> Tensor:
-        return nn.functional.normalize(self._dense(rows)) @ self.input_weights
+    def embed(self, rows: Sparse, sample: ItemSample) -> Tensor:
+        """Here and below, the columns of `rows` are the sample's items."""
+        return SparseMatrix(unit_rows(rows), self.prior.device) @ sample.rows_of(self.input_weights)
 
-    def forward(self, rows: Sparse) -> Tensor:
-        embedded = self.embed(rows)
+    def restore(self, rows: Sparse, sample: ItemSample) -> Tensor:
+        embedded = self.embed(rows, sample)
         restored = self.decoder(self.encoder(embedded))
         restored = restored + self.shortcut(embedded) if self.shortcut else restored.relu()
-        return self.output(self.dropout(restored)).float() + self.prior
+        return self.dropout(restored)
 
-    def squared_error(self, rows: Sparse) -> Tensor:
-        return (self(rows) - self._dense(rows)).square().sum(1).mean()
+    def forward(self, rows: Sparse, sample: ItemSample) -> Tensor:
+        scores = self.restore(rows, sample) @ sample.rows_of(self.output.weight).T
+        return scores.float() + (self.output.bias + self.prior)[sample.items]
 
-    def cross_entropy(self, given: Sparse, targets: Sparse) -> Tensor:
+    def squared_error(self, rows: Sparse, sample: ItemSample) -> Tensor:
+        errors = self(rows, sample) - self._tensor(rows.toarray())
+        return (errors.square() * self._tensor(sample.counts)).sum(1).mean()
+
+    def cross_entropy(self, given: Sparse, targets: Sparse, sample: ItemSample) -> Tensor:
         """The cross entropy of the target items, among those not given."""
-        logits = self(given).masked_fill(self._dense(given) > 0, -1e4)
-        weights = self._dense(targets)
+        logits = self(given, sample) + self._tensor(np.log(sample.counts))
+        logits = logits.masked_fill(self._tensor(given.toarray()) > 0, -1e4)
+        weights = self._tensor(targets.toarray())
         weights = weights / weights.sum(1, keepdim=True).clamp(1e-6).sqrt()
         return -(logits.log_softmax(1) * weights).sum() / weights.sum().clamp(1e-6)
 
-    def _dense(self, rows: Sparse) -> Tensor:
-        return torch.from_numpy(rows.toarray()).to(self.prior.device)
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.prior.device)
+
+
+def _outputs(weights: dict[str, Array]) -> Array:
+    """Each item's output weights, and then its bias."""
+    return np.column_stack([weights["output.weight"], weights["output.bias"] + weights["prior"]])
 
 
 def _layers(widths: tuple[int, ...]) -> nn.Sequential:

@@ -1,16 +1,18 @@
 """The paper's two tables, under random splits as it has them, and under splits in time."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 import recfw
-from recfw import Context, Dataset, Findings, Pipeline, option
+from recfw import Context, Dataset, Findings, Pipeline, Queries, Ranker, Scores, option
 from recfw_engagement import scoring
 from recfw_engagement.engagement import Engagement
 from recfw_engagement.examples import train_and_test
+from recfw_engagement.hybrid import DeepHybrid
 
 TEST_SHARE = 0.15
 OURS = "our defaults, on the future"
@@ -50,6 +52,19 @@ Results = dict[str, dict[str, dict[str, float]]]  # by protocol, model and metri
 
 
 @dataclass
+class Trained:
+    """A ranker that has been fitted on the same training set already."""
+
+    ranker: Ranker
+
+    def fit(self, data: Dataset, context: Context) -> None:
+        pass
+
+    def score(self, queries: Queries) -> Scores:
+        return self.ranker.score(queries)
+
+
+@dataclass
 class Recipe:
     """The paper's data link leads elsewhere and it gives no label rule, so its figures cannot be
     checked. Its protocol here is its settings and a random 15%; ours tests on the future."""
@@ -77,28 +92,43 @@ class Recipe:
         return Findings(frames, metrics, notes)
 
     def _ranked(self, data: Dataset, context: Context) -> Results:
-        def pipeline(name: str, as_printed: bool) -> Pipeline:
-            """The paper has no rule for fusing its three networks, so there they count equally."""
-            parts = list(PRINTED) if as_printed and name == "deep-hybrid" else [name]
-            options: dict[str, Any] = {}
-            for part in (part for part in parts if part in (*PRINTED, "deep-hybrid")):
-                own = PRINTED[part] if as_printed else {}
-                own = own | {"epochs": self.epochs} if self.epochs else own
-                options |= {f"{part}.{key}": value for key, value in own.items()}
-            return Pipeline(",".join(parts), options, seed=context.seed, device=context.device)
+        return {
+            "its protocol": self._rank(data, "random", self._printed(context), context),
+            OURS: self._rank(data, "time", self._ours(context), context),
+        }
 
-        results = {}
-        for protocol, method in (("its protocol", "random"), (OURS, "time")):
-            pipelines = {name: pipeline(name, protocol != OURS) for name in RANKERS}
-            found = recfw.evaluate(
-                list(pipelines.values()),
-                data,
-                split=recfw.split(data, method, share=TEST_SHARE, seed=context.seed),
-                metrics=["precision", "recall", "ndcg"],
-                progress=context.progress,
-            ).metrics
-            results[protocol] = {name: found[one.name] for name, one in pipelines.items()}
-        return results
+    def _printed(self, context: Context) -> Pipeline:
+        """The paper has no rule for fusing its three networks, so they count equally."""
+        limit = {"epochs": self.epochs} if self.epochs else {}
+        options = {
+            f"{n}.{key}": v for n, own in PRINTED.items() for key, v in (own | limit).items()
+        }
+        return Pipeline(",".join(PRINTED), options, seed=context.seed, device=context.device)
+
+    def _ours(self, context: Context) -> Pipeline:
+        options = {"deep-hybrid.epochs": self.epochs}
+        return Pipeline("deep-hybrid", options, seed=context.seed, device=context.device)
+
+    def _rank(
+        self, data: Dataset, method: str, hybrid: Pipeline, context: Context
+    ) -> dict[str, dict[str, float]]:
+        """The single networks are those that the hybrid has trained."""
+        evaluate = partial(
+            recfw.evaluate,
+            data=data,
+            split=recfw.split(data, method, share=TEST_SHARE, seed=context.seed),
+            metrics=["precision", "recall", "ndcg"],
+            progress=context.progress,
+        )
+        result = evaluate(hybrid)
+        ranker: Any = result.models[hybrid.name].ranker
+        networks = (ranker.blend_ if isinstance(ranker, DeepHybrid) else ranker).rankers_
+        plugins = dict(zip(PRINTED, map(Trained, networks), strict=False))
+        found = {"deep-hybrid": result.metrics[hybrid.name]}
+        for name in RANKERS.keys() - found.keys():
+            single = Pipeline(plugins.get(name, name), seed=context.seed, device=context.device)
+            found[name] = evaluate(single).metrics[single.name]
+        return found
 
     def _classified(self, data: Dataset, context: Context) -> Results:
         ours = Engagement(horizon=self.horizon, trees=self.trees)

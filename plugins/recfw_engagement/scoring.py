@@ -31,7 +31,7 @@ def class_baselines(train: Examples, test: Examples, seed: int) -> dict[str, Arr
     everything = train.features.columns
     models = {
         "recency alone": (LogisticRegression(), [RECENCY]),
-        "logistic regression": (LogisticRegression(C=0.1, max_iter=500), everything),
+        "logistic regression": (LogisticRegression(alpha=10, max_iter=500), everything),
         "random forest": (
             RandomForestClassifier(
                 min_samples_leaf=20,

@@ -13,7 +13,6 @@ from recfw.data.arrays import (
     offsets_of,
     pair_matrix,
     spans,
-    stable_order,
 )
 from recfw.data.queries import Pairs, Queries
 from recfw.inference.batches import follow_routes
@@ -22,63 +21,72 @@ from recfw.roles.capabilities import Capabilities
 from recfw.roles.stages import Ranker
 from recfw.runtime.memory import blocks
 
-MAX_REMOVED = 40  # a history's latest items that are tried; each costs one more scoring
+MAX_ITEMS = 40  # a history's latest items that are tried
 TOLERANCE = 1e-6  # a change this small, relative to the score, is float32 rounding
 
 
 def explain(ranker: Ranker, queries: Queries, pairs: Pairs) -> Sparse:
-    """Pairs by items: the ranker's own `explain`, or else how far each removal lowers the score."""
+    """Pairs by items: the ranker's own `explain`, or else an estimate from its scores."""
     parts = []
     for [leaf], rows in follow_routes([ranker], queries):
         positions, batch_pairs = pairs.within(rows)
         if len(positions):
-            method = Capabilities(leaf).explain or partial(_leave_one_out, leaf)
+            method = Capabilities(leaf).explain or partial(_from_single_items, leaf)
             parts.append((positions, Sparse(method(queries.take(rows), batch_pairs))))
     return assemble_rows(parts, queries.n_items)
 
 
-def _leave_one_out(ranker: Ranker, queries: Queries, pairs: Pairs) -> Sparse:
-    entries = []
-    # A copied event takes about as much memory as 16 scores.
-    for rows in blocks(len(queries), 16 * MAX_REMOVED * int(queries.lengths.mean() + 1)):
-        positions, batch_pairs = pairs.within(rows)
-        copies, removed, offsets = _without_each_item(queries.take(rows))
-        counts = np.diff(offsets)[batch_pairs.query]
-        pair, copy = (
-            np.repeat(np.arange(len(batch_pairs)), counts),
-            spans(offsets[batch_pairs.query], counts),
-        )
-        scores = score_pairs(
-            ranker, copies, Pairs(copy, batch_pairs.item[pair], batch_pairs.timestamp[pair])
-        )
-        whole = scores[offsets_of(counts)[pair]]
-        drop = np.where(np.isnan(scores), np.abs(whole), whole - scores)
-        kept = np.abs(drop) > TOLERANCE * np.abs(whole)
-        entries.append((positions[pair[kept]], removed[copy[kept]], drop[kept]))
-    pair, item, drop = map(np.concatenate, zip(*entries, strict=True))
-    return pair_matrix(pair, item, drop, (len(pairs), queries.n_items))
+def _from_single_items(ranker: Ranker, queries: Queries, pairs: Pairs) -> Sparse:
+    """What a history adds to an empty one's score, shared out by what each item adds on its own.
 
-
-def _without_each_item(queries: Queries) -> tuple[Queries, Array, Array]:
-    """For each query, a whole copy and then one without each of its latest items.
-
-    Returns the copies, the item that each lacks (-1 for none), and where each query's copies start.
+    That is exact for a sum over the history. An item is scored once however many histories have
+    it, where leaving each one out would score every history many times.
     """
-    latest = (
-        pl.DataFrame({"row": queries.row, "item": queries.item})
-        .reverse()
-        .unique(maintain_order=True)
+    entries, whole = [], score_pairs(ranker, queries, pairs)
+    for rows in blocks(len(queries), 16 * MAX_ITEMS * (len(pairs) // len(queries) + 1)):
+        positions, own = pairs.within(rows)
+        singles, single, item, offsets = _single_items(queries.take(rows))
+        counts = np.diff(offsets)[own.query]
+        pair, entry = np.repeat(np.arange(len(own)), counts), spans(offsets[own.query], counts)
+        asked = Pairs(single[entry], own.item[pair], own.timestamp[pair])
+        scores = np.nan_to_num(score_pairs(ranker, singles, asked))
+        empty = scores[offsets_of(counts)[:-1]]
+        gain = scores - empty[pair]
+        kept = gain > TOLERANCE * np.abs(scores)
+        pair, entry, gain = pair[kept], entry[kept], gain[kept]
+        added = np.nan_to_num(whole[positions] - empty).clip(0)
+        share = gain / np.bincount(pair, gain, len(own))[pair]
+        entries.append((positions[pair], item[entry], share * added[pair]))
+    pair, item, values = map(np.concatenate, zip(*entries, strict=True))
+    return pair_matrix(pair, item, values, (len(pairs), queries.n_items))
+
+
+def _single_items(queries: Queries) -> tuple[Queries, Array, Array, Array]:
+    """Distinct histories of one event or none, and each query's entries: the empty one first.
+
+    Returns those histories, each entry's position among them and its item, and their offsets.
+    """
+    events, own = queries.events, pl.col("row")
+    kept = [name for name in ("item", "rating", "event", "weight") if name in events]
+    latest = events.select(kept).with_columns(row=queries.row).reverse()
+    latest = latest.unique(["row", "item"], keep="first", maintain_order=True)
+    latest = latest.filter(pl.int_range(pl.len()).over(own) < MAX_ITEMS)
+    empty = pl.DataFrame({"row": np.arange(len(queries))})
+    entries = pl.concat([empty, latest], how="diagonal_relaxed").sort(own, maintain_order=True)
+    row = entries["row"].to_numpy()
+    marks = entries.select(kept).with_columns(as_of=queries.as_of[row]).hash_rows().to_numpy()
+    _, first, single = np.unique(marks, return_index=True, return_inverse=True)
+    has_event, as_of = entries["item"].is_not_null().to_numpy()[first], queries.as_of[row[first]]
+    # All else about an event is the same, so that it does not depend on who else is in the batch.
+    made = entries[first].with_columns(timestamp=as_of).filter(has_event)
+    columns = (made[name] if name in made else pl.lit(1).alias(name) for name in events.columns)
+    singles = replace(
+        queries,
+        events=made.with_columns(columns).select(events.columns).cast(events.schema),
+        offsets=offsets_of(has_event),
+        user=np.full(len(first), -1, np.int32),
+        attributes=queries.attributes.clear(len(first)),
+        as_of=as_of,
+        hidden=None,
     )
-    latest = latest.filter(pl.int_range(pl.len()).over("row") < MAX_REMOVED)
-    row = np.concatenate([np.arange(len(queries)), latest["row"]])
-    order = stable_order(row)
-    removed = np.concatenate([np.full(len(queries), -1), latest["item"]])[order]
-    copies = queries.take(row[order])
-    kept = copies.item != removed[copies.row]
-    copies = replace(
-        copies,
-        events=copies.events.filter(kept),
-        offsets=offsets_of(np.bincount(copies.row[kept], minlength=len(copies))),
-        user=np.full(len(copies), -1, np.int32),
-    )
-    return copies, removed, offsets_of(np.bincount(row))
+    return singles, single, entries["item"].fill_null(-1).to_numpy(), offsets_of(np.bincount(row))

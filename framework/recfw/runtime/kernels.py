@@ -1,13 +1,20 @@
 """Compiles hot loops with numba, on first use, and caches the result on disk."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
 import numpy as np
+
+# No kernel is passed around as a C function, and that wrapper takes time to compile.
+FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+COMPILING = "Compiling for this machine, which takes some seconds. Later runs reuse the result."
+
+_dispatchers = set[Any]()
 
 
 class Kernel:
@@ -25,6 +32,7 @@ class Kernel:
     def compiled(self) -> Any:
         import numba
 
+        _announce_compiling()
         # numba builds callees and constants into a kernel, but notices only changes to the
         # kernel's own file. It names cache files after the function, so the digest goes there.
         code, names, closure = (
@@ -34,9 +42,10 @@ class Kernel:
         )
         function = FunctionType(code, names, None, self.function.__defaults__, closure)
         function.__qualname__ = f"{self.function.__qualname__}_{self._digest()}"
-        compiled = numba.njit(nogil=True, error_model="numpy", **self._flags)(function)
+        compiled = numba.njit(**FLAGS, **self._flags)(function)
         with suppress(RuntimeError):  # where no folder is writable
             compiled.enable_caching()
+        _dispatchers.add(compiled)
         return compiled
 
     @property
@@ -72,6 +81,25 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets dot products use vector instructions."""
     return cast(Function, Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"}))
+
+
+@cache
+def _announce_compiling() -> None:
+    """Say so once when a kernel is not in the cache, since the run then stands still."""
+    from numba.core import event
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        is_said = False
+
+        def on_start(self, started: Any) -> None:
+            if not self.is_said and started.data["dispatcher"] in _dispatchers:
+                self.is_said = True
+                logging.getLogger("recfw").warning(COMPILING)
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
 
 
 def _nested_code(code: CodeType) -> Iterator[CodeType]:

@@ -174,6 +174,9 @@ def _look_up_product(
         negatives = 0
         for at in range(len(scores)):  # counting is vectorized, and a minimum is not
             negatives += scores[at] < 0
-        totals[row, 3] = scores[np.isfinite(scores)].min() if negatives and totals[row, 0] else 0
+        totals[row, 3] = 0
+        for at in range(len(scores) if negatives else 0):
+            if -np.inf < scores[at] < totals[row, 3]:
+                totals[row, 3] = scores[at]
         if not short:
             sums[:] = np.nan

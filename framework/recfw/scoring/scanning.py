@@ -45,12 +45,17 @@ def scan(scores: Scores, search: Search) -> None:
 @kernel
 def push_row(row: int, values: Array, columns: Array, position_of: Array, search: Search) -> None:
     """Push scores onto a row's heap. `position_of` is the thread's own copy, used as scratch."""
-    excluded = search.excluded[search.excluded_offsets[row] : search.excluded_offsets[row + 1]]
-    for column in excluded:
-        position_of[np.uint32(column)] = -1
+    _mask(row, position_of, search, np.True_)
     heap_push_all(search.scores[row], search.positions[row], values, columns, position_of)
-    for column in excluded:
-        position_of[np.uint32(column)] = search.position_of[np.uint32(column)]
+    _mask(row, position_of, search, np.False_)
+
+
+@kernel
+def _mask(row: int, position_of: Array, search: Search, is_on: np.bool_) -> None:
+    """Take a row's excluded columns out of `position_of`, or put them back."""
+    for entry in range(search.excluded_offsets[row], search.excluded_offsets[row + 1]):
+        column = np.uint32(search.excluded[entry])
+        position_of[column] = -1 if is_on else search.position_of[column]
 
 
 @kernel
@@ -60,17 +65,20 @@ def finish_row(row: int, position_of: Array, search: Search) -> None:
     sort_heap(search.scores[row], positions)
     if positions[-1] != EMPTY:
         return
-    slot = np.argmax(positions == EMPTY)
-    excluded = search.excluded[search.excluded_offsets[row] : search.excluded_offsets[row + 1]]
-    taken = np.concatenate((excluded, order[positions[:slot]]))
-    position_of[taken] = -1
+    slot = 0
+    while positions[slot] != EMPTY:
+        position_of[order[positions[slot]]] = -1
+        slot += 1
+    _mask(row, position_of, search, np.True_)
     for position in range(len(order)):
         if slot == len(positions):
             break
         if position_of[order[position]] >= 0:
             positions[slot] = position
             slot += 1
-    position_of[taken] = search.position_of[taken]
+    _mask(row, position_of, search, np.False_)
+    for position in positions[:slot]:
+        position_of[order[position]] = position
 
 
 @kernel

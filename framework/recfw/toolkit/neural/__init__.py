@@ -10,6 +10,7 @@ with needs_extra("neural"):
 
     from recfw.toolkit.behavior import BEHAVIORS
     from recfw.toolkit.neural.early_stopping import EarlyStopping, Scorer
+    from recfw.toolkit.neural.item_sample import ItemSample
     from recfw.toolkit.neural.layers import Dropout, ItemVectors, SelfAttention, SequenceNetwork
     from recfw.toolkit.neural.sequence_ranker import SequenceRanker
     from recfw.toolkit.neural.sparse import SparseMatrix
@@ -31,6 +32,7 @@ __all__ = [
     "Batch",
     "Dropout",
     "EarlyStopping",
+    "ItemSample",
     "ItemVectors",
     "NetworkCache",
     "Scorer",

@@ -12,6 +12,7 @@ from recfw.data.arrays import Array
 from recfw.errors import DivergenceError
 from recfw.roles.context import Context
 from recfw.runtime.devices import gpu_for
+from recfw.toolkit.neural.optimizer import LazyAdamW
 
 Weights = dict[str, Array]
 RATE_CUT = 0.25  # of the learning rate, after the first plateau
@@ -64,7 +65,7 @@ def train[Network: nn.Module](
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(context.seed)
         network = build().to(device)
-        kind = torch.optim.SGD if plain_steps else partial(torch.optim.AdamW, betas=(0.9, 0.98))
+        kind = torch.optim.SGD if plain_steps else partial(LazyAdamW, betas=(0.9, 0.98))
         optimizer = kind(
             network.parameters(),
             options.learning_rate,
