@@ -5,32 +5,46 @@ from pkgutil import resolve_name
 
 import click
 
-COMMANDS = {
-    "pipeline": ("pipeline:pipeline", "Split, fit, and evaluate beside baselines."),
-    "compare": ("compare:compare", "Compare pipelines, with intervals and paired tests."),
-    "tune": ("tune:tune", "Search options on validation data, and write a config."),
-    "split": ("split:split", "Write a training set and a test set."),
-    "evaluate": ("evaluate:evaluate", "Measure saved models, or another tool's lists."),
-    "fit": ("fit:fit", "Train on everything and save the model."),
-    "recommend": ("answer:recommend", "List items for users."),
-    "predict": ("answer:predict", "Estimate ratings for pairs."),
-    "similar": ("answer:similar", "List items like one item, or bought with it."),
-    "audience": ("answer:audience", "List the best users for an item."),
-    "update": ("update:update", "Take new events into a saved model."),
-    "forget": ("forget:forget", "Erase people from the store and from models."),
-    "serve": ("serve:serve", "Answer HTTP requests with a saved model."),
-    "promote": ("release:promote", "Put a model live, unless it is clearly worse."),
-    "rollback": ("release:rollback", "Go back to a folder's earlier model."),
-    "experiment": ("release:experiment", "Tell which served model sold more."),
-    "report": ("report:report", "Write an HTML report on the data and models."),
-    "segments": ("analyses:segments", "Name and profile customer segments."),
-    "engagement": ("analyses:engagement", "Forecast each customer's churn, purchases and spend."),
-    "due": ("analyses:due", "List what each customer will soon buy again, and when."),
-    "analyze": ("analyses:analyze", "Run any analysis plugin."),
-    "reproduce": ("analyses:reproduce", "Rerun a paper's experiments."),
-    "data": ("data:data", "Import, inspect, export, undo and remove stored data sets."),
-    "plugins": ("plugins:plugins", "List, describe, create and check plugins."),
+# For each job, its commands with their modules and summaries.
+GROUPS = {
+    "Data": {
+        "data": ("data", "Import, inspect, export, undo and remove stored data sets."),
+        "split": ("split", "Write a training set and a test set."),
+        "forget": ("forget", "Erase people from the store, models and server logs."),
+    },
+    "Train and evaluate": {
+        "pipeline": ("pipeline", "Split, fit, and evaluate beside baselines."),
+        "compare": ("compare", "Compare pipelines, with intervals and paired tests."),
+        "tune": ("tune", "Search options on validation data, and write a config."),
+        "fit": ("fit", "Train on everything and save the model."),
+        "update": ("update", "Take new events into a saved model."),
+        "evaluate": ("evaluate", "Measure saved models, or another tool's lists."),
+        "reproduce": ("analyses", "Rerun a paper's experiments."),
+    },
+    "Use a saved model": {
+        "recommend": ("inference", "List items for users."),
+        "similar": ("inference", "List items like one item, or bought with it."),
+        "audience": ("inference", "List the best users for an item."),
+        "predict": ("inference", "Estimate ratings for pairs."),
+    },
+    "Run a live site": {
+        "serve": ("serve", "Answer HTTP requests with a saved model."),
+        "promote": ("release", "Put a model live, unless it is clearly worse."),
+        "rollback": ("release", "Go back to a folder's earlier model."),
+        "experiment": ("release", "Tell which served model sold more."),
+    },
+    "Analyze customers": {
+        "report": ("report", "Write an HTML report on the data and models."),
+        "segments": ("analyses", "Name and profile customer segments."),
+        "engagement": ("analyses", "Forecast each customer's churn, purchases and spend."),
+        "due": ("analyses", "List what each customer will soon buy again, and when."),
+    },
+    "Plugins": {
+        "plugins": ("plugins", "List, describe, create and check plugins."),
+        "analyze": ("analyses", "Run any analysis plugin."),
+    },
 }
+COMMANDS = {name: module for group in GROUPS.values() for name, (module, _) in group.items()}
 
 
 class LazyGroup(click.Group):
@@ -38,13 +52,14 @@ class LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return resolve_name(f"recfw_cli.commands.{COMMANDS[cmd_name][0]}")
+        module = COMMANDS.get(cmd_name)
+        return resolve_name(f"recfw_cli.commands.{module}:{cmd_name}") if module else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for title, group in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, (_, text) in group.items()])
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

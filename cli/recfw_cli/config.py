@@ -11,7 +11,7 @@ import tomli_w
 
 from recfw import RecfwError
 from recfw.errors import suggest, without_passwords
-from recfw_cli.command import OUTPUTS
+from recfw_cli.overwrites import OUTPUTS
 from recfw_cli.terminal import printable
 from recfw_loaders.text import as_utf8
 

@@ -9,6 +9,12 @@ import click
 from recfw_cli.config import read_configs
 
 Decorator = Callable[[Any], Any]
+FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+MODEL = click.Path(path_type=Path)
+SOURCE = "A file, folder, archive, URL or stored name."
+REPEATS = "Let lists hold items that the user has already seen."
 
 
 def together(*options: Decorator) -> Decorator:
@@ -108,7 +114,7 @@ reading = together(
     click.option(
         "--encoding",
         metavar="NAME",
-        help="The text encoding, if not UTF-8, UTF-16 or Windows-1252.",
+        help="The encoding, as cp932 or gb18030, if not UTF-8, UTF-16 or Windows-1252.",
     ),
     click.option("--separator", metavar="TEXT", help="The separator between cells."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -175,28 +181,22 @@ source = together(
         help="Keep the ratings from this one up, as implicit events.",
     ),
     click.option(
-        "--min-user-events", type=click.IntRange(1), help="Keep users with this many events."
+        "--min-user-events", type=click.IntRange(1), help="Keep users with at least N events."
     ),
     click.option(
-        "--min-item-events", type=click.IntRange(1), help="Keep items with this many events."
+        "--min-item-events", type=click.IntRange(1), help="Keep items with at least N events."
     ),
-    click.option(
-        "--rejects",
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="Write the dropped rows, with reason and line.",
-    ),
+    click.option("--rejects", type=FILE, help="Write the dropped rows, with reason and line."),
     settings,
     store,
     memory,
     as_json,
 )
 
-data = click.option(
-    "--data", metavar="SRC", required=True, help="A file, folder, URL or stored name."
-)
+data = click.option("--data", metavar="SRC", required=True, help=SOURCE)
 config = click.option(
     "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     multiple=True,
     is_eager=True,
     expose_value=False,
@@ -215,16 +215,18 @@ hardware = together(
         "--scheduler", metavar="ADDRESS", help="Run blocks, folds, trials and lists on Dask."
     ),
 )
-seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="For every random choice.",
+)
 run = together(
     seed,
     hardware,
     config,
-    click.option(
-        "--save-config",
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="Write the config that repeats this run.",
-    ),
+    click.option("--save-config", type=FILE, help="Write the config that repeats this run."),
     click.option("--no-track", is_flag=True, help="Do not record the run in MLflow."),
     source,
 )
@@ -246,15 +248,14 @@ hits = together(
     click.option(
         "--relevant",
         type=float,
+        metavar="RATING",
         help="The lowest rating that is a hit. [default: 3/4 up the scale]",
     ),
     target_events,
 )
 objective = together(
     goal,
-    click.option(
-        "--repeats/--no-repeats", help="Let lists hold items that the user has already seen."
-    ),
+    click.option("--repeats/--no-repeats", help=f"{REPEATS} [default: no]"),
     click.option(
         "--objective",
         metavar="METRIC",
@@ -280,10 +281,9 @@ training = together(
 )
 
 CHOICE = ("k", "offset", "allow", "deny", "where", "cap", "diversity", *READING)
-rules = click.option(
-    "--rules",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A TOML file of merchandising rules.",
+rules = click.option("--rules", type=EXISTING_FILE, help="A TOML file of merchandising rules.")
+todays_items = click.option(
+    "--items", metavar="FILE", help="Today's item attributes, and new items."
 )
 choice = together(
     list_length,
@@ -294,7 +294,7 @@ choice = together(
     click.option(
         "--where", metavar="CONDITION", multiple=True, help="As stock>0, or category=tea|coffee."
     ),
-    click.option("--items", metavar="FILE", help="Today's item attributes, and new items."),
+    todays_items,
     assignments(
         "--cap", "cap", "ATTRIBUTE=N", "The most items with one value, as category=2.", click.INT
     ),
@@ -315,6 +315,20 @@ saving = together(
         "--log-model", is_flag=True, help="Also log the saved model to MLflow, as a pyfunc."
     ),
 )
+
+# Where `--help` shows them.
+SECTIONS = {
+    "Splitting": (
+        *("split", "test_share", "cutoff", "folds", "repetitions"),
+        *("train_min_user_events", "train_min_item_events"),
+    ),
+    "Filtering events": FILTERS,
+    "Reading files": (*READING, *LISTING, "rejects"),
+    "Running": (
+        *("seed", "device", "scheduler", "memory", "store", "config", "save_config", "no_track"),
+        *("as_json", "debug", "help"),
+    ),
+}
 
 
 def chosen(flags: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

@@ -28,7 +28,12 @@ def escape_latex(text: str) -> str:
 def markdown(frame: pl.DataFrame) -> str:
     rows = [[escape_markdown(cell) for cell in row] for row in _rows(frame)]
     rule = ["---:" if kind.is_numeric() else "---" for kind in frame.dtypes]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], rule, *rows[1:]])
+    return markdown_rows([rows[0], rule, *rows[1:]])
+
+
+def markdown_rows(rows: list[list[str]]) -> str:
+    """From cells that are escaped already."""
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def latex(frame: pl.DataFrame) -> str:

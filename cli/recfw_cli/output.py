@@ -63,6 +63,12 @@ def write(table: Table, out: Destination) -> int:
     return sum(lengths)
 
 
+def write_text(text: str, path: Path) -> None:
+    with write_atomically(path) as file:
+        file.write(text.encode())
+    terminal.note(f"Wrote {path}.")
+
+
 def _table_name() -> str:
     context = click.get_current_context(silent=True)
     return context.meta.get("table", "") if context else ""

@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from recfw import write_atomically
-from recfw_cli import terminal
-from recfw_cli.markup import escape_latex, escape_markdown
+from recfw_cli.markup import escape_latex, escape_markdown, markdown_rows
 
 # As many as fit the text width of LaTeX's article class, beside the pipelines' names.
 COLUMNS, COLUMNS_WITH_DEVIATION = 6, 3
@@ -24,13 +21,6 @@ class Block(NamedTuple):
     data: str
     metrics: list[str]
     rows: dict[str, list[Cell | None]]
-
-
-def write(summaries: Mapping[str, pl.DataFrame], against: str | None, path: Path) -> None:
-    text = FORMATS[path.suffix.lower()](summaries, against)
-    with write_atomically(path) as file:
-        file.write(text.encode())
-    terminal.note(f"Wrote the table to {path}.")
 
 
 def latex(summaries: Mapping[str, pl.DataFrame], against: str | None) -> str:
@@ -70,7 +60,7 @@ def markdown(summaries: Mapping[str, pl.DataFrame], against: str | None) -> str:
                 for name, cells in block.rows.items()
             ),
         ]
-        lines += [*(f"| {' | '.join(row)} |" for row in rows), ""]
+        lines += [markdown_rows(rows)]
     return "\n".join([*lines, escape_markdown(" ".join(_legend(summaries, against))), ""])
 
 

@@ -7,16 +7,7 @@ from string import Template
 
 from recfw import ROLE_HOOKS, RecfwError, registry
 
-ROLES = (
-    "ranker",
-    "segmenter",
-    "reducer",
-    "similarity",
-    "splitter",
-    "evaluator",
-    "loader",
-    "analysis",
-)
+ROLES = [role for role in ROLE_HOOKS if role != "preset"]
 PROJECT = """\
 [build-system]
 requires = ["hatchling"]

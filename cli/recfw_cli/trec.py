@@ -48,6 +48,5 @@ def _write(lines: pl.DataFrame, path: Path) -> None:
     for column in lines.select(pl.col(pl.String)):
         texts = column.unique()
         lines = lines.with_columns(column.replace(texts, [quote(text, safe="") for text in texts]))
-    path.parent.mkdir(parents=True, exist_ok=True)
     with write_atomically(path) as file:
         lines.write_csv(file, separator=" ", include_header=False, quote_style="never")

@@ -1,6 +1,7 @@
 """How data sets, models and evaluations look on a terminal."""
 
 import warnings
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,19 @@ SHOWN_SEGMENTS = 12
 SHOWN_USERS, SHOWN_ITEMS = 3, 5
 
 
+def by_reason(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
 def data_lines(data: Overview) -> list[str]:
     summary = data.summary
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
+    dropped = by_reason(summary["dropped"])
     kind = "ratings from {:g} to {:g}".format(*data.scale) if data.scale else "implicit events"
     items = f"{summary['items']:,} items" if summary["items"] else "no items"
     period = ", {:%Y-%m-%d} to {:%Y-%m-%d}".format(*data.period) if data.period else ""
     return [
         f"{summary['read']:,} rows read = {summary['kept']:,} kept + {summary['merged']:,} merged "
-        "+ "
-        f"{sum(summary['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else ""),
+        f"+ {sum(summary['dropped'].values()):,} dropped" + (f" ({dropped})" if dropped else ""),
         f"{summary['users']:,} users, {items}, {kind}{period}",
     ]
 
@@ -33,9 +37,8 @@ def data_lines(data: Overview) -> list[str]:
 def sample_users(data: Dataset, seed: int) -> Array:
     """A few with at least the usual number of events."""
     counts = np.bincount(data.user)[data.active_users]
-    return np.random.default_rng(seed).permutation(data.active_users[counts >= np.median(counts)])[
-        :SHOWN_USERS
-    ]
+    active = data.active_users[counts >= np.median(counts)]
+    return np.random.default_rng(seed).permutation(active)[:SHOWN_USERS]
 
 
 def show_data(data: Dataset | Blocks) -> None:
@@ -84,7 +87,7 @@ def show_batches(log: list[dict[str, Any]]) -> None:
     ]
     table(pl.DataFrame(counts))
     for batch in log:
-        dropped = ", ".join(f"{count:,} {reason}" for reason, count in batch["dropped"].items())
+        dropped = by_reason(batch["dropped"])
         options = ", ".join(f"{name}={value}" for name, value in batch["options"].items())
         details = [dropped and f"Dropped {dropped}.", options and f"Options: {options}."]
         if text := " ".join(filter(None, [*details, *batch["warnings"]])):
@@ -184,7 +187,7 @@ def show_lists(model: Model, seed: int) -> None:
     with warnings.catch_warnings(action="ignore"):
         lists = model.recommend(data.users.ids[users], SHOWN_ITEMS)
     heading("Sample lists")
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for user in users:
         listed = lists.filter(user=data.users.ids[int(user)])
         latest = titles_of(data, data.queries(np.array([user])).item[::-1][:SHOWN_ITEMS])
@@ -193,12 +196,7 @@ def show_lists(model: Model, seed: int) -> None:
             title + " (fallback)" * (source != "model")
             for title, source in zip(listed_titles, listed["source"], strict=True)
         ]
-        for line in range(max(len(latest), len(listed_titles))):
-            cells = [
-                part[line] if line < len(part) else ""
-                for part in ([data.users.ids[int(user)]], latest, listed_titles)
-            ]
-            rows.append(cells)
+        rows += zip_longest([data.users.ids[int(user)]], latest, listed_titles, fillvalue="")
     table(pl.DataFrame(rows, ["user", "latest in history", "recommended"], orient="row"))
 
 

@@ -22,10 +22,10 @@ Parts = Iterator[pl.DataFrame]  # at least one, written as they come
 
 
 def csv_text(frame: pl.DataFrame) -> str:
-    return _defused(frame).write_csv()
+    return _escape_formulas(frame).write_csv()
 
 
-def _defused(frame: pl.DataFrame) -> pl.DataFrame:
+def _escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Free text that a spreadsheet would run gets a leading apostrophe. Ids stay exact."""
     return frame.with_columns(
         pl.col(pl.String).exclude(ID_COLUMNS).str.replace(FORMULA_START, "'$1")
@@ -41,7 +41,7 @@ def write_csv(parts: Parts, file: BinaryIO, separator: str = ",") -> None:
                 ".xlsx."
             )
         for start in range(0, len(part) or 1, SLICE_ROWS):
-            rows, header = _defused(part.slice(start, SLICE_ROWS)), number == start == 0
+            rows, header = _escape_formulas(part.slice(start, SLICE_ROWS)), number == start == 0
             rows.write_csv(file, separator=separator, include_header=header)
 
 

@@ -1,14 +1,17 @@
 import io
 import os
+import re
 import subprocess
 import tomllib
 from pathlib import Path
 
+import click
 import polars as pl
 import pytest
 
 import fakes
 import recfw
+from recfw_cli import COMMANDS, main
 from samples import RECFW, cli, cli_json, python, synthetic, write
 
 SIGNATURE = "hdbscan,rsvd,pearson"
@@ -26,6 +29,43 @@ def test_help_imports_no_numerical_library():
         "recfw.registry(); print('loaded', {'numpy', 'polars', 'duckdb'} & set(sys.modules))"
     )
     assert "pipeline" in (output := python(code)) and "loaded set()" in output
+
+
+def test_help_groups_the_commands_by_job():
+    sections = {
+        title: re.findall(r"(?m)^  (\w+) ", body)
+        for title, body in re.findall(r"(?m)^(\w[\w ]+):\n((?:  .*\n)+)", cli("--help").stdout)
+    }
+    assert sections["Use a saved model"] == ["recommend", "similar", "audience", "predict"]
+    assert sections["Plugins"] == ["plugins", "analyze"]
+    assert [name for names in sections.values() for name in names] == list(COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_has_a_help_text(name):
+    command = main.get_command(None, name)
+    for one in (command, *getattr(command, "commands", {}).values()):
+        options = [option for option in one.params if isinstance(option, click.Option)]
+        assert [o.name for o in options if not (o.help or "[")[0].isalpha()] == []
+    assert "RANGE" not in cli(name, "--help").stdout
+
+
+def test_a_commands_own_options_come_before_the_shared_ones():
+    own, _, shared = cli("fit", "--help").stdout.partition("Filtering events:")
+    assert "--plugins" in own and "--encoding" in shared.partition("Reading files:")[2]
+    assert "check" in cli("plugins", "--help").stdout
+
+
+def test_every_name_in_a_plan_can_be_shown():
+    assert "per-segment.min_users" in cli("plugins", "show", "per-segment").stdout
+    assert "blend (implied" in cli("plugins", "show", "blend").stdout
+    shown = cli("plugins", "show", "random").stdout
+    assert "random (ranker" in shown and "random (splitter" in shown
+
+
+def test_an_address_is_not_taken_for_a_local_folder(ratings):
+    result = cli("fit", "--data", ratings, "--out", "s3://bucket/model", fails=True)
+    assert "give a local path" in result.stderr and not Path("s3:").exists()
 
 
 def test_the_signature_command_needs_no_data():

@@ -7,22 +7,18 @@ import polars as pl
 
 import recfw
 from recfw import Blocks, Comparison, Dataset, Pipeline, RecfwError, Run
+from recfw.errors import without_passwords
 from recfw_cli import flags, output, protocol_flags, results_table, terminal, trec, views
 from recfw_cli.command import Command
 from recfw_cli.job import Job
 from recfw_cli.protocol import evaluators_of, main_metrics, pipelines_of, splits_of
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 OF_ONE_DATA_SET = ("test", "history", "items", "users", "rejects")
 
 
 @click.command(cls=Command)
 @click.option(
-    "--data",
-    metavar="SRC",
-    multiple=True,
-    required=True,
-    help="A file, folder, archive or stored name; give one for each.",
+    "--data", metavar="SRC", multiple=True, required=True, help=f"{flags.SOURCE} Give one for each."
 )
 @click.option(
     "--plugins",
@@ -54,14 +50,14 @@ OF_ONE_DATA_SET = ("test", "history", "items", "users", "rejects")
 )
 @click.option(
     "--out",
-    type=FILE,
+    type=flags.FILE,
     help="Write a table to print (.tex, .md), or all the results (.csv and others).",
 )
-@click.option("--out-tests", type=FILE, help="Write the paired tests.")
-@click.option("--out-users", type=FILE, help="Write each user's values.")
+@click.option("--out-tests", type=flags.FILE, help="Write the paired tests.")
+@click.option("--out-users", type=flags.FILE, help="Write each user's values.")
 @click.option(
     "--out-runs",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=flags.FOLDER,
     help="Write the lists as TREC runs, with their qrels, into this folder.",
 )
 @flags.together(protocol_flags.protocol, flags.objective)
@@ -87,9 +83,8 @@ def compare(**given: Any) -> None:
                 terminal.heading(name)
             views.show_data(data)
             views.show_comparison(result)
-        children += _children(
-            jobs[name], pipelines, data, result, f" on {name}" * (len(sources) > 1)
-        )
+        suffix = f" on {name}" if len(sources) > 1 else ""
+        children += _children(jobs[name], pipelines, data, result, suffix)
         for run in result.runs:
             run.models.clear()  # or memory would grow with every data set
     if given["as_json"]:
@@ -111,8 +106,9 @@ def compare(**given: Any) -> None:
 
 def _by_name(sources: tuple[str, ...]) -> dict[str, str]:
     """Under their file names without suffixes, or in full where those are not distinct."""
-    short = {Path(source).name.partition(".")[0] or source: source for source in sources}
-    return short if len(short) == len(set(sources)) else {source: source for source in sources}
+    full = {without_passwords(source): source for source in sources}
+    short = {Path(name).name.partition(".")[0] or name: source for name, source in full.items()}
+    return short if len(short) == len(full) else full
 
 
 def _compare(job: Job, pipelines: list[Pipeline], data: Dataset | Blocks) -> Comparison:
@@ -143,9 +139,9 @@ def _as_json(data: Dataset | Blocks, result: Comparison) -> dict[str, Any]:
 
 
 def _write(results: dict[str, Comparison], given: dict[str, Any]) -> None:
-    if (path := given["out"]) and path.suffix.lower() in results_table.FORMATS:
+    if (path := given["out"]) and (render := results_table.FORMATS.get(path.suffix.lower())):
         summaries = {name: result.summary for name, result in results.items()}
-        results_table.write(summaries, given["against"], path)
+        output.write_text(render(summaries, given["against"]), path)
     elif path:
         output.write(_stacked({name: result.results for name, result in results.items()}), path)
     if given["out_tests"]:

@@ -14,7 +14,7 @@ from recfw_cli.protocol import evaluators_of
 @click.argument(
     "sources", metavar="MODEL|LISTS...", nargs=-1, required=True, type=click.Path(exists=True)
 )
-@click.option("--test", metavar="SRC", required=True, help="The events to find.")
+@click.option("--test", metavar="SRC", required=True, help="The test events.")
 @click.option(
     "--data",
     metavar="SRC",
@@ -23,7 +23,7 @@ from recfw_cli.protocol import evaluators_of
 @click.option(
     "--repeats/--no-repeats",
     default=None,
-    help="Count items that the user has already seen. [default: as the first model does]",
+    help=f"{flags.REPEATS} [default: as the first model does]",
 )
 @flags.together(protocol_flags.history, protocol_flags.cutoffs, protocol_flags.metrics, flags.hits)
 @flags.together(flags.rules, flags.out_file, flags.hardware, flags.source)

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,11 +11,7 @@ from recfw_cli.job import Job
 @click.command(cls=Command)
 @flags.data
 @click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    required=True,
-    metavar="MODEL",
-    help="The folder to save the model in.",
+    "--out", type=flags.MODEL, required=True, metavar="MODEL", help="The folder to save it in."
 )
 @flags.together(flags.saving, flags.training)
 def fit(**given: Any) -> None:

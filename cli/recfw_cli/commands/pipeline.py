@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,16 +11,9 @@ from recfw_cli.protocol import evaluators_of, main_metrics, splits_of
 
 
 @click.command(cls=Command)
+@click.option("--data", metavar="SRC", help=f"{flags.SOURCE} [default: synthetic data]")
 @click.option(
-    "--data",
-    metavar="SRC",
-    help="A file, folder, archive or stored name. [default: synthetic data]",
-)
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="MODEL",
-    help="Then train on everything, and save the model here.",
+    "--out", type=flags.MODEL, metavar="MODEL", help="Then train on everything, and save it here."
 )
 @protocol_flags.protocol
 @flags.together(flags.saving, flags.training)
@@ -42,12 +34,7 @@ def pipeline(**given: Any) -> None:
     splits = splits_of(job, data)
     with terminal.progress() as progress:
         result = recfw.evaluate(
-            chosen,
-            data,
-            split=splits,
-            k=given["k"],
-            metrics=evaluators,
-            progress=progress,
+            chosen, data, split=splits, k=given["k"], metrics=evaluators, progress=progress
         )
     if shown:
         views.show_model(result.models[chosen.name])

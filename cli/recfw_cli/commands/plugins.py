@@ -11,21 +11,17 @@ from recfw_cli import flags, terminal
 from recfw_cli.command import Command, Group
 from recfw_cli.scaffold import ROLES, scaffold
 
-ORDER = [
-    "segmenter",
-    "reducer",
-    "similarity",
-    "ranker",
-    "splitter",
-    "evaluator",
-    "loader",
-    "preset",
-    "analysis",
-]
+ORDER = ["segmenter", "reducer", "similarity", "ranker", "splitter", "evaluator", "loader"]
+ORDER += ["preset", "analysis"]
+# The stages that a plan gets without their being named, each with a list that implies it.
+IMPLIED = {"per-segment": "kmeans,popular", "blend": "popular,trending"}
 
 
 class PluginsGroup(Command, Group):
     """Lists the plugins itself, so it reports errors as a command does."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        Group.format_options(self, ctx, formatter)  # which lists the subcommands too
 
 
 @click.group(cls=PluginsGroup, invoke_without_command=True)
@@ -51,14 +47,25 @@ def plugins(as_json: bool) -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Describe the plugin NAME and its options."""
-    plugin = registry().get(name)
-    kind = plugin.load()
-    terminal.say(f"{name} ({', '.join(plugin.roles)}; {plugin.package} {plugin.version})", "bold")
-    terminal.say(plugin.summary)
-    if not isinstance(kind, type):
+    if name in IMPLIED:
+        terminal.say(f"{name} (implied, as by --plugins {IMPLIED[name]})", "bold")
+        _describe(name, type(recfw.Pipeline(IMPLIED[name]).plan.ranker.plugin))
         return
-    for line in ["", *(inspect.getdoc(kind) or "").splitlines(), ""]:
-        terminal.say(line)
+    registry().get(name)  # which refuses an unknown name
+    for plugin in (one for one in registry().all() if one.name == name):  # `random` is two
+        roles = ", ".join(plugin.roles)
+        terminal.say(f"{name} ({roles}; {plugin.package} {plugin.version})", "bold")
+        terminal.say(plugin.summary)
+        if isinstance(kind := plugin.load(), type):
+            _describe(name, kind)
+
+
+def _describe(name: str, kind: type) -> None:
+    text = inspect.getdoc(kind) or ""
+    if not text.startswith(f"{kind.__name__}("):  # a dataclass without a docstring has this
+        for line in ["", *text.splitlines()]:
+            terminal.say(line)
+    terminal.say("")
     rows = [
         {
             "option": f"{name}.{option}",
@@ -74,7 +81,9 @@ def show(name: str) -> None:
 
 @plugins.command()
 @click.argument("name")
-@click.option("--role", type=click.Choice(ROLES), default="ranker", show_default=True)
+@click.option(
+    "--role", type=click.Choice(ROLES), default="ranker", show_default=True, help="Its job."
+)
 def new(name: str, role: str) -> None:
     """Write a working, tested package for a plugin called NAME."""
     folder = scaffold(name, role)

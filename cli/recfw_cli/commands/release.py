@@ -13,8 +13,8 @@ from recfw_cli.job import Job
 
 
 @click.command(cls=Command)
-@click.argument("candidate", type=click.Path(path_type=Path))
-@click.argument("live", type=click.Path(path_type=Path))
+@click.argument("candidate", type=flags.MODEL)
+@click.argument("live", type=flags.MODEL)
 @click.option("--test", metavar="SRC", required=True, help="Events that neither model has seen.")
 @flags.together(flags.list_length, flags.as_json, flags.reading)
 def promote(candidate: Path, live: Path, test: str, as_json: bool, **given: Any) -> None:
@@ -30,7 +30,7 @@ def promote(candidate: Path, live: Path, test: str, as_json: bool, **given: Any)
 
 
 @click.command(cls=Command)
-@click.argument("live", type=click.Path(path_type=Path))
+@click.argument("live", type=flags.MODEL)
 @flags.as_json
 def rollback(live: Path, as_json: bool) -> None:
     """Go back to the model that the folder LIVE held before it was last saved."""
@@ -42,15 +42,14 @@ def rollback(live: Path, as_json: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("log", type=click.Path(exists=True, dir_okay=False))
+@click.argument("shown", metavar="LOG", type=flags.EXISTING_FILE)
 @flags.data
 @click.option(
     "--control", metavar="NAME", help="The model to compare with. [default: serve's first]"
 )
 @flags.source
-def experiment(log: str, control: str | None, **given: Any) -> None:
+def experiment(shown: Path, control: str | None, **given: Any) -> None:
     """Join the LOG of `serve` with later events: clicks, purchases and revenue for each model."""
     data = Job(given).data()
-    views.show_findings(
-        recfw.analyze_experiment(log, data, control=control), data, given["as_json"]
-    )
+    findings = recfw.analyze_experiment(shown, data, control=control)
+    views.show_findings(findings, data, given["as_json"])

@@ -10,7 +10,8 @@ from recfw import Capabilities, Findings, Pipeline, RecfwError, Section, registr
 from recfw.errors import without_passwords
 from recfw.toolkit import wording_of
 from recfw_cli import flags, output, protocol_flags, terminal
-from recfw_cli.command import Command, check_not_inputs
+from recfw_cli.command import Command
+from recfw_cli.overwrites import check_not_inputs
 from recfw_cli.job import Job
 from recfw_cli.protocol import evaluators_of, main_metrics, pipelines_of, splits_of
 
@@ -26,17 +27,14 @@ SECTIONS = {
 @click.command(cls=Command)
 @flags.data
 @click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="report.html",
-    show_default=True,
+    "--out", type=flags.FILE, default="report.html", show_default=True, help="The page to write."
 )
 @click.option(
     "--plugins",
     metavar="LIST",
     multiple=True,
     default=["auto"],
-    help="A pipeline to show; give one for each. [default: auto, quick]",
+    help="A pipeline to show; give one for each. [default: auto, with quick effort]",
 )
 @flags.horizon
 @click.option(
@@ -61,10 +59,8 @@ def report(**given: Any) -> None:
 
     if "auto" in given["plugins"]:
         given["settings"].setdefault("auto.effort", "quick")
-    analyses, beside = (
-        _analyses(given),
-        given["out"].with_name(f"{given['out'].stem}-customers.csv"),
-    )
+    analyses, source = _analyses(given), Path(without_passwords(given["data"])).name
+    beside = given["out"].with_name(f"{given['out'].stem}-customers.csv")
     check_not_inputs([beside], given)
     own = {
         key: value
@@ -95,20 +91,14 @@ def report(**given: Any) -> None:
                 metrics |= {f"{name}.{key}": value for key, value in found.metrics.items()}
     shown.sort(key=lambda section: section.position)
     links = _customer_file(findings, beside, wording_of(sample).person)
-    page = render(
-        Path(without_passwords(given["data"])).name, sections.scope_of(sample), shown, links
-    )
-    with recfw.write_atomically(given["out"]) as file:
-        file.write(page.encode())
+    page = render(source, sections.scope_of(sample), shown, links)
+    output.write_text(page, given["out"])
     if given["as_json"]:
         summary = {section.question: section.finding for section in shown if section.question}
         titles = [section.title for section in shown]
         terminal.print_json({"out": str(given["out"]), "sections": titles, "summary": summary})
-    terminal.note(f"Wrote {given['out']}.")
     artifacts = {"report.html": page} if given["log_report"] else {}
-    job.track(
-        f"report on {Path(given['data']).name}", data, {}, metrics, main=main, artifacts=artifacts
-    )
+    job.track(f"report on {source}", data, {}, metrics, main=main, artifacts=artifacts)
 
 
 def _segmenter_of(pipelines: list[Pipeline]) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import click
 
 from recfw import Partitions, RecfwError
 from recfw_cli import flags, output, protocol_flags, terminal, views
-from recfw_cli.command import Command, check_not_inputs
+from recfw_cli.command import Command
+from recfw_cli.overwrites import check_not_inputs
 from recfw_cli.job import Job
 from recfw_cli.protocol import splits_of
 
@@ -17,7 +17,7 @@ PARTS = ("train", "test", "history")
 @flags.data
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=flags.FOLDER,
     required=True,
     help="The folder for the train and test files, with one inside for each fold.",
 )
@@ -27,6 +27,7 @@ PARTS = ("train", "test", "history")
     type=click.Choice(["csv", "tsv", "parquet", "jsonl"]),
     default="csv",
     show_default=True,
+    help="The files' format.",
 )
 @flags.together(
     protocol_flags.splitter, flags.goal, flags.target_events, flags.seed, flags.config, flags.source
@@ -35,23 +36,16 @@ def split(**given: Any) -> None:
     """Write the split that `recfw pipeline` makes with the same flags."""
     job, folder = Job(given), given["out"]
     splits = splits_of(job, data := job.data())
+    places = [folder / f"fold-{n + 1}" for n in range(len(splits))] if splits[1:] else [folder]
     files = {
-        folder / (f"fold-{number}" if len(splits) > 1 else "") / f"{name}.{given['suffix']}": (
-            part,
-            name,
-        )
-        for number, part in enumerate(splits, 1)
+        place / f"{name}.{given['suffix']}": (part, name)
+        for place, part in zip(places, splits, strict=True)
         for name in PARTS
         if getattr(part, name) is not None
     }
     check_not_inputs(files, given)
-    present = (
-        path
-        for name in PARTS
-        for place in ("", "fold-*/")
-        for path in folder.glob(f"{place}{name}.*")
-    )
-    for path in sorted(set(present) - files.keys()):
+    patterns = [f"{place}{name}.*" for name in PARTS for place in ("", "fold-*/")]
+    for path in sorted({path for one in patterns for path in folder.glob(one)} - files.keys()):
         raise RecfwError(
             f"{path} is from another split, and would pass for part of this one; choose an empty "
             "folder."
@@ -64,7 +58,6 @@ def split(**given: Any) -> None:
         terminal.note(note, "yellow")
     sizes = {}
     for path, (part, name) in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
         blocks = part.blocks or Partitions([part], in_memory=True)
         sizes[str(path)] = output.write_events(
             blocks.results(attrgetter(name)), path, blocks.in_memory

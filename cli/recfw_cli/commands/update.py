@@ -6,17 +6,15 @@ from typing import Any
 import click
 
 import recfw
-from recfw_cli import flags, terminal
+from recfw_cli import flags, terminal, views
 from recfw_cli.command import Command
 from recfw_storage.store import Store
 
 
 @click.command(cls=Command)
-@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("model", type=flags.MODEL)
 @flags.data
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="MODEL", help="Save here. [default: in place]"
-)
+@click.option("--out", type=flags.MODEL, metavar="MODEL", help="Save here. [default: in place]")
 @flags.together(flags.tables, flags.reading, flags.store, flags.memory, flags.as_json)
 def update(
     model: Path, data: str, out: Path | None, store: str | None, as_json: bool, **given: Any
@@ -51,7 +49,5 @@ def update(
         return
     left_out = {"merged": new.data.ledger.merged, **new.data.ledger.dropped}
     terminal.say(", ".join(f"{count:+,} {name}" for name, count in added.items()))
-    terminal.say(
-        "Left out: " + ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
-    )
+    terminal.say(f"Left out: {views.by_reason(left_out)}")
     terminal.note(f"Saved to {out or model}.")

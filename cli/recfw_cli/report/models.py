@@ -35,12 +35,9 @@ def models_section(comparison: Comparison, words: Wording) -> Section:
     if "@" in main and main in comparison.metrics.get(POPULAR, {}):
         best = max(tested, key=lambda name: comparison.metrics[name].get(main, 0))
         verdicts.append(_lists_verdict(comparison, words, best, main, len(tested) > 1))
-    if (
-        rated := [n for n in tested if "rmse" in comparison.metrics[n]]
-    ) and BIAS in comparison.metrics:
-        verdicts.append(
-            _ratings_verdict(comparison, min(rated, key=lambda n: comparison.metrics[n]["rmse"]))
-        )
+    errors = {name: own["rmse"] for name, own in comparison.metrics.items() if "rmse" in own}
+    if BIAS in errors and (rated := [name for name in tested if name in errors]):
+        verdicts.append(_ratings_verdict(comparison, min(rated, key=errors.__getitem__)))
     if "precision" in found:
         listed = table.filter(pl.col("model") != names[BIAS]).drop_nulls(COLUMNS["precision"])
         title = f"Hits in a list of {k}, on average (more is better)"
@@ -53,16 +50,8 @@ def models_section(comparison: Comparison, words: Wording) -> Section:
     ]
     finding = " ".join(verdicts) or "These metrics have no baseline to judge by; see the table."
     tables = {"The figures": table if found else results}
-    return Section(
-        "Models",
-        notes,
-        charts,
-        tables,
-        0,
-        finding,
-        QUESTION,
-        _terms(words, protocol["relevant"], found, protocol["already_seen"]),
-    )
+    terms = _terms(words, protocol["relevant"], found, protocol["already_seen"])
+    return Section("Models", notes, charts, tables, 0, finding, QUESTION, terms)
 
 
 def _lists_verdict(
@@ -93,13 +82,8 @@ def _lists_verdict(
 def _ratings_verdict(comparison: Comparison, name: str) -> str:
     ours, theirs = (comparison.metrics[one]["rmse"] for one in (name, BIAS))
     p = _p(comparison, name, BIAS, "rmse")
-    verdict = (
-        "not clearly different from"
-        if not p < LEVEL
-        else "better than"
-        if ours < theirs
-        else "worse than"
-    )
+    direction = "better than" if ours < theirs else "worse than"
+    verdict = direction if p < LEVEL else "not clearly different from"
     return f"Its estimates of ratings are off by {ours:.2f}, {verdict} averages ({theirs:.2f})."
 
 
@@ -120,13 +104,8 @@ def _chance(p: float) -> str:
 def _terms(
     words: Wording, relevant: float | None, found: dict[str, str], new_only: bool
 ) -> dict[str, str]:
-    hit = (
-        f"rated {relevant:g} or more"
-        if relevant is not None
-        else words.did
-        if words.is_shop
-        else "chose"
-    )
+    did = words.did if words.is_shop else "chose"
+    hit = did if relevant is None else f"rated {relevant:g} or more"
     terms = {
         "precision": (
             "Hit",

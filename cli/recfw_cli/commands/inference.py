@@ -1,4 +1,4 @@
-"""The commands that ask a saved model."""
+"""The commands that get lists and predictions from a saved model."""
 
 from functools import partial
 from typing import Any
@@ -17,15 +17,15 @@ history = click.option(
 @click.command(cls=Command)
 @click.argument("model")
 @click.option(
-    "--user", "users", metavar="ID", multiple=True, help="[default: those in --history, or all]"
+    "--user",
+    "users",
+    metavar="ID",
+    multiple=True,
+    help="A user; give one for each. [default: those in --history, or all]",
 )
 @history
 @click.option("--recent", metavar="FILE", help="An event log that adds to its users' events.")
-@click.option(
-    "--repeats/--no-repeats",
-    default=None,
-    help="List items that the user has had. [default: as fitted]",
-)
+@click.option("--repeats/--no-repeats", default=None, help=f"{flags.REPEATS} [default: as fitted]")
 @click.option("--shown", metavar="FILE", help="Earlier lists, for the rules' rotation.")
 @click.option("--reasons", is_flag=True, help="Add the history item behind each one.")
 @flags.together(flags.choice, flags.hardware, flags.memory)
@@ -38,7 +38,7 @@ def recommend(
     """
     settings = flags.chosen(given, ("history", "recent", "shown", "reasons", *flags.CHOICE))
     in_parts = output.is_folder(out)
-    served = _with_rules(_opened(model, None if in_parts else out, given["device"]), given)
+    served = _with_rules(_load(model, None if in_parts else out, given["device"]), given)
     lists = partial(
         served.recommend_in_batches, users or None, repeats=given["repeats"], **settings
     )
@@ -50,26 +50,26 @@ def recommend(
 
 @click.command(cls=Command)
 @click.argument("model")
-@click.option("--item", metavar="ID", required=True, multiple=True, help="Repeat it for a cart.")
-@click.option("--together", is_flag=True, help="What shares orders with it instead.")
+@click.option("--item", metavar="ID", required=True, multiple=True, help="An item; repeat for a cart.")
+@click.option("--together", is_flag=True, help="List what shares orders with it instead.")
 @flags.choice
 def similar(
     model: str, item: tuple[str, ...], out: str | None, as_json: bool, **given: Any
 ) -> None:
     """List the items of the saved MODEL that are most like one item, or a cart."""
     settings = flags.chosen(given, ("together", *flags.CHOICE))
-    output.deliver(
-        _with_rules(_opened(model, out), given).similar(item, **settings), out, as_json, "items"
-    )
+    items = _with_rules(_load(model, out), given).similar(item, **settings)
+    output.deliver(items, out, as_json, "items")
 
 
 @click.command(cls=Command)
 @click.argument("model")
-@click.option("--item", metavar="ID", required=True)
-@flags.together(flags.list_length, flags.out_file, flags.as_json)
+@click.option("--item", metavar="ID", required=True, help="The item to find users for.")
+@click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="Users to list.")
+@flags.together(flags.out_file, flags.as_json)
 def audience(model: str, item: str, k: int, out: str | None, as_json: bool) -> None:
     """List the users for whom an item stands out most in the saved MODEL."""
-    output.deliver(_opened(model, out).audience(item, k), out, as_json, "users")
+    output.deliver(_load(model, out).audience(item, k), out, as_json, "users")
 
 
 @click.command(cls=Command)
@@ -80,10 +80,10 @@ def audience(model: str, item: str, k: int, out: str | None, as_json: bool) -> N
 def predict(model: str, pairs: str, out: str | None, as_json: bool, **given: Any) -> None:
     """Estimate a rating for every pair, with the saved MODEL."""
     settings = flags.chosen(given, ("history", *flags.READING))
-    output.deliver(_opened(model, out).predict(pairs, **settings), out, as_json, "predictions")
+    output.deliver(_load(model, out).predict(pairs, **settings), out, as_json, "predictions")
 
 
-def _opened(model: str, out: str | None, device: Any = "auto") -> recfw.Model:
+def _load(model: str, out: str | None, device: Any = "auto") -> recfw.Model:
     if out:
         output.check_output(out)
     return recfw.load_model(model, device)
