@@ -5,7 +5,7 @@ import polars as pl
 from recfw.toolkit import clean_ids
 
 # A visit's number must not be taken for the customer of that number.
-NUMBERED_VISIT = "visit-${0}"
+VISIT_PREFIX = "visit-"
 
 
 def with_stand_ins(rows: pl.DataFrame, by_title: bool) -> pl.DataFrame:
@@ -16,7 +16,8 @@ def with_stand_ins(rows: pl.DataFrame, by_title: bool) -> pl.DataFrame:
         if is_other and (user := clean_ids(rows["user"])).has_nulls():
             visit = clean_ids(rows[role])
             user = _looked_up(user, visit) if role == "visitor" else user
-            rows = rows.with_columns(user.fill_null(visit.str.replace(r"^\d+$", NUMBERED_VISIT)))
+            visit = visit.str.replace(r"^\d+$", VISIT_PREFIX + "${0}")
+            rows = rows.with_columns(user.fill_null(visit))
     if by_title and "title" in rows and (is_empty := _is_empty(rows["item"])).any():
         item, title = clean_ids(rows["item"]), clean_ids(rows["title"])
         rows = rows.with_columns(_looked_up(item, title).fill_null(title).zip_with(is_empty, item))

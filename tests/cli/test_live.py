@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import recfw
 from recfw_storage.store import Store
-from samples import cli, cli_json, served, synthetic
+from samples import cli, cli_json, events, served, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::recfw.RecfwWarning")
 
@@ -37,8 +37,8 @@ def listed(client, **request):
     return [entry["item"] for entry in response.json()["items"]]
 
 
-def post(client, *events):
-    response = client.post("/events", json={"events": events})
+def post(client, *rows):
+    response = client.post("/events", json={"events": rows})
     assert response.status_code == 200, response.text
     return response.json()["accepted"]
 
@@ -80,6 +80,30 @@ def test_an_event_counts_at_once_and_once_reaches_the_next_fit_and_can_be_forgot
         assert post(client, {"user": "ann@example.com", "item": "i002"}) == 0
         assert listed(client, user="ann@example.com") == listed(client)
         assert not any(b"ann@example" in path.read_bytes() for path in Path().glob("recfw.duckdb*"))
+
+
+def test_forgetting_reaches_the_log_of_a_running_server(model):
+    with served("live", "--log", "shown.jsonl") as client:
+        listed(client, visitor="cookie")
+        listed(client, user="u002")
+        listed(client, user="u001", visitor="cookie")
+        cut_short = b'{"time":1.5,"route":"similar","user":"u001","visi'
+        Path("old.jsonl").write_bytes(Path("shown.jsonl").read_bytes() + cut_short)
+        erased = cli_json("forget", "--user", "u001", "--log", "old.jsonl")
+        listed(client, user="u003")
+    assert list(erased["logs"].values()) == [1, 1]
+    for name, users in {"shown": ["u002", None, "u003"], "old": ["u002", None, None]}.items():
+        lines = Path(f"{name}.jsonl").read_text().splitlines()
+        assert [json.loads(line).get("user") for line in lines] == [None, *users]
+
+
+def test_a_numbered_visitor_is_not_the_customer_of_that_number():
+    recfw.Pipeline("popular").fit(events("1,tea 1,jam 2,tea 3,oat")).save("live")
+    with served("live") as client:
+        assert post(client, {"user": "", "visitor": 1, "item": "oat"}) == 1
+        assert listed(client, user=1) == ["oat"]
+        assert listed(client, visitor=1) == ["tea", "jam"]
+        assert listed(client, user=2, visitor=1) == ["jam"]
 
 
 def test_a_live_purchase_that_an_export_brings_counts_once(model):

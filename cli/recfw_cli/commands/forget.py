@@ -6,39 +6,43 @@ import recfw
 from recfw.errors import warn
 from recfw_cli import flags, terminal
 from recfw_cli.command import Command
+from recfw_cli.request_log import erase_from_log, known_logs
 from recfw_storage.store import Store
 
 OUT_OF_REACH = (
-    "Not reached: source files, outputs, a server's --log, backups, other stores, models that "
-    "were not named with --model, and reports or models that were logged to MLflow."
+    "Not reached: source files, outputs, backups, copies of a server's log, other stores, models "
+    "that were not named with --model, and reports or models that were logged to MLflow."
 )
 
 
 @click.command(cls=Command)
 @click.option("--user", "users", metavar="ID", multiple=True, help="A person to erase.")
-@click.option(
-    "--users",
-    "file",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A list or a table of people to erase.",
-)
+@click.option("--users", "file", type=flags.FILE, help="A list or a table of people to erase.")
 @click.option(
     "--model",
     "models",
-    type=click.Path(path_type=Path),
-    metavar="FOLDER",
+    type=flags.MODEL,
+    metavar="MODEL",
     multiple=True,
     help="A saved model to fit again without them.",
+)
+@click.option(
+    "--log",
+    "logs",
+    type=flags.EXISTING_FILE,
+    multiple=True,
+    help="A log of `serve` that was moved or copied; the others are found.",
 )
 @flags.together(flags.store, flags.as_json)
 def forget(
     users: tuple[str, ...],
     file: Path | None,
     models: tuple[Path, ...],
+    logs: tuple[Path, ...],
     store: str | None,
     as_json: bool,
 ) -> None:
-    """Erase people from every stored data set, and keep later imports from bringing them back."""
+    """Erase people from the store and from servers' logs, and keep later imports from adding them."""
     if not users and not file:
         raise recfw.RecfwError("Name the people to erase with --user ID or --users FILE.")
     for folder in models:
@@ -47,6 +51,8 @@ def forget(
     earlier = Store(store).suppression_list()
     people = earlier.with_users(users).with_users(file or ())
     erased = {"data": Store(store).forget(people), "models": {}}
+    logs = (*known_logs(Store(store)), *(log.resolve() for log in logs))
+    erased["logs"] = {str(log): erase_from_log(log, people) for log in dict.fromkeys(logs)}
     for folder in models:
         with recfw.lock_model(folder), terminal.progress() as progress:
             old = recfw.load_model(folder)
@@ -55,9 +61,12 @@ def forget(
         erased["models"][str(folder)] = len(people.among(old.info.users.ids))
     if as_json:
         terminal.print_json(erased)
-    for name, count in (*erased["data"].items(), *erased["models"].items()):
+    counts = [entry for places in erased.values() for entry in places.items()]
+    for name, count in counts:
         terminal.note(f"{name}: erased {count:,} of its users.")
-    found = max([0, *erased["data"].values(), *erased["models"].values()])
+    found = max((count for _, count in counts), default=0)
     if found < (asked := len(people) - len(earlier)):
-        warn(f"No set or model had more than {found:,} of these {asked:,} ids; check the others.")
+        warn(
+            f"No set, model or log had more than {found:,} of these {asked:,} ids; check the others."
+        )
     terminal.note(f"Later imports leave them out. {OUT_OF_REACH}")

@@ -50,7 +50,9 @@ def recommend(
 
 @click.command(cls=Command)
 @click.argument("model")
-@click.option("--item", metavar="ID", required=True, multiple=True, help="An item; repeat for a cart.")
+@click.option(
+    "--item", metavar="ID", required=True, multiple=True, help="An item; repeat for a cart."
+)
 @click.option("--together", is_flag=True, help="List what shares orders with it instead.")
 @flags.choice
 def similar(

@@ -11,8 +11,8 @@ from recfw.errors import without_passwords
 from recfw.toolkit import wording_of
 from recfw_cli import flags, output, protocol_flags, terminal
 from recfw_cli.command import Command
-from recfw_cli.overwrites import check_not_inputs
 from recfw_cli.job import Job
+from recfw_cli.overwrites import check_not_inputs
 from recfw_cli.protocol import evaluators_of, main_metrics, pipelines_of, splits_of
 
 CUSTOMERS = "engagement"

@@ -9,36 +9,40 @@ from recfw_cli.command import Command
 from recfw_storage.store import Store
 
 
+def _shares(context: click.Context, option: click.Parameter, given: str | None) -> list[float]:
+    kind: Any = click.FloatRange(0, 1e9, min_open=True)
+    return [kind.convert(part, option, context) for part in given.split(",")] if given else []
+
+
 @click.command(cls=Command)
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token."
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
-@click.option("--token", envvar="RECFW_TOKEN", show_envvar=True, help="Require this bearer token.")
 @click.option(
-    "--items", type=click.Path(exists=True), help="Today's item attributes, and new items."
+    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="To listen on."
 )
-@flags.rules
+@click.option("--token", envvar="RECFW_TOKEN", show_envvar=True, help="Require this bearer token.")
+@flags.together(flags.todays_items, flags.rules)
 @click.option(
     "--data",
     metavar="NAME",
     help="The stored set that live events belong to. [default: the model's, or else live]",
 )
+@click.option("--log", type=flags.FILE, help="Append what was shown, as JSON Lines.")
 @click.option(
-    "--log",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Append what was shown, as JSON Lines.",
-)
-@click.option(
-    "--split", metavar="A,B", help="The models' shares of the users, as 90,10. [default: equal]"
+    "--split",
+    "shares",
+    metavar="A,B",
+    callback=_shares,
+    help="The models' shares of the users, as 90,10. [default: equal]",
 )
 @flags.store
 def serve(
     models: tuple[str, ...],
     host: str,
     port: int,
-    split: str | None,
+    shares: list[float],
     store: str | None,
     **given: Any,
 ) -> None:
@@ -51,22 +55,13 @@ def serve(
     named = dict(map(_named, models))
     if len(named) < len(models):
         raise RecfwError("Two models have one name; give each as NAME=FOLDER.")
-    run(Settings(named, _shares(split, len(named)), store=Store(store), **given), host, port)
+    if shares and len(shares) != len(named):
+        raise RecfwError(f"--split needs a share for each of the {len(named)} models, as 90,10.")
+    run(Settings(named, shares, store=Store(store), **given), host, port)
 
 
 def _named(model: str) -> tuple[str, Path]:
     name, sign, folder = model.partition("=")
-    return (
-        (name, Path(folder))
-        if sign and not Path(model).exists()
-        else (Path(model).absolute().name, Path(model))
-    )
-
-
-def _shares(split: str | None, count: int) -> list[float]:
-    if split is None:
-        return []
-    shares = [click.FloatRange(0, 1e9, min_open=True)(part) for part in split.split(",")]
-    if len(shares) != count:
-        raise RecfwError(f"--split needs a share for each of the {count} models, as 90,10.")
-    return shares
+    if sign and not Path(model).exists():
+        return name, Path(folder)
+    return Path(model).absolute().name, Path(model)

@@ -6,8 +6,8 @@ import click
 from recfw import Partitions, RecfwError
 from recfw_cli import flags, output, protocol_flags, terminal, views
 from recfw_cli.command import Command
-from recfw_cli.overwrites import check_not_inputs
 from recfw_cli.job import Job
+from recfw_cli.overwrites import check_not_inputs
 from recfw_cli.protocol import splits_of
 
 PARTS = ("train", "test", "history")

@@ -4,6 +4,6 @@ from recfw.errors import needs_extra
 
 with needs_extra("serve"):
     from recfw_cli.server.app import create_app, run
-    from recfw_cli.server.shop import Settings
+    from recfw_cli.server.service import Settings
 
 __all__ = ["Settings", "create_app", "run"]

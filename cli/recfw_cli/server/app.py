@@ -1,4 +1,4 @@
-"""The routes. Each is a thin call to the shop."""
+"""The routes. Each is a thin call to the service."""
 
 import asyncio
 import gc
@@ -19,10 +19,10 @@ from pydantic_core import to_json
 
 from recfw import RecfwError, RecfwWarning
 from recfw_cli.server import messages
+from recfw_cli.server.fast_path import FastPath
 from recfw_cli.server.guard import STATIC, Guard, is_loopback
 from recfw_cli.server.metrics import Metrics, Timing, age_of
-from recfw_cli.server.shop import Busy, Settings, Shop
-from recfw_cli.server.shortcut import Shortcut
+from recfw_cli.server.service import Busy, Service, Settings
 
 REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": messages.Problem} for status in (400, 401, 403, 411, 413, 422, 429, 503)
@@ -33,7 +33,9 @@ SWITCH_SECONDS = 0.0005  # for which a heavy request may keep the GIL from the o
 
 def run(settings: Settings, host: str, port: int) -> None:
     if not settings.token and not is_loopback(host):
-        raise RecfwError(f"Serving on {host} lets others read the lists; set RECFW_TOKEN first.")
+        raise RecfwError(
+            f"ServedModel on {host} lets others read the lists; set RECFW_TOKEN first."
+        )
     app = create_app(settings)
     warnings.simplefilter("ignore", RecfwWarning)  # each entry's source tells as much
     gc.freeze()  # or every full collection would walk all the libraries, and stall a request
@@ -44,21 +46,21 @@ def run(settings: Settings, host: str, port: int) -> None:
 
 
 def create_app(settings: Settings) -> FastAPI:
-    shop = Shop(settings)
-    metrics = Metrics(shop.servings)
+    service = Service(settings)
+    metrics = Metrics(service.models)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        watchers = [asyncio.create_task(serving.watch()) for serving in shop.servings.values()]
+        watchers = [asyncio.create_task(served.watch()) for served in service.models.values()]
         yield
         for watcher in watchers:
             watcher.cancel()
-        shop.close()
+        service.close()
 
     app = FastAPIOffline(
         title="recfw",
         version=version("recfw"),
-        description=f"Live events are kept with the data set `{shop.name}`.",
+        description=f"Live events are kept with the data set `{service.name}`.",
         lifespan=lifespan,
         redoc_url=None,
         static_url=STATIC,
@@ -68,31 +70,31 @@ def create_app(settings: Settings) -> FastAPI:
     @app.post("/recommend", response_model=messages.Items)
     async def recommend(request: messages.Recommend) -> Response:
         """The best items for a user, or for a history."""
-        return _json(await shop.recommend(request))
+        return _json(await service.recommend(request))
 
     @app.post("/events", response_model=messages.Receipt)
     async def events(request: messages.Events) -> Response:
         """Keep events. Once this answers, they are on disk and count in the next list."""
-        metrics.events.inc(accepted := await shop.take(request.events))
+        metrics.events.inc(accepted := await service.add_events(request.events))
         return _json({"accepted": accepted})
 
     @app.post("/similar", response_model=messages.Items)
     async def similar(request: messages.Similar) -> Response:
         """Items like this one or this cart, or with `together`, those bought with it."""
-        return _json(await shop.similar(request))
+        return _json(await service.similar(request))
 
     @app.post("/audience", response_model=messages.Users)
     async def audience(request: messages.Audience) -> Response:
         """The best users for an item."""
-        return _json(await shop.audience(request))
+        return _json(await service.audience(request))
 
     @app.get("/health")
     async def health() -> Response:
         """The first model's plugins, version and age, and anything that could not be taken up."""
-        release = shop.first.release
+        release = service.first.release
         found = {name: release.model.metadata[name] for name in ("plugins", "data_hash")}
-        found |= {"model_version": release.version, "age_seconds": round(age_of(shop.first))}
-        problems = [text for one in shop.servings.values() for text in one.problems.values()]
+        found |= {"model_version": release.version, "age_seconds": round(age_of(service.first))}
+        problems = [text for one in service.models.values() for text in one.problems.values()]
         return _json({"status": "ok", **found, "problems": problems})
 
     @app.get("/metrics", response_class=Response)
@@ -101,7 +103,7 @@ def create_app(settings: Settings) -> FastAPI:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     busiest = {"/recommend": (messages.Recommend, recommend), "/events": (messages.Events, events)}
-    app.add_middleware(Shortcut, routes=busiest, refuse=_refusal)  # type: ignore[arg-type]
+    app.add_middleware(FastPath, routes=busiest, refuse=_refusal)  # type: ignore[arg-type]
     app.add_middleware(Guard, token=settings.token)
     app.add_middleware(Timing, metrics=metrics)
     for kind in (RecfwError, OSError, Busy):
@@ -114,13 +116,13 @@ def create_app(settings: Settings) -> FastAPI:
         place = ".".join(map(str, first["loc"])).encode(errors="replace").decode()
         return _json({"detail": f"{place}: {first['msg']}"}, 422)
 
-    _complete(app.openapi(), shop, settings.token is not None)
+    _add_examples(app.openapi(), service, bool(settings.token))
     return app
 
 
-def _complete(schema: dict[str, Any], shop: Shop, has_token: bool) -> None:
+def _add_examples(schema: dict[str, Any], service: Service, has_token: bool) -> None:
     """Gives the docs page examples that work as they are, and a field for the token."""
-    info = shop.first.release.model.info
+    info = service.first.release.model.info
     item = info.items.ids[int(info.listable[0])]
     examples = {
         "/recommend": {"history": [item], "k": 5, "reasons": True},

@@ -33,10 +33,6 @@ class Person(Message):
     user: Id | None = None
     visitor: Id | None = Field(None, description="The id before signing in, such as a cookie's")
 
-    @property
-    def who(self) -> str | int:
-        return next((one for one in (self.user, self.visitor) if one is not None), "")
-
 
 class Event(Message):
     item: Id

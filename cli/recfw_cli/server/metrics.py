@@ -7,14 +7,14 @@ from functools import cache, partial
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from recfw_cli.server.serving import Serving
+from recfw_cli.server.served_model import ServedModel
 
 ROUTES = ("/recommend", "/similar", "/audience", "/events", "/health")
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
 class Metrics:
-    def __init__(self, servings: Mapping[str, Serving]) -> None:
+    def __init__(self, models: Mapping[str, ServedModel]) -> None:
         self.registry = own = CollectorRegistry()
         ProcessCollector(registry=own)
         seconds = Histogram(
@@ -28,13 +28,13 @@ class Metrics:
         self.events = Counter("recfw_events", "New events that were kept", registry=own)
         age = Gauge("recfw_model_age_seconds", "Since the fit", ["model"], registry=own)
         problems = Gauge("recfw_problems", "Files that were not taken up", ["model"], registry=own)
-        for name, serving in servings.items():
-            age.labels(name).set_function(partial(age_of, serving))
-            problems.labels(name).set_function(serving.problems.__len__)
+        for name, served in models.items():
+            age.labels(name).set_function(partial(age_of, served))
+            problems.labels(name).set_function(served.problems.__len__)
 
 
-def age_of(serving: Serving) -> float:
-    return time.time() - serving.release.fitted
+def age_of(served: ServedModel) -> float:
+    return time.time() - served.release.fitted
 
 
 class Timing:

@@ -18,10 +18,12 @@ import polars as pl
 from cachetools import LRUCache
 from pydantic_core import to_json
 
-from recfw import RecfwError
+from recfw import RecfwError, Vocabulary
+from recfw_cli.request_log import open_log
 from recfw_cli.server import messages
 from recfw_cli.server.batching import Batcher
-from recfw_cli.server.serving import Answer, Release, Serving, rows_of
+from recfw_cli.server.served_model import EncodedList, Release, ServedModel, rows_of
+from recfw_loaders.identities import VISIT_PREFIX
 from recfw_storage.store import Store
 
 ANONYMOUS = "(anonymous)"
@@ -47,23 +49,20 @@ class Settings:
     store: Store = field(default_factory=Store)
 
 
-class Shop:
+class Service:
     def __init__(self, settings: Settings) -> None:
-        self.journal, self.servings, data = (
-            settings.store.journal,
-            dict[str, Serving](),
-            settings.data,
-        )
+        self.journal, data = settings.store.journal, settings.data
+        self.models: dict[str, ServedModel] = {}
         for name, folder in settings.models.items():
-            serving = Serving(folder, settings.rules, settings.items, settings.store, data)
-            self.servings[name], data = serving, serving.data  # all share the first one's set
-        self.first = next(iter(self.servings.values()))
+            served = ServedModel(folder, settings.rules, settings.items, settings.store, data)
+            self.models[name], data = served, served.data  # all share the first one's set
+        self.first = next(iter(self.models.values()))
         self.name = self.first.data
-        weights = settings.split or [1.0] * len(self.servings)
-        self._shares = {n: w / sum(weights) for n, w in zip(self.servings, weights, strict=True)}
+        weights = settings.split or [1.0] * len(self.models)
+        self._shares = {n: w / sum(weights) for n, w in zip(self.models, weights, strict=True)}
         self._names, self._bounds = list(self._shares), list(accumulate(self._shares.values()))
         self._salt = "\0".join(self._names).encode()
-        self._log = settings.log and _open_log(settings.log)
+        self._log = settings.log and open_log(settings.log, settings.store)
         self._write = Batcher(partial(self.journal.add, self.name))
         self._shown = LRUCache[str, deque[list[str]]](REMEMBERED_USERS)
         # Heavy requests wait only for each other. More threads would only fight for the GIL.
@@ -73,7 +72,7 @@ class Shop:
     async def recommend(self, request: messages.Recommend) -> bytes:
         user, visitor = await self._identify(request)
         name = self._model_for(user)
-        release, given = self.servings[name].release, request.model_fields_set
+        release, given = self.models[name].release, request.model_fields_set
         rules = release.model.merchandising and release.model.merchandising.rules
         count = rules.rotation.lists if rules and rules.rotation else 0
         lists = self._recent_lists(user, count) if user and count else None
@@ -82,7 +81,7 @@ class Shop:
         asked = user or ANONYMOUS
         if given <= {"user", "visitor", "k"} and not earlier and not request.is_heavy:
             state = self.journal.state(self.name, asked)
-            answer = await self.servings[name].plain_list(release, asked, request.k, state)
+            answer = await self.models[name].plain_list(release, asked, request.k, state)
         else:
             shown = [(asked, item) for items in earlier for item in items] or None
             work = partial(release.model.recommend, [asked], shown=shown, **request.keywords())
@@ -93,11 +92,10 @@ class Shop:
 
     async def similar(self, request: messages.Similar) -> bytes:
         user, visitor = await self._identify(request)
-        release = self.servings[name := self._model_for(user)].release
+        release = self.models[name := self._model_for(user)].release
         work = partial(release.model.similar, request.item, **request.keywords())
-        return self._body(
-            await self._answer(work, request.is_heavy), "similar", name, release, user, visitor
-        )
+        answer = await self._answer(work, request.is_heavy)
+        return self._body(answer, "similar", name, release, user, visitor)
 
     async def audience(self, request: messages.Audience) -> bytes:
         release = self.first.release
@@ -106,15 +104,12 @@ class Shop:
             {"users": users.to_dicts(), **_tags(self._names[0], release)}, inf_nan_mode="null"
         )
 
-    async def take(self, events: list[messages.LiveEvent]) -> int:
+    async def add_events(self, events: list[messages.LiveEvent]) -> int:
         """Returns how many are new, once they are on disk."""
         info = self.first.release.model.info
         rows = [
             event.as_dict()
-            | {
-                "user": info.users.normalize_id(event.who),
-                "item": info.items.normalize_id(event.item),
-            }
+            | {"user": _ids(event, info.users)[0], "item": info.items.normalize_id(event.item)}
             for event in events
         ]
         if not all(row["user"] and row["item"] for row in rows):
@@ -125,18 +120,15 @@ class Shop:
         return count
 
     def close(self) -> None:
-        for lane in (self._light, self._heavy):
-            lane.shutdown(wait=False, cancel_futures=True)
+        for pool in (self._light, self._heavy):
+            pool.shutdown(wait=False, cancel_futures=True)
 
     async def _identify(self, request: messages.Person) -> tuple[str | None, str | None]:
-        """The id to list for, and the visitor's if it is another, whose visit it takes over."""
+        """As `_ids`. A user takes over the events of the visitor that is named beside them."""
         users = self.first.release.model.info.users
-        user, visitor = (
-            None if one is None else users.normalize_id(one)
-            for one in (request.user, request.visitor)
-        )
-        if not (user and visitor and user != visitor):
-            return user or visitor, None
+        user, visitor = _ids(request, users)
+        if not (user and visitor):
+            return user, None
         # A customer's own id, sent as a visitor's, must not hand their events to another.
         if self.journal.state(self.name, visitor)[0] and users.index([visitor])[0] < 0:
             await asyncio.to_thread(self.journal.sign_in, self.name, visitor, user)
@@ -154,8 +146,8 @@ class Shop:
             lists = self._shown[user] = deque(lists or (), count + 1)
         return lists
 
-    async def _answer(self, work: Callable[[], pl.DataFrame], is_heavy: bool) -> Answer:
-        return await self._run(lambda: Answer.of(rows_of(work())), is_heavy)
+    async def _answer(self, work: Callable[[], pl.DataFrame], is_heavy: bool) -> EncodedList:
+        return await self._run(lambda: EncodedList.of(rows_of(work())), is_heavy)
 
     async def _run[T](self, work: Callable[[], T], is_heavy: bool) -> T:
         if not is_heavy:
@@ -170,7 +162,7 @@ class Shop:
 
     def _body(
         self,
-        answer: Answer,
+        answer: EncodedList,
         route: str,
         name: str,
         release: Release,
@@ -180,24 +172,22 @@ class Shop:
         tags = _tags(name, release)
         if self._log:
             line = {"time": time.time(), "route": route, "user": user, "visitor": visitor, **tags}
-            line["control"] = self._names[0]
+            line |= {"control": self._names[0], "share": self._shares[name], "items": answer.items}
             try:
-                os.write(
-                    self._log,
-                    to_json(line | {"share": self._shares[name], "items": answer.items}) + b"\n",
-                )
-            except OSError:  # a full disk must not take the lists off the site
+                os.write(self._log, to_json(line) + b"\n")
+            except OSError:  # a full disk must not add_events the lists off the site
                 self.first.problems["log"] = "Lines of the log were lost"
         return b'{"items":' + answer.entries + b"," + to_json(tags)[1:]
 
 
-def _open_log(file: Path) -> int:
-    """A line that a crash cut short is ended, or it would spoil the next."""
-    log = os.open(file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-    if os.fstat(log).st_size:
-        os.lseek(log, -1, os.SEEK_END)
-        os.write(log, b"\n" * (os.read(log, 1) != b"\n"))
-    return log
+def _ids(person: messages.Person, users: Vocabulary) -> tuple[str | None, str | None]:
+    """The id to list for, and the visitor's if that is another."""
+    user, visitor = (
+        None if one is None else users.normalize_id(one) for one in (person.user, person.visitor)
+    )
+    if visitor and visitor.isdecimal() and visitor != user:
+        visitor = VISIT_PREFIX + visitor
+    return (user, visitor) if user and user != visitor else (visitor, None)
 
 
 def _tags(name: str, release: Release) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 Route = tuple[type[BaseModel], Callable[[Any], Awaitable[Response]]]
 
 
-class Shortcut:
+class FastPath:
     """Calls a route's own function with a valid body. Any other request goes the usual way."""
 
     def __init__(

@@ -28,14 +28,14 @@ Stamp = tuple[int, int, int] | None
 log = logging.getLogger("uvicorn.error")
 
 
-class Answer(NamedTuple):
+class EncodedList(NamedTuple):
     """A list as JSON, and its items."""
 
     entries: bytes
     items: list[str]
 
     @classmethod
-    def of(cls, rows: list[dict[str, Any]]) -> Answer:
+    def of(cls, rows: list[dict[str, Any]]) -> EncodedList:
         return cls(to_json(rows, inf_nan_mode="null"), [row["item"] for row in rows])
 
 
@@ -51,22 +51,21 @@ class Release:
     version: str
     fitted: float
     store: Path | None
-    lists: LRUCache[tuple[Any, ...], Answer] = field(
+    lists: LRUCache[tuple[Any, ...], EncodedList] = field(
         init=False,
         default_factory=lambda: LRUCache(CACHED_BYTES, lambda one: 2 * len(one.entries) + 500),
     )
 
 
-class Serving:
+class ServedModel:
     def __init__(
         self, folder: Path, rules: Path | None, items: str | None, store: Store, data: str | None
     ) -> None:
         self.folder, self.problems = folder, dict[str, str]()
         self._rules, self._items, self._store = rules, items, store
-        self._folder_stamp, model = (
-            _stamp(folder / "manifest.json"),
-            recfw.load_model(folder, "cpu"),
-        )
+        self._manifest = folder / "manifest.json"
+        self._folder_stamp = _stamp(self._manifest)
+        model = recfw.load_model(folder, "cpu")
         self.data: str = data or model.metadata.get("stored_set", UNNAMED_SET)
         self._release = self._prepare(model, None)
         self._rule_stamps: list[Stamp] = self._stamps(self._release.model)
@@ -84,7 +83,7 @@ class Serving:
     async def watch(self) -> None:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
-            if (stamp := _stamp(self.folder / "manifest.json")) != self._folder_stamp:
+            if (stamp := _stamp(self._manifest)) != self._folder_stamp:
                 self._folder_stamp, stamps = stamp, self._rule_stamps
                 try:
                     self._release = await asyncio.to_thread(self._load, self._release.model)
@@ -93,7 +92,7 @@ class Serving:
                 except Exception as error:
                     self._report("model", "Keeping the earlier model", error)
 
-    async def plain_list(self, release: Release, user: str, k: int, state: Any) -> Answer:
+    async def plain_list(self, release: Release, user: str, k: int, state: Any) -> EncodedList:
         state = state if release.store is None else (state, _stamp(release.store))
         if (found := release.lists.get(key := (user, k, state))) is None:
             found = release.lists[key] = await self._lists((release.model, user, k))
@@ -104,10 +103,7 @@ class Serving:
 
     def _prepare(self, model: Model, earlier: Model | None) -> Release:
         model = self._with_rules(model, earlier)
-        fitted, saved = (
-            model.metadata.get("fitted"),
-            (self.folder / "manifest.json").stat().st_mtime,
-        )
+        fitted, saved = model.metadata.get("fitted"), self._manifest.stat().st_mtime
         release = Release(
             model,
             model.metadata.get("version", model.metadata["data_hash"]),
@@ -117,7 +113,7 @@ class Serving:
         live = replace(
             release, model=replace(model, histories=self._store.live_histories(self.data, model))
         )
-        _warm(live, model)
+        _warm_up(live, model)
         return live
 
     def _with_rules(self, model: Model, earlier: Model | None) -> Model:
@@ -133,8 +129,8 @@ class Serving:
         rules, table = last.rules and last.rules.model_dump(), last.catalog.table
         for good_rules, items in ((rules, self._items), (self._rules, table)):
             with suppress(Exception):
-                return _watching(model.with_rules(good_rules, items), last.files)
-        return _watching(model.with_rules(rules, table), last.files)
+                return _with_watched_files(model.with_rules(good_rules, items), last.files)
+        return _with_watched_files(model.with_rules(rules, table), last.files)
 
     def _stamps(self, model: Model) -> list[Stamp]:
         files = model.merchandising.files if model.merchandising else []
@@ -151,20 +147,17 @@ def rows_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
 
 def _store_of(model: Model) -> Path | None:
     blocks = getattr(model.histories, "blocks", None)
-    return (
-        blocks.source.file
-        if blocks is not None and isinstance(blocks.source, StoredBlocks)
-        else None
-    )
+    source = None if blocks is None else blocks.source
+    return source.file if isinstance(source, StoredBlocks) else None
 
 
-def _watching(model: Model, files: Sequence[Path]) -> Model:
+def _with_watched_files(model: Model, files: Sequence[Path]) -> Model:
     """So that a file which could not be read is still followed."""
     assert model.merchandising is not None
     return replace(model, merchandising=replace(model.merchandising, files=files))
 
 
-def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[Answer]:
+def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[EncodedList]:
     groups = defaultdict[tuple[int, int], list[str]](list)
     for model, user, k in jobs:
         groups[id(model), k].append(user)
@@ -172,12 +165,12 @@ def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[Answer]:
     for (key, k), users in groups.items():
         for row in models[key].recommend(users, k).to_dicts():
             found[key, k, row.pop("user")].append(row)
-    return [Answer.of(found[id(model), k, user]) for model, user, k in jobs]
+    return [EncodedList.of(found[id(model), k, user]) for model, user, k in jobs]
 
 
-def _warm(release: Release, fitted: Model) -> None:
+def _warm_up(release: Release, fitted: Model) -> None:
     """Compiles the kernels, and makes the usual list of the latest users for a few seconds."""
-    if fitted.has_stored_histories:  # then reading them would take most of the time
+    if fitted.has_stored_histories:  # then reading them would add_events most of the time
         fitted.recommend(fitted.info.users.ids[:1], 1, recent=[fitted.info.items.ids[0]])
         return
     data = fitted.data
