@@ -44,9 +44,7 @@ def assemble(found: Found, reading: Reading, known: Conventions | None = None) -
         return Log(read_table(sheets, reading.table_kind.removesuffix("s"), reading, found[-1][1]))
 
     def read_sample(changed: Reading) -> Log:
-        return _read(
-            [(table.for_trial(changed), file) for table, file in found], changed, Conventions()
-        )
+        return _read([(table.for_trial(), file) for table, file in found], changed, Conventions())
 
     try:
         return _read(found, reading, known or Conventions())

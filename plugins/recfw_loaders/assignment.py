@@ -12,7 +12,7 @@ from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.names import USABLE
 from recfw_loaders.preset import Preset
 from recfw_loaders.questions import Question, naming
-from recfw_loaders.roles import ROLES
+from recfw_loaders.roles import PAID, ROLES
 from recfw_loaders.sheet import Sheet
 
 SAMPLE_ROWS = 10_000
@@ -49,7 +49,7 @@ class Assignment:
     @classmethod
     def start(cls, sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
         """With the user's `--column` options, and then what the preset knows."""
-        for role in reading.columns.keys() - {*ROLES, "items", "users"}:
+        for role in reading.columns.keys() - {*ROLES, "items", "users", "currency"}:
             raise RecfwError(f"recfw has no column {role!r}; {suggest(role, ROLES)}")
         sample = sheet.sample(SAMPLE_ROWS).cells
         mark = reading.decimal or table_mark(sample)
@@ -63,9 +63,14 @@ class Assignment:
             raise RecfwError("One column cannot be both the user and the item; name two.")
         return found
 
-    def has(self, role: str) -> bool:
-        sources = self.sources.get(role, [])
-        return isinstance(sources, pl.Expr) or bool(sources)
+    def has(self, *roles: str) -> bool:
+        """Whether any of these roles is filled."""
+        sources = (self.sources.get(role, []) for role in roles)
+        return any(isinstance(one, pl.Expr) or one for one in sources)
+
+    @property
+    def has_money(self) -> bool:
+        return self.has(*PAID)
 
     def is_given(self, role: str) -> bool:
         return role in self.reading.columns and role in self.sources

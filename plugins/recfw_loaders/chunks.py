@@ -7,24 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import chardet
 import numpy as np
 import polars as pl
 
 from recfw import Reading
 from recfw.toolkit import block_events
 from recfw_loaders.delimited import TextTable
-from recfw_loaders.formats import (
-    OTHER_FORMATS,
-    PARQUET,
-    parquet_sheet,
-    reading_errors,
-    text_table,
-)
+from recfw_loaders.formats import OTHER_FORMATS, parquet_sheet, reading_errors, text_table
 from recfw_loaders.limits import MAX_LINE_BYTES, check_expansion, check_line
-from recfw_loaders.members import NOT_LINE_BASED, Member
+from recfw_loaders.members import NOT_LINE_BASED, PARQUET, Member
 from recfw_loaders.sheet import Sheet, Table
-from recfw_loaders.text import ENCODINGS
+from recfw_loaders.text import encoding_of
 
 CHUNK_CHARACTERS, CHUNK_ROWS = 2**16, 2**16
 # A row that is wider than this counts as several, since it takes the memory of several.
@@ -88,10 +81,10 @@ class TextFile:
             return _renumbered(text_table(self.member, content, self.reading), chunks)
 
     def _codec(self) -> str:
-        """To find the lines by. Latin-1 passes any bytes on, for `as_utf8` to read."""
+        """Only to find the line ends by. Latin-1 passes any bytes on, for `as_utf8` to read."""
         with self.member.unpacked() as (stream, _):
-            found = chardet.detect(stream.read(CHUNK_CHARACTERS), include_encodings=ENCODINGS)
-        encoding = self.reading.encoding or found["encoding"] or ""
+            start = stream.read(CHUNK_CHARACTERS)
+        encoding = self.reading.encoding or encoding_of(self.member.name, start)
         return encoding if re.match(r"(?i)utf.?(16|32)", encoding) else "latin-1"
 
 

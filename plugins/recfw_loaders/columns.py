@@ -42,6 +42,8 @@ def assign_roles(sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
             find_unnamed_order(found)
         find_money(found)
         find_weight(found)
+        if found.has("session") and not found.has("timestamp"):
+            found.choose("position")
         find_flags(found)
         find_statuses(found)
     settle_missing_ids(found)
@@ -74,17 +76,6 @@ def warn_of_unused(found: Assignment) -> None:
             f"{found.sheet.name} has unused columns that look like {listed}. "
             "To use one, name it with --column ROLE=NAME."
         )
-    for column in found.free:
-        if (
-            column.score("currency")
-            and column.n_distinct > 1
-            and {"price", "amount"} & found.sources.keys()
-        ):
-            currencies = first_few(column.text.drop_nulls().unique().sort())
-            warn(
-                f"{found.sheet.name} has several currencies ({currencies}), which are added up as "
-                "one."
-            )
 
 
 def _looks_like(found: Assignment, column: Column) -> str | None:
@@ -123,7 +114,7 @@ def _is_like_a_time(found: Assignment, column: Column) -> bool:
 
 def _is_like_money(found: Assignment, column: Column) -> bool:
     is_named = any(map(column.score, ("money", "amount", "price", "discount")))
-    if found.has("quantity") and not any(map(found.has, ("price", "amount", "order_amount"))):
+    if found.has("quantity") and not found.has_money:
         is_named |= column.has_fractions  # sales without money, and sums that have no role
     return (
         (is_named or column.has_currency_signs)

@@ -17,8 +17,7 @@ import polars as pl
 
 from recfw import Log, Reading, RecfwError
 from recfw.errors import first_few, needs_extra, without_passwords
-from recfw_loaders.assembly import assemble
-from recfw_loaders.nested import named_sheet
+from recfw_loaders.frames import read_frame
 
 # The query may read this file and nothing else.
 DUCKDB_SETTINGS: dict[str, Any] = {
@@ -46,17 +45,16 @@ class DuckDbFile:
 
     def load(self, source: Any, reading: Reading) -> Log:
         path = Path(source)
+
+        def run(sql: str) -> pl.DataFrame:
+            return pl.DataFrame(database.sql(sql).to_arrow_table())
+
         with (
             _reporting(path, duckdb.Error),
             duckdb.connect(path.resolve(), read_only=True, config=DUCKDB_SETTINGS) as database,
         ):
-            frame = _queried(
-                path,
-                reading.query,
-                TABLES,
-                lambda sql: pl.DataFrame(database.sql(sql).to_arrow_table()),
-            )
-        return assemble([(named_sheet(path.name, frame, reading), None)], reading)
+            frame = _queried(path, reading.query, TABLES, run)
+        return read_frame(path.name, frame, reading)
 
 
 @dataclass
@@ -86,7 +84,7 @@ class SqliteFile:
         with _reporting(path, sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
             database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
             frame = _queried(path, reading.query, SQLITE_TABLES, run)
-        return assemble([(named_sheet(path.name, frame, reading), None)], reading)
+        return read_frame(path.name, frame, reading)
 
 
 @dataclass
@@ -117,18 +115,14 @@ class Postgres:
         ):
             cursor.execute("SET TRANSACTION READ ONLY")
             frame = _queried(name, unquote(table) if table else reading.query, TABLES, run)
-        return assemble(
-            [(named_sheet(name.rpartition("/")[2].partition("?")[0], frame, reading), None)],
-            reading,
-        )
+        return read_frame(name.rpartition("/")[2].partition("?")[0], frame, reading)
 
 
 def _queried(name: object, query: str | None, list_tables: str, run: Run) -> pl.DataFrame:
     tables = run(list_tables).rows()
+    listed = first_few((table for _, table in tables), 8)
     if not query and len(tables) != 1:
-        raise RecfwError(
-            f"{name} has the tables {first_few((t for _, t in tables), 8)}; choose with --query."
-        )
+        raise RecfwError(f"{name} has the tables {listed}; choose with --query.")
     named = [
         (schema, table)
         for schema, table in tables
@@ -141,9 +135,7 @@ def _queried(name: object, query: str | None, list_tables: str, run: Run) -> pl.
             '"{}"'.format(part.replace('"', '""')) for part in named[0]
         )
     elif len(str(query).split()) == 1:
-        raise RecfwError(
-            f"{name} has no table {query!r}, but {first_few((t for _, t in tables), 8)}."
-        )
+        raise RecfwError(f"{name} has no table {query!r}, but {listed}.")
     return run(str(query).strip().rstrip(";"))
 
 

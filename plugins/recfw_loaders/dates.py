@@ -2,6 +2,7 @@
 
 import re
 from math import inf
+from typing import NamedTuple
 
 import polars as pl
 
@@ -44,32 +45,34 @@ LOOKS_LIKE_DATE = (
 )
 _YEAR_LAST = r"^(.*[a-z]{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})$"  # as in C and on Twitter
 _EAST_ASIAN = r"^(?:(\d{4})[年년] ?)?(\d\d?)[月월] ?(\d\d?)[日일] ?"
-EAST_ASIAN_ENCODINGS = ("gb18030", "cp932", "big5", "cp949")
+_WEEKDAY = r" ?(?:星期.|周.|\(\w{1,3}\)) ?"
 
-Parsed = tuple[pl.Series, pl.Series | None, str, str | None]
+
+class Parsed(NamedTuple):
+    """Clock times, their offsets from UTC where stated, a description, and any field order."""
+
+    local: pl.Series
+    offset: pl.Series | None
+    how: str
+    order: str | None = None
 
 
 def parse_dates(column: pl.Series, reading: Reading, source_name: str) -> Parsed:
-    """Clock times, their offsets from UTC where stated, a description, and the field order."""
     given = reading.date_format or ""
     first = column.drop_nulls().first()
     for pattern, standard in STANDARD.items():
         if re.fullmatch(pattern, str(first)):
             local = column.str.to_datetime(standard, time_unit="us", strict=False)
             if local.null_count() == column.null_count():
-                return local, None, "year-first dates", None
+                return Parsed(local, None, "year-first dates")
     distinct = column.drop_nulls().unique()
     fields = _fields(distinct, reading.year, source_name)
     order = _order(fields, given, reading.inherits, source_name)
     clock = _clock(fields, order)
     local, offset = (column.replace_strict(distinct, part, default=None) for part in clock)
-    needed = fields.select(~_SETTLED & pl.col("a").is_not_null()).to_series().any()
-    return (
-        local,
-        offset,
-        f"{order} dates" if needed else "dates in one possible order",
-        order if needed else None,
-    )
+    if fields.select(~_SETTLED & pl.col("a").is_not_null()).to_series().any():
+        return Parsed(local, offset, f"{order} dates", order)
+    return Parsed(local, offset, "dates in one possible order")
 
 
 def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed:
@@ -89,17 +92,7 @@ def parse_by_format(column: pl.Series, pattern: str, year: int | None) -> Parsed
         ) from error
     zoned = getattr(times.dtype, "time_zone", None)
     local = times.dt.replace_time_zone(None)
-    return local, local - local if zoned else None, how, None
-
-
-def other_encodings(cell: str) -> list[str]:
-    """The encodings under which a cell that was taken for Western text is an East Asian date."""
-    stored = cell.encode("cp1252", "replace")
-    return [
-        encoding
-        for encoding in EAST_ASIAN_ENCODINGS
-        if re.match(_EAST_ASIAN, stored.decode(encoding, "replace"))
-    ]
+    return Parsed(local, local - local if zoned else None, how)
 
 
 # A four-digit year in front, or a month in words, leaves only one order.
@@ -117,10 +110,7 @@ def _fields(values: pl.Series, year: int | None, source_name: str) -> pl.DataFra
     # Written with the signs for month and day, the month always comes first.
     text = text.str.replace(_EAST_ASIAN, "${1}-${2}-${3} ").str.strip_chars_end()
     text = text.str.replace(r"^-(\d+-\d+)", f"{year}-${{1}}" if year else "${1}")
-    text = text.str.replace(
-        r" ?(?:星期.|周.|\(\w{1,3}\)) ?", " "
-    ).str.strip_chars_end()  # a weekday
-    text = _in_english(text)
+    text = _in_english(text.str.replace(_WEEKDAY, " ").str.strip_chars_end())
     zone = text.str.extract(r" ([a-z]{3,4})$").replace_strict(OFFSETS, default=None)
     text = (text.str.replace(r"[a-z]{3,4}$", "") + zone).fill_null(text)
     text = text.str.replace(_YEAR_LAST, "${1} ${3} ${2}")

@@ -11,12 +11,7 @@ from typing import Any
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.dates import EAST_ASIAN_ENCODINGS
-from recfw_loaders.limits import (
-    MAX_LINE_BYTES,
-    check_cells,
-    check_width,
-)
+from recfw_loaders.limits import MAX_LINE_BYTES, check_cells, check_width
 from recfw_loaders.separators import find_separator
 from recfw_loaders.sheet import HEAD_ROWS, SAMPLE_BLOCKS, Head, Sheet, numbered_lines
 
@@ -68,15 +63,8 @@ class TextTable:
             {"cells": lines.str.split(self.separator), "line": numbered_lines(len(lines))}
         )
 
-    def for_trial(self, reading: Reading) -> TextTable:
-        text = _sample(self.text)
-        if (
-            reading.encoding in EAST_ASIAN_ENCODINGS
-            and (stored := text.decode().encode("cp1252", "ignore")).decode("cp1252").encode()
-            == text
-        ):
-            text = stored.decode(reading.encoding, "replace").encode()  # it was taken for Western
-        return replace(self, text=text, line_numbers=None)
+    def for_trial(self) -> TextTable:
+        return replace(self, text=_sample(self.text), line_numbers=None)
 
     def _take(self) -> bytes:
         text, self.text = self.text, _sample(self.text)

@@ -25,7 +25,7 @@ def find_discounts(found: Assignment) -> None:
             role = _role_of(found, column)
             # A rate and an amount on one line are the same discount, written twice.
             if role not in found.sources and (
-                role == "order_discount" or not any(map(found.has, LINE_DISCOUNTS))
+                role == "order_discount" or not found.has(*LINE_DISCOUNTS)
             ):
                 found.set(role, column, by_contents=True)
 

@@ -9,7 +9,7 @@ from recfw_loaders.names import USABLE, is_attribute_name
 from recfw_loaders.numbers import quantile, share_true
 
 MAX_UNNAMED = 10  # columns of numbers in which a product is looked for
-NEARLY_ALL = 0.95
+MIN_EQUAL_SHARE = 0.95
 
 
 def unnamed_quantity(
@@ -60,9 +60,8 @@ def _is_product(total: Column, count: Column, price: Column) -> bool:
     if telling.sum() < MIN_EVIDENCE:
         return False
     both = (total.values, count.values * price.values)
-    return (
-        min(share_equal(*both), share_equal(*(part.filter(telling) for part in both))) >= NEARLY_ALL
-    )
+    shares = share_equal(*both), share_equal(*(part.filter(telling) for part in both))
+    return min(shares) >= MIN_EQUAL_SHARE
 
 
 def _is_unnamed(column: Column) -> bool:

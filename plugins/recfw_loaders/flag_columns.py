@@ -19,7 +19,7 @@ OPINION = r"recommend(ed|s)?|vote|votedup|thumbs?up"
 
 def find_flags(found: Assignment) -> None:
     """Settles `label`, and turns the other flags into event types."""
-    if not any(map(found.has, ("quantity", "order", "rating", "event", *MONEY))):
+    if not found.has("quantity", "order", "rating", "event", *MONEY):
         _choose(found, [column for column in found.free if column.is_flag])
     event, opinion, dislike = map(found.get, ("event", "opinion", "dislike"))
     if event and event.is_flag and (kind := _kind(event)) in EVENT_PATTERNS:
@@ -40,9 +40,7 @@ def _choose(found: Assignment, flags: list[Column]) -> None:
     if found.sources.keys() & {"label", "opinion", "event"}:
         return
     if labels:
-        found.sources["label"] = [c.name for c in labels + stronger] + [
-            c.name for c in [found.get("dislike")] if c
-        ]
+        found.sources["label"] = [c.name for c in (*labels, *stronger, found.get("dislike")) if c]
     elif opinions:
         found.set("opinion", opinions[0])
     elif stronger and not found.has("dislike"):

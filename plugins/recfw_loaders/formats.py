@@ -15,13 +15,12 @@ from recfw import Reading, RecfwError
 from recfw.errors import suggest
 from recfw_loaders.delimited import read_delimited
 from recfw_loaders.limits import MAX_SHEET_CELLS, check_cells, check_width
-from recfw_loaders.members import JSON_LINES, Member, open_zip
+from recfw_loaders.members import JSON_LINES, PARQUET, Member, open_zip
 from recfw_loaders.nested import named_sheet
 from recfw_loaders.records import read_json
 from recfw_loaders.sheet import Sheet, Table, numbered_lines
 from recfw_loaders.text import as_utf8
 
-PARQUET = (".parquet", ".pq")
 OLD_WORKBOOK, ZIP = b"\xd0\xcf\x11\xe0", b"PK"
 XML_BYTES = 4  # in a worksheet, for each byte that the same cells would take as text
 OTHER_FORMATS = {

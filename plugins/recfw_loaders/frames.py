@@ -21,7 +21,11 @@ class Frame:
 
     def load(self, source: Any, reading: Reading) -> Log:
         frame = _from_pandas(source) if _is_pandas(source) else source.lazy().collect()
-        return assemble([(named_sheet("the frame", frame, reading), None)], reading)
+        return read_frame("the frame", frame, reading)
+
+
+def read_frame(name: str, frame: pl.DataFrame, reading: Reading) -> Log:
+    return assemble([(named_sheet(name, frame, reading), None)], reading)
 
 
 def _is_pandas(source: Any) -> bool:

@@ -31,11 +31,8 @@ def find_ids(found: Assignment) -> None:
     if user := found.get("user"):
         found.choose("visitor")
         if "visitor" not in found.sources and user.text.has_nulls():
-            found.set(
-                "visitor",
-                next((c for c in _other_users(found) if _fills_in(c, user)), None),
-                by_contents=True,
-            )
+            aliases = (column for column in _other_users(found) if _fills_in(column, user))
+            found.set("visitor", next(aliases, None), by_contents=True)
     item = found.get("item")
     found.choose("title", lambda column: _is_title(column, item))
     found.titles_stand_in = item is not None and not _has_other_rows(found, item)
@@ -50,10 +47,9 @@ def find_unnamed_order(found: Assignment) -> None:
     user, time, item = (found.get(role) for role in ("user", "timestamp", "item"))
     if "order" in found.sources or user is None or time is None or item is None:
         return
+    first = next(iter(found.columns.values()))
     for column in found.free:
-        is_number = column.phrase.endswith((" id", "number")) or column is next(
-            iter(found.columns.values())
-        )
+        is_number = column.phrase.endswith((" id", "number")) or column is first
         if column.scores or not is_number or is_attribute_name(column.name) or column.is_unique:
             continue
         has_one = all(agreement(column.text, other.text)[0] >= 0.98 for other in (user, time))

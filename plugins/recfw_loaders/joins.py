@@ -68,8 +68,7 @@ def _one_row_each(orders: Sheet, key: str) -> pl.DataFrame:
     if len(repeated := differing.filter(differing.is_duplicated())):
         raise RecfwError(
             f"{orders.name} has different rows for order {repeated.min()!s}, so its lines cannot "
-            "be "
-            "joined to one; keep one row for each order."
+            "be joined to one; keep one row for each order."
         )
     return table
 
@@ -90,10 +89,8 @@ def with_lasting_users(sheet: Sheet, users: Sheet, reading: Reading) -> Sheet:
 
 def with_list_prices(sheet: Sheet, items: Sheet, reading: Reading) -> Sheet:
     """Order lines that state no money take the price from the table of products."""
-    own = {key_of(sheet, role, reading) for role in ("price", "amount")} - {
-        None,
-        *sheet.order_columns,
-    }
+    own = {key_of(sheet, role, reading) for role in ("price", "amount")}
+    own -= {None, *sheet.order_columns}
     item, price = key_of(sheet, "item", reading), key_of(items, "price", reading)
     key = items.keys.get(normalize_name(item or ""), [key_of(items, "item", reading)])[0]
     if own or not (item and price and key and key_of(sheet, "quantity", reading)):

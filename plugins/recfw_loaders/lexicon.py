@@ -105,12 +105,10 @@ _ENTRIES = re.findall(r"(\w+):([^:]*?)(?=\n\w+:|\Z)", _SYNONYMS)
 STANDARD = {
     word: head for head, rest in _ENTRIES for word in (head, *rest.replace("/", "").split())
 }
-STANDARD |= {word: word for word in _PLAIN.split()} | dict.fromkeys(
-    [*_NEUTRAL.split(), *_OF, "la"], ""
-)
-RARE = {word for _, rest in _ENTRIES for word in rest.partition("/")[2].split()} | {
-    "ttc"
-}  # with tax
+STANDARD |= {word: word for word in _PLAIN.split()}
+STANDARD |= dict.fromkeys([*_NEUTRAL.split(), *_OF, "la"], "")
+RARE = {word for _, rest in _ENTRIES for word in rest.partition("/")[2].split()}
+RARE |= {"ttc"}  # with tax
 _ABBREVIATIONS = {
     "uid": "user id",
     "iid": "item id",
@@ -200,12 +198,8 @@ def _split(word: str) -> list[str]:
         if ways:
             best[end] = min(ways, key=len)
     if len(word) not in best and re.fullmatch(UNSPACED, word):
-        return re.findall(
-            "|".join(
-                w for w in sorted(STANDARD, key=len, reverse=True) if re.fullmatch(UNSPACED, w)
-            ),
-            word,
-        ) or [word]
+        known = [one for one in STANDARD if re.fullmatch(UNSPACED, one)]
+        return re.findall("|".join(sorted(known, key=len, reverse=True)), word) or [word]
     return best.get(len(word)) or ([word[:-2], "id"] if re.fullmatch(".{3,}id", word) else [word])
 
 

@@ -13,7 +13,6 @@ from recfw.errors import first_few, warn
 from recfw.toolkit import EVENT_PATTERNS, event_kind, mark_rejected
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.columns import assign_roles, describe, warn_of_unused
-from recfw_loaders.dates import other_encodings
 from recfw_loaders.identities import with_stand_ins
 from recfw_loaders.lexicon import words_of
 from recfw_loaders.money import with_net_prices
@@ -26,6 +25,7 @@ from recfw_loaders.sheet import Sheet
 from recfw_loaders.times import parse_times
 
 NUMERIC = [*(column for column, kind in COLUMNS.items() if kind == pl.Float64), *MONEY]
+IN_EVERY_PART = {"item", "rating", "timestamp", "event"}
 
 
 @dataclass
@@ -45,9 +45,8 @@ def read_log(
     rows, found = _joined(sheets, preset, reading, known)
     source_name = first_few(dict.fromkeys(sheet.name for sheet in sheets))
     notes = [f"Layout: {preset_name}."] if preset_name else []
-    notes += (
-        [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
-    )
+    if len(sheets) > 1:
+        notes.append(f"Parts: {first_few((sheet.name for sheet in sheets), 6)}.")
     notes += [describe(found), *found.notes]
     inferred: dict[str, Any] = {"columns": found.inferred} if found.inferred else {}
 
@@ -81,12 +80,7 @@ def _joined(
             layouts[header] = assign_roles(sheet, preset, reading)
     first, *others = layouts.values()
     for other in others:
-        if differing := (first.sources.keys() ^ other.sources.keys()) & {
-            "item",
-            "rating",
-            "timestamp",
-            "event",
-        }:
+        if differing := (first.sources.keys() ^ other.sources.keys()) & IN_EVERY_PART:
             raise Question(
                 f"Only one of {first.sheet.name} and {other.sheet.name} has a {min(differing)} "
                 "column, so they are not parts of one log; give the file or --sheet that you mean.",
@@ -106,11 +100,8 @@ def _joined(
 def _types_by_name(sheets: Sequence[Sheet]) -> dict[str, str]:
     """The event type of each part, where they are named like views.csv and purchases.csv."""
     kinds = {s.name: event_kind(PurePosixPath(s.title).name.partition(".")[0]) for s in sheets}
-    return (
-        kinds
-        if len(set(kinds.values())) > 1 and set(kinds.values()) <= EVENT_PATTERNS.keys()
-        else {}
-    )
+    distinct = set(kinds.values())
+    return kinds if len(distinct) > 1 and distinct <= EVENT_PATTERNS.keys() else {}
 
 
 def _with_numbers(
@@ -135,10 +126,8 @@ def _with_numbers(
     rows = rows.with_columns(pl.col(cents) / 100) if cents else rows
     if "shared_by" in rows:
         totals = [column for column in ("quantity", "amount", "discount_amount") if column in rows]
-        rows = rows.with_columns(pl.col(totals) / pl.col("shared_by").fill_null(1)).drop(
-            "shared_by"
-        )
-    return rows
+        rows = rows.with_columns(pl.col(totals) / pl.col("shared_by").fill_null(1))
+    return rows.drop("shared_by", strict=False)
 
 
 def _without_withdrawn(rows: pl.DataFrame) -> pl.DataFrame:
@@ -176,13 +165,10 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
     if len(bad := rows.filter(failed & ~blank)):
         if len(bad) > max(parsed.count(), 2) or not parsed.count():
             flag = "--date-format" if column == "timestamp" else f"--column {column}=none"
-            cause = f"The {column} cannot be read ({_lines(bad, column)})"
-            if column == "timestamp" and (encodings := other_encodings(str(bad[column][0]))):
-                raise Question(
-                    f"{cause}, perhaps since the file has another --encoding.",
-                    [{"encoding": encoding} for encoding in encodings],
-                )
-            raise RecfwError(f"{cause}; repair it, or see {flag}.")
+            raise RecfwError(
+                f"The {column} cannot be read ({_lines(bad, column)}); repair it, or see {flag}. "
+                "If it looks garbled, name the file's --encoding, such as gb18030 or cp932."
+            )
         warn(f"Dropped {len(bad):,} rows with an unreadable {column}: {_lines(bad, column)}.")
         rows = mark_rejected(rows, failed & ~blank, f"bad {column}")
     # Where most rows are unrated, or each has an event type, a blank rating is no surprise.

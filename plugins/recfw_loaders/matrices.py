@@ -55,10 +55,8 @@ def unpivoted(
         )
     names = names.filter(~pl.col(down).str.contains(TOTAL).fill_null(False))
     if header is None:
-        first, last = (
-            int(ids == 0 or _starts_with_counts(rows)),
-            entries.select(column.max()).item(),
-        )
+        first = int(ids == 0 or _starts_with_counts(rows))
+        last = entries.select(column.max()).item()
         titles = {at: str(at + 1) for at in range(first, last + 1)}
     else:
         titles = {at: header[at] for at in value_columns(header, rows)}
@@ -86,9 +84,9 @@ def _filled(counts: pl.DataFrame, reading: Reading) -> tuple[pl.Series, str | No
     if (filler := _filler(counts) if reading.unrated is None else given) is not None:
         counts = counts.filter(pl.col("number").ne_missing(filler))
     # Counts are mostly 1 or have a long tail, which no scale of ratings has.
-    numbers = counts["number"]
+    numbers = counts.sort("count", "number")["number"]
     is_count = len(counts) > 0 and (numbers % 1 == 0).all() and (numbers >= 0).all()
-    is_count = is_count and (counts.sort("count")["number"][-1] == 1 or (numbers > 100).any())
+    is_count = is_count and (numbers[-1] == 1 or (numbers > 100).any())
     return counts["cell"], "weight" if is_count else "rating"
 
 

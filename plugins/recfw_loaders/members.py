@@ -13,21 +13,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from recfw import RecfwError
-from recfw_loaders.limits import (
-    check_expansion,
-    check_line,
-)
+from recfw_loaders.limits import check_expansion, check_line
 
 TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".inter", ".item", ".user"}
 JSON_LINES = {".jsonl", ".ndjson"}
-NOT_LINE_BASED = {
-    ".parquet",
-    ".pq",
-    ".xlsx",
-    ".xlsm",
-    ".xls",
-    ".json",
-}  # formats that have no lines to limit
+PARQUET = {".parquet", ".pq"}
+NOT_LINE_BASED = {*PARQUET, ".xlsx", ".xlsm", ".xls", ".json"}  # they have no lines to limit
 SHARD = r"[^.]*\d{3}"  # as BigQuery and Spark name the parts of an export
 NOT_DATA = ("readme", "license", "licence", "changelog")
 
@@ -52,9 +43,8 @@ class Member:
     @property
     def is_data(self) -> bool:
         hidden = any(part.startswith((".", "_", "~$")) for part in PurePosixPath(self.name).parts)
-        known = self.suffix in TEXT | JSON_LINES | NOT_LINE_BASED | {".zip"} or bool(
-            re.fullmatch(SHARD, self.base)
-        )
+        known = self.suffix in TEXT | JSON_LINES | NOT_LINE_BASED | {".zip"}
+        known |= bool(re.fullmatch(SHARD, self.base))
         return known and not hidden and not self.base.startswith(NOT_DATA)
 
     @contextmanager

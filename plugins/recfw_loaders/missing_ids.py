@@ -49,19 +49,15 @@ def _settle(found: Assignment, role: str, candidates: list[Column]) -> bool:
             found.sources[role] = []
     elif role == "user" and len(named) == 1 and found.has("rating"):
         found.set(role, named[0], by_contents=True)
-    elif len(ids) == 1 == sum(c in found.free for c in candidates) and not _has_money(found):
+    elif len(ids) == 1 == sum(c in found.free for c in candidates) and not found.has_money:
         found.set(role, ids[0], by_contents=True)
     return role in found.sources
-
-
-def _has_money(found: Assignment) -> bool:
-    return any(map(found.has, ("price", "amount", "order_amount")))
 
 
 def _can_lack(found: Assignment, role: str) -> bool:
     if role == "user":
         return found.has("order")
-    return found.has("timestamp") and (_has_money(found) or found.has("order"))
+    return found.has("timestamp") and (found.has_money or found.has("order"))
 
 
 def _candidates(found: Assignment, role: str) -> list[Column]:

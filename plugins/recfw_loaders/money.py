@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from recfw.errors import warn
 from recfw.toolkit import mark_rejected
 from recfw_loaders.roles import MONEY
 
@@ -13,14 +12,13 @@ def with_net_prices(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with `price` in place of the other money columns, which are parsed numbers."""
     if not any(role in rows for role in MONEY):
         return rows
-    order = ["order"] if "order" in rows else [c for c in ("user", "timestamp") if c in rows]
+    order = _order_keys(rows)
     units = pl.col("quantity").fill_null(1).abs() if "quantity" in rows else pl.lit(1.0)
     if "order_amount" in rows and "price" not in rows and "amount" not in rows:
         # Nothing says what each line cost, so its units share the order's total evenly.
         share = units / (units + pl.zeros(pl.len())).sum().over(order)
-        rows = rows.with_columns(amount=_of_order("order_amount", order) * share).drop(
-            "order_amount"
-        )
+        rows = rows.with_columns(amount=_of_order("order_amount", order) * share)
+        rows = rows.drop("order_amount")
     if "amount" in rows:
         rows = _from_totals(rows, units)
     if "price" not in rows:
@@ -36,7 +34,7 @@ def with_net_prices(rows: pl.DataFrame) -> pl.DataFrame:
     if "order_discount" in rows:
         rows = _with_order_discounts(rows, order, units)
     if "refund" in rows:
-        rows = _without_refunded(rows, units)
+        rows = _net_of_refunds(rows, units)
     return rows.drop(MONEY, strict=False)
 
 
@@ -52,7 +50,7 @@ def _from_totals(rows: pl.DataFrame, units: pl.Expr) -> pl.DataFrame:
     return rows.with_columns(quantity=pl.when(amount < 0).then(-units).otherwise(quantity))
 
 
-def _with_order_discounts(rows: pl.DataFrame, order: list[str], units: pl.Expr) -> pl.DataFrame:
+def _with_order_discounts(rows: pl.DataFrame, order: list[pl.Expr], units: pl.Expr) -> pl.DataFrame:
     """Shares out what the lines' own discounts leave of the order's, in proportion to their
     value."""
     value = (price * units).sum().over(order)
@@ -64,22 +62,33 @@ def _with_order_discounts(rows: pl.DataFrame, order: list[str], units: pl.Expr) 
     return rows.with_columns(price * (1 - off / value).fill_nan(1).clip(0, 1))
 
 
-def _without_refunded(rows: pl.DataFrame, units: pl.Expr) -> pl.DataFrame:
-    """Marks the orders that were paid back in full. Which lines a smaller refund was for is
-    unknown."""
+def _net_of_refunds(rows: pl.DataFrame, units: pl.Expr) -> pl.DataFrame:
+    """Marks the orders that were paid back in full. The lines of any other share its refund in
+    proportion to their value, unless it has returns, which lower its value already."""
     paid, refund = price * units, _size("refund")
+    is_sale = pl.col("quantity").fill_null(1) > 0 if "quantity" in rows else pl.lit(True)
+    only_sales = is_sale
     if "order" in rows:
-        has_order = pl.col("order").is_not_null()
-        paid = pl.when(has_order).then(paid.sum().over("order")).otherwise(paid)
-        refund = pl.when(has_order).then(refund.max().over("order")).otherwise(refund)
-    is_sale = pl.col("quantity").fill_null(1) > 0 if "quantity" in rows else True
-    refunds = rows.select(some=(refund > 0) & is_sale, whole=refund >= paid - 0.01)
-    if partial := (refunds["some"] & ~refunds["whole"]).sum():
-        warn(f"{partial:,} rows are of orders that were refunded in part, and count in full.")
-    return mark_rejected(rows, refunds["some"] & refunds["whole"], "refunded")
+        order = _order_keys(rows)
+        # An order's refund stands on one of its lines, or on all alike. Else each has its own.
+        is_repeated = refund.min() == refund.max()
+        refund = pl.when(is_repeated).then(refund.max()).otherwise(refund.sum()).over(order)
+        paid, only_sales = paid.sum().over(order), is_sale.all().over(order)
+    is_whole = ((refund > 0) & (refund >= paid - 0.01)).fill_null(False)
+    rows = mark_rejected(rows, rows.select(is_whole & is_sale).to_series(), "refunded")
+    is_partial = (refund > 0) & ~is_whole & only_sales
+    return rows.with_columns(price * pl.when(is_partial).then(1 - refund / paid).otherwise(1))
 
 
-def _of_order(role: str, order: list[str]) -> pl.Expr:
+def _order_keys(rows: pl.DataFrame) -> list[pl.Expr]:
+    """Without an order number, the lines of one customer and moment are an order."""
+    moment = [pl.col(name) for name in ("user", "timestamp") if name in rows]
+    if "order" not in rows:
+        return moment
+    return [pl.col("order"), *(pl.when(pl.col("order").is_null()).then(key) for key in moment)]
+
+
+def _of_order(role: str, order: list[pl.Expr]) -> pl.Expr:
     return pl.col(role).first(ignore_nulls=True).over(order)
 
 

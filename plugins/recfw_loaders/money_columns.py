@@ -4,16 +4,17 @@ import re
 
 import polars as pl
 
-from recfw.errors import warn
+from recfw.errors import first_few, warn
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, is_attribute_of, share_equal
 from recfw_loaders.discount_columns import find_discounts
-from recfw_loaders.factor_columns import NEARLY_ALL, find_product, unnamed_quantity
+from recfw_loaders.factor_columns import MIN_EQUAL_SHARE, find_product, unnamed_quantity
 from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.names import CLEAR, EXACT, USABLE
 from recfw_loaders.numbers import quantile, share_true
 from recfw_loaders.order_columns import is_per_order, is_per_user
 from recfw_loaders.questions import Question, naming
+from recfw_loaders.roles import PAID
 
 PLAIN_NAMES = ("price", "unitprice", "quantity", "qty")
 FEE_WORDS = {"fee", "fees", "commission", "gebuhr"}
@@ -27,17 +28,18 @@ def find_money(found: Assignment) -> None:
     )
     if found.is_given("price") and not found.reading.inherits:
         _warn_if_total(found)
-    if not ("price" in found.sources or found.has("amount") or found.has("order_amount")):
+    if not ("price" in found.sources or found.has("amount", "order_amount")):
         _choose_price(found)
-    if not any(map(found.has, ("price", "amount", "order_amount"))):
+    if not found.has_money:
         find_product(found)
-    if found.has("quantity") and not any(map(found.has, ("price", "amount", "order_amount"))):
+    if found.has("quantity") and not found.has_money:
         # Beside no other money, a "unit cost" is what the customer paid.
         costs = (column for column in found.ranked("price", 1) if _holds_money(found, column))
         found.set("price", next(costs, None), by_contents=True)
     find_discounts(found)
-    if any(map(found.has, ("price", "amount", "order_amount"))):
+    if found.has_money:
         found.choose("refund", lambda column: column.numbers is not None and not column.is_flag)
+        _require_one_currency(found)
     _explain_totals(found)
 
 
@@ -49,7 +51,7 @@ def _choose_price(found: Assignment) -> None:
             _holds_money(found, c) or (normalize_name(c.name) in PLAIN_NAMES and c.numbers is None)
         ),
     )
-    is_sales = price or found.has("quantity") or found.has("order") or not found.has("item")
+    is_sales = price or found.has("quantity", "order") or not found.has("item")
     amounts = [
         column
         for column in found.ranked("amount", USABLE if is_sales else USABLE + 1)
@@ -109,9 +111,20 @@ def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -
         )
 
 
+def _require_one_currency(found: Assignment) -> None:
+    for column in found.ranked("currency", 1) if "currency" not in found.reading.columns else ():
+        if len(currencies := column.text.drop_nulls().str.to_uppercase().unique().sort()) > 1:
+            without_money = {role: "none" for role in PAID if role == "price" or found.has(role)}
+            raise Question(
+                f"{found.sheet.name} has several currencies ({first_few(currencies)}), which "
+                "cannot be added up; convert them, leave the money out, or count them as one.",
+                [naming(**without_money), naming(currency="none")],
+            )
+
+
 def _is_paid(found: Assignment, column: Column) -> bool:
     """Whether an amount is this row's, and not a flag, a customer's total or a film's takings."""
-    is_rated = found.has("rating") and not (found.has("quantity") or found.has("order"))
+    is_rated = found.has("rating") and not (found.has("quantity", "order"))
     if column.is_flag or (is_rated and is_attribute_of(column, found.get("item"))):
         return False
     return not is_per_user(found, column) and not _is_payout(found, column)
@@ -134,22 +147,16 @@ def _unnamed_price(found: Assignment) -> Column | None:
     """Money that goes with the item and not with the quantity, in a sale."""
     if not found.has("quantity"):
         return None
-    is_money = (
+    prices = (
         column
         for column in found.free
         if (column.has_currency_signs or "sales" in column.phrase)
         and not re.search(NOT_A_PRICE, column.phrase)
+        and _is_unit_price(found, column)
+        and column.n_distinct > MIN_EVIDENCE
+        and not is_per_order(found, column)
     )
-    return next(
-        (
-            c
-            for c in is_money
-            if _is_unit_price(found, c)
-            and c.n_distinct > MIN_EVIDENCE
-            and not is_per_order(found, c)
-        ),
-        None,
-    )
+    return next(prices, None)
 
 
 def _is_net_total(found: Assignment, amount: Column, price: Column) -> bool:
@@ -165,10 +172,10 @@ def _is_net_total(found: Assignment, amount: Column, price: Column) -> bool:
         return True
     if (
         not found.has("quantity")
-        and share_equal(total, (total / listed).round() * listed) >= NEARLY_ALL
+        and share_equal(total, (total / listed).round() * listed) >= MIN_EQUAL_SHARE
     ):
         return True  # several units, which no column counts
-    is_lower = share_true(total <= listed * 1.002 + 0.011) >= NEARLY_ALL
+    is_lower = share_true(total <= listed * 1.002 + 0.011) >= MIN_EQUAL_SHARE
     has_cause = equal >= 0.2 or "net" in amount.phrase or found.ranked("discount")
     return bool(is_lower and has_cause)
 
@@ -205,7 +212,7 @@ def _explain_totals(found: Assignment) -> None:
     for column in found.free:
         is_money = column.score("money") or column.score("amount")
         if is_money and any(
-            share_equal(column.values, same) >= NEARLY_ALL for same in (paid.values, other)
+            share_equal(column.values, same) >= MIN_EQUAL_SHARE for same in (paid.values, other)
         ):
             found.explained.add(column.name)
 

@@ -141,7 +141,7 @@ RULES: dict[str, dict[str, int]] = {
     "country": {"^(user )?country$": 80},
     "timezone": {"^time zone$": 70},
     "position": {"^position$": 70},
-    # The rest are never used, and only warned about.
+    # The rest are only checked or warned about.
     "money": {
         rf"\b(id|number|name|type|status|rate|percent|count|quantity|weight|play)$|{_TIME}": 0,
         rf"\b({_MONEY}|extra|cost|discount|refund)\b": 40,

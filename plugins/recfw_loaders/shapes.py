@@ -84,9 +84,8 @@ def _matrix_under(header: list[str], rows: Head) -> str | None:
     ids, columns = id_column(header, rows), value_columns(header, rows)
     names = [header[at] for at in columns]
     cells = [row[at] for row in rows for at in columns if at < len(row) and row[at]]
-    if len(names) < max(2, 0.7 * (len(header) - 1)) or sum(map(is_known_name, names)) > max(
-        0.2 * len(names), len(names) > 3
-    ):
+    has_roles = sum(map(is_known_name, names)) > max(0.2 * len(names), len(names) > 3)
+    if has_roles or len(names) < max(2, 0.7 * (len(header) - 1)):
         return None
     if all(re.fullmatch(PERIOD, name, re.I) for name in names):
         return None
@@ -117,11 +116,9 @@ def _is_ragged(rows: Head, reading: Reading) -> bool:
         any(re.fullmatch(LOOKS_LIKE_DATE, c, re.I) for c in row[:9] if not c.isdigit())
         for row in rows
     )
-    if (dated > len(rows) / 2 and len(set(map(len, rows))) < 4) or sum(
-        not all(row) for row in rows
-    ) > len(rows) / 4:
+    lengths, with_gaps = Counter(map(len, rows)), sum(not all(row) for row in rows)
+    if (dated > len(rows) / 2 and len(lengths) < 4) or with_gaps > len(rows) / 4:
         return False
-    lengths = Counter(map(len, rows))
     is_varied = max(lengths.values()) < 0.95 * len(rows)
     return is_varied and len(lengths) > (2 if "item" in reading.columns or min(lengths) > 1 else 1)
 

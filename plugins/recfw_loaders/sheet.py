@@ -7,7 +7,6 @@ from typing import Protocol, Self
 import numpy as np
 import polars as pl
 
-from recfw import Reading
 from recfw_loaders.lexicon import normalize_name
 
 HEAD_ROWS = 300  # the header and the shape are told from this many
@@ -36,7 +35,7 @@ class Table(Protocol):
     def as_lists(self) -> pl.DataFrame:
         """As a list of `cells` for each row, with its `line`. The header is a row too."""
 
-    def for_trial(self, reading: Reading) -> Table:
+    def for_trial(self) -> Table:
         """A sample, on which other reading options can be tried."""
 
 
@@ -95,7 +94,7 @@ class Sheet:
         header = pl.DataFrame({"cells": [self.cells.columns], "line": [0]}, lists.schema)
         return pl.concat([header, lists]) if self.named else lists
 
-    def for_trial(self, reading: Reading) -> Self:
+    def for_trial(self) -> Self:
         return self.sample(TRIAL_ROWS)
 
     def sample(self, count: int) -> Self:

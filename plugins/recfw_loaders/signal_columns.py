@@ -1,4 +1,4 @@
-"""Finds the columns that say what kind of event a row isis, and how strong."""
+"""Finds the columns that say what kind of event a row is, and how strong."""
 
 import re
 
@@ -25,9 +25,8 @@ def find_event_and_rating(found: Assignment) -> None:
     if "rating" not in found.sources and event and values and event.share(RATING_EVENT):
         # Such a column holds the rating of a rating, and something else for other events.
         kind, value = (pl.col(normalize_name(column.name)) for column in (event, values[0]))
-        found.sources["rating"] = pl.when(kind.cast(pl.String).str.contains(RATING_EVENT)).then(
-            value
-        )
+        is_rating = kind.cast(pl.String).str.contains(RATING_EVENT)
+        found.sources["rating"] = pl.when(is_rating).then(value)
 
 
 def _names_types(found: Assignment, column: Column) -> bool:
@@ -45,15 +44,11 @@ def _names_types(found: Assignment, column: Column) -> bool:
 
 def find_weight(found: Assignment) -> None:
     """After the money, since in an order export `weight` is what the parcel weighs."""
-    if not any(map(found.has, ("quantity", *MONEY))) and (
-        found.has("event") or not found.has("price")
-    ):
+    if not found.has("quantity", *MONEY) and (found.has("event") or not found.has("price")):
         found.choose("weight", lambda column: _is_weight(found, column))
         clicks = (c for c in found.free if words_of(c.name) == ("clicks",) and not c.is_flag)
         if "weight" not in found.sources and not found.has("rating"):
             found.set("weight", next((c for c in clicks if _is_weight(found, c)), None))
-    if found.has("session") and not found.has("timestamp"):
-        found.choose("position")
 
 
 def _is_event(found: Assignment, column: Column) -> bool:

@@ -14,15 +14,14 @@ def find_statuses(found: Assignment) -> None:
     if "status" in found.sources:
         _warn_of_unknown(found)
         return
-    has_money = any(map(found.has, ("price", "amount", "order_amount")))
-    is_sales = has_money or found.has("quantity") or found.has("order")
+    is_sales = found.has_money or found.has("quantity", "order")
     found.sources["status"] = [
         column.name
         for column in found.free
         if (is_sales or column.score("status"))
         and "product" not in column.name.lower()  # that is its state in the catalog
         and (_is_status(found, column) or _tells_cancellations(found, column))
-        and not _is_loan(column, has_money)
+        and not _is_loan(column, found.has_money)
     ]
 
 

@@ -124,13 +124,9 @@ def log_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
         if re.search(r"(?i)[:/]?\b(returns|refunds)(\.\w+)*$", part.sheet.name):
             raise Question(
                 f"{part.sheet.name} seems to hold returns, which would count as purchases; give "
-                "the "
-                "orders alone (see --sheet), or put returns among them with negative quantities.",
-                [
-                    {"sheet": other.sheet.title}
-                    for other in logs
-                    if other is not part and len(logs) == 2
-                ],
+                "the orders alone (see --sheet), or put returns among them with negative "
+                "quantities.",
+                [{"sheet": o.sheet.title} for o in logs if o is not part and len(logs) == 2],
             )
     return logs
 
@@ -147,8 +143,8 @@ def order_parts(parts: Sequence[Part], logs: Sequence[Part], reading: Reading) -
 
 def is_named(name: str, wanted: str) -> bool:
     """Whether `--sheet` picks the table of this name."""
-    title = name.rpartition(":")[2]
-    return wanted in (title, PurePosixPath(title).name)
+    title = name.rpartition(":")[2]  # of a workbook's sheet
+    return wanted in (name, PurePosixPath(name).name, title)
 
 
 def _like(part: Part, parts: Sequence[Part]) -> list[Part]:

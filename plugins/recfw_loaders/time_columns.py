@@ -116,10 +116,8 @@ def _comes_first(column: Column, other: Column) -> bool:
 
 def _hours_between(first: Column, second: Column) -> pl.Series:
     """On some rows from all over the sample. It is empty if either column cannot be read."""
-    step, either_order = (
-        len(first.cells) // 200 + 1,
-        Reading(date_format="month-first", inherits=True),
-    )
+    step = len(first.cells) // 200 + 1
+    either_order = Reading(date_format="month-first", inherits=True)
     try:
         start, end = (
             parse_times(c.text.gather_every(step), either_order, "") for c in (first, second)

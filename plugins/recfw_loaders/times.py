@@ -63,7 +63,7 @@ def _by_format(column: pl.Series, reading: Reading) -> Parsed | None:
     if "%" not in (pattern := reading.date_format or ""):
         return None
     parsed = parse_by_format(column, pattern, reading.year)
-    return None if reading.inherits and parsed[0].count() < column.count() else parsed
+    return None if reading.inherits and parsed.local.count() < column.count() else parsed
 
 
 def _zoned(parsed: Parsed, zone: Zone) -> Times:
@@ -114,7 +114,7 @@ def _from_counts(numbers: pl.Series, reading: Reading, source_name: str) -> Time
             ("%d%m%Y", "%m%d%Y") if typical > 999_999 else ("%Y%m", "%y%m%d", "%d%m%y", "%m%d%y")
         )
         text = numbers.drop_nulls().head(1000).cast(pl.Int64).cast(pl.String)
-        fitting = [p for p in patterns if not parse_by_format(text, p, None)[0].has_nulls()]
+        fitting = [p for p in patterns if not parse_by_format(text, p, None).local.has_nulls()]
         raise Question(
             f"In {source_name}, {text[0]} could be a date or a count; give --date-format as a "
             "pattern such as %d%m%Y, or as s for seconds.",

@@ -17,16 +17,8 @@ NAMED = {
 }
 # Hours from UTC. "CST" is the American one, and "IST" has too many meanings to be here.
 ABBREVIATIONS = {"pst": -8, "pdt": -7, "mst": -7, "mdt": -6, "cst": -6, "cdt": -5, "est": -5}
-ABBREVIATIONS |= {
-    "edt": -4,
-    "gmt": 0,
-    "bst": 1,
-    "cet": 1,
-    "cest": 2,
-    "jst": 9,
-    "aest": 10,
-    "aedt": 11,
-}
+ABBREVIATIONS |= {"edt": -4, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "jst": 9}
+ABBREVIATIONS |= {"aest": 10, "aedt": 11}
 
 
 def zone_named(written: str) -> str | None:

@@ -137,6 +137,39 @@ def test_an_order_that_was_paid_back_in_full_is_no_sale():
     assert (revenue(data), data.ledger.dropped) == (20, {"refunded": 1})
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "more"),
+    [("8", "", ""), ("8", "8", ""), ("5", "3", ""), ("8", "", "1,a,x,2024-01-15,-1,8,\n")],
+)
+def test_a_partial_refund_lowers_the_revenue_once(first, second, more):
+    data = read_text(
+        "order_id,user,item,date,quantity,price,Refunded Amount\n"
+        f"1,a,x,2024-01-15,2,8,{first}\n1,a,y,2024-01-15,1,24,{second}\n{more}"
+        "2,b,x,2024-01-16,1,8,\n"
+    )
+    assert (len(data), revenue(data)) == (3, 40)
+
+
+def test_a_later_exports_partial_refund_reaches_the_stored_order():
+    text = "order_id,user,item,date,price,Refunded Amount\n1,a,x,2024-01-15,10,{}\n2,b,x,2024-01-16,10,0"
+    data = recfw.append(read_text(text.format(0)), write("later.csv", text.format(4)))
+    assert (len(data), revenue(data)) == (2, 16)
+
+
+def test_lines_without_an_order_number_do_not_share_one_total():
+    text = "order,user,item,date,sum\n1,a,x,2024-01-15,10\n,b,x,2024-01-16,20\n,c,y,2024-01-17,30"
+    assert revenue(read_text(text, columns={"order_amount": "sum"})) == 60
+
+
+def test_several_currencies_are_not_added_up_unasked():
+    text = "user,item,price,currency\na,x,10,usd\nb,x,1500,{}"
+    assert revenue(read_text(text.format("USD"))) == 1510
+    with pytest.raises(recfw.AmbiguousReading, match="JPY, USD") as stop:
+        read_text(text.format("JPY"))
+    without, as_one = (recfw.load("log.csv", **reading) for reading in stop.value.readings)
+    assert "price" not in without.events and revenue(as_one) == 1510
+
+
 def test_rated_orders_are_all_purchases_with_the_latest_rating():
     data = recfw.load(case("rated-orders.csv"))
     assert data.frame().filter(user="c1")[

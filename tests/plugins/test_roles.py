@@ -200,7 +200,6 @@ def test_a_diary_is_matched_by_title_and_year():
     [
         (lambda: case("space-triples.txt"), "--column user=1 --column item=2 --column rating=3  # 4 events, 2 users, 3 items"),
         (lambda: case("padded.txt"), "--column user=1 --column item=2 --column quantity=3 --column amount=4  # 3 events"),
-        (lambda: case("tmall2014-gbk.csv"), "--encoding gb18030  # 4 events, 3 users, 2 items"),
         (lambda: write("a.csv", "user,item,date\nu,a,03/04/2024"), "--date-format day-first  # 1 events"),
         (lambda: write("a.csv", "Who's $it,item\nann,a\nbo,b"), "--column user='Who'\"'\"'s $it'  # 2 events, 2 users"),
         (lambda: write("a.csv", 'user id,customer id,item,price\n1,a,x,"1,234"\n2,a,x,2'), "--column user='user id' --decimal .  # 2 events"),
@@ -215,6 +214,12 @@ def test_each_offered_line_can_be_pasted_and_gives_what_it_says(make, first):
     for line in lines:
         data = cli_json("data", "show", source, *shlex.split(line, comments=True))["data"]
         assert f"# {data['kept']} events, {data['users']} users, {data['items']} items" in line
+
+
+def test_dates_in_another_encoding_stop_with_advice_that_works():
+    with pytest.raises(recfw.RecfwError, match="--encoding, such as gb18030"):
+        recfw.load(case("tmall2014-gbk.csv"))
+    assert counts(recfw.load(case("tmall2014-gbk.csv"), encoding="gb18030")) == (4, 3, 2)
 
 
 def test_a_reading_that_fails_on_the_sample_is_not_offered():

@@ -42,7 +42,7 @@ def forget(
     store: str | None,
     as_json: bool,
 ) -> None:
-    """Erase people from the store and from servers' logs, and keep later imports from adding them."""
+    """Erase people from the store and from servers' logs, and keep them out of later imports."""
     if not users and not file:
         raise recfw.RecfwError("Name the people to erase with --user ID or --users FILE.")
     for folder in models:
@@ -66,7 +66,5 @@ def forget(
         terminal.note(f"{name}: erased {count:,} of its users.")
     found = max((count for _, count in counts), default=0)
     if found < (asked := len(people) - len(earlier)):
-        warn(
-            f"No set, model or log had more than {found:,} of these {asked:,} ids; check the others."
-        )
+        warn(f"No set or model had more than {found:,} of these {asked:,} ids; check the others.")
     terminal.note(f"Later imports leave them out. {OUT_OF_REACH}")

@@ -33,9 +33,7 @@ SWITCH_SECONDS = 0.0005  # for which a heavy request may keep the GIL from the o
 
 def run(settings: Settings, host: str, port: int) -> None:
     if not settings.token and not is_loopback(host):
-        raise RecfwError(
-            f"ServedModel on {host} lets others read the lists; set RECFW_TOKEN first."
-        )
+        raise RecfwError(f"Serving on {host} lets others read the lists; set RECFW_TOKEN first.")
     app = create_app(settings)
     warnings.simplefilter("ignore", RecfwWarning)  # each entry's source tells as much
     gc.freeze()  # or every full collection would walk all the libraries, and stall a request

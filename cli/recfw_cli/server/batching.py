@@ -10,7 +10,7 @@ GATHERING_TURNS, LARGEST_BATCH = 3, 256
 class Batcher[Job, Result]:
     """The jobs that arrive during one call of `work` share the next.
 
-    While calls add_events under `quick` seconds they run on the event loop, since a thread would spend
+    While calls take under `quick` seconds they run on the event loop, since a thread would spend
     longer waiting for the GIL.
     """
 
@@ -46,7 +46,7 @@ class Batcher[Job, Result]:
             self._seconds = time.perf_counter() - started
 
     async def _gather(self) -> None:
-        """Lets the event loop add_events in requests for as long as more keep arriving."""
+        """Lets the event loop take in requests for as long as more keep arriving."""
         counts = [0] * GATHERING_TURNS
         while counts[-GATHERING_TURNS] < len(self._waiting) < LARGEST_BATCH:
             counts.append(len(self._waiting))

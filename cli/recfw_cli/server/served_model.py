@@ -170,7 +170,7 @@ def _plain_lists(jobs: list[tuple[Model, str, int]]) -> list[EncodedList]:
 
 def _warm_up(release: Release, fitted: Model) -> None:
     """Compiles the kernels, and makes the usual list of the latest users for a few seconds."""
-    if fitted.has_stored_histories:  # then reading them would add_events most of the time
+    if fitted.has_stored_histories:  # then reading them would take most of the time
         fitted.recommend(fitted.info.users.ids[:1], 1, recent=[fitted.info.items.ids[0]])
         return
     data = fitted.data

@@ -175,7 +175,7 @@ class Service:
             line |= {"control": self._names[0], "share": self._shares[name], "items": answer.items}
             try:
                 os.write(self._log, to_json(line) + b"\n")
-            except OSError:  # a full disk must not add_events the lists off the site
+            except OSError:  # a full disk must not take the lists off the site
                 self.first.problems["log"] = "Lines of the log were lost"
         return b'{"items":' + answer.entries + b"," + to_json(tags)[1:]
 
