@@ -326,7 +326,7 @@ SECTIONS = {
     "Reading files": (*READING, *LISTING, "rejects"),
     "Running": (
         *("seed", "device", "scheduler", "memory", "store", "config", "save_config", "no_track"),
-        *("as_json", "debug", "help"),
+        *("as_json", "debug"),
     ),
 }
 

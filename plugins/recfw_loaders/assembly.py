@@ -9,17 +9,17 @@ import polars as pl
 from recfw import Log, Reading
 from recfw.errors import first_few, warn
 from recfw_loaders import joins
+from recfw_loaders.ambiguity import Ambiguity, with_tried_choices
 from recfw_loaders.header import with_header
-from recfw_loaders.logs import Conventions, read_log
+from recfw_loaders.logs import InferredFormat, read_log
 from recfw_loaders.names import CLEAR
 from recfw_loaders.preset import File
-from recfw_loaders.questions import Question, with_offers
 from recfw_loaders.reshaping import reshaped
 from recfw_loaders.shapes import is_plain, shape_of
 from recfw_loaders.sheet import Sheet, Table
 from recfw_loaders.table_kinds import (
     KEYS,
-    Part,
+    TypedSheet,
     content_of,
     is_named,
     key_of,
@@ -30,10 +30,10 @@ from recfw_loaders.table_kinds import (
 )
 from recfw_loaders.tables import read_ids, read_table
 
-Found = Sequence[tuple[Table, File | None]]  # each table with what a preset says of its file
+Tables = Sequence[tuple[Table, File | None]]  # each table with what a preset says of its file
 
 
-def assemble(found: Found, reading: Reading, known: Conventions | None = None) -> Log:
+def assemble(found: Tables, reading: Reading, known: InferredFormat | None = None) -> Log:
     """One log, or table, from the tables of a source."""
     found = [entry for entry in found if _has_cells(entry[0])] or found[:1]
     if reading.table_kind in ("items", "users", "ids"):
@@ -44,16 +44,18 @@ def assemble(found: Found, reading: Reading, known: Conventions | None = None) -
         return Log(read_table(sheets, reading.table_kind.removesuffix("s"), reading, found[-1][1]))
 
     def read_sample(changed: Reading) -> Log:
-        return _read([(table.for_trial(), file) for table, file in found], changed, Conventions())
+        return _read(
+            [(table.for_trial(), file) for table, file in found], changed, InferredFormat()
+        )
 
     try:
-        return _read(found, reading, known or Conventions())
-    except Question as question:
+        return _read(found, reading, known or InferredFormat())
+    except Ambiguity as ambiguity:
         is_whole = all(table.is_small for table, _ in found)
-        raise with_offers(question, reading, read_sample, is_whole) from None
+        raise with_tried_choices(ambiguity, reading, read_sample, is_whole) from None
 
 
-def _read(found: Found, reading: Reading, known: Conventions) -> Log:
+def _read(found: Tables, reading: Reading, known: InferredFormat) -> Log:
     # Beside a plain log, a wide or ragged table is some other thing.
     has_log = len(found) > 1 and any(file or is_plain(table, reading) for table, file in found)
     shapes = [
@@ -71,17 +73,19 @@ def _read(found: Found, reading: Reading, known: Conventions) -> Log:
     return log
 
 
-def _part(table: Table, file: File | None, shape: str, reading: Reading, is_alone: bool) -> Part:
+def _part(
+    table: Table, file: File | None, shape: str, reading: Reading, is_alone: bool
+) -> TypedSheet:
     raw = table.as_sheet() if shape == "rows" else reshaped(table, shape, reading)
     settings = replace(reading, preset="none") if file and file.holds != "events" else reading
     sheet, preset = with_header(raw, settings, file.header if file else ())
     if is_alone or file or preset:
-        return Part(sheet, file.holds if file else "events", preset, file)
+        return TypedSheet(sheet, file.holds if file else "events", preset, file)
     sheet = with_named_id(sheet)
-    return Part(sheet, content_of(sheet, reading))
+    return TypedSheet(sheet, content_of(sheet, reading))
 
 
-def _joined(parts: list[Part], reading: Reading, known: Conventions) -> Log:
+def _joined(parts: list[TypedSheet], reading: Reading, known: InferredFormat) -> Log:
     logs = log_parts(parts, reading)
     orders = order_parts(parts, logs, reading)
     rest = [part for part in parts if part not in logs + orders]
@@ -91,7 +95,7 @@ def _joined(parts: list[Part], reading: Reading, known: Conventions) -> Log:
     sheets = [part.sheet for part in logs]
     if orders:
         sheets = joins.with_orders(sheets, [part.sheet for part in orders], reading)
-    for kind, join in (("users", joins.with_lasting_users), ("items", joins.with_list_prices)):
+    for kind, join in (("users", joins.with_persistent_users), ("items", joins.with_list_prices)):
         if sides[kind] and not sides[kind][0].file:
             sheets = [join(sheet, sides[kind][0].sheet, reading) for sheet in sheets]
     log = read_log(sheets, logs[0].preset, reading, known)
@@ -124,7 +128,7 @@ def _joined(parts: list[Part], reading: Reading, known: Conventions) -> Log:
     return replace(log, notes=[*log.notes, *notes], **tables)
 
 
-def _is_wanted(table: Table, found: Found, reading: Reading) -> bool:
+def _is_wanted(table: Table, found: Tables, reading: Reading) -> bool:
     return not reading.sheet or len(found) == 1 or is_named(table.name, reading.sheet)
 
 

@@ -7,11 +7,11 @@ import polars as pl
 
 from recfw import COLUMNS, Reading, RecfwError
 from recfw.errors import suggest
+from recfw_loaders.ambiguity import Ambiguity, column_choice
 from recfw_loaders.contents import Column, are_equivalent, table_mark
 from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.names import USABLE
 from recfw_loaders.preset import Preset
-from recfw_loaders.questions import Question, naming
 from recfw_loaders.roles import PAID, ROLES
 from recfw_loaders.sheet import Sheet
 
@@ -31,7 +31,7 @@ class Assignment:
         explained: The unused columns that only repeat what the used ones say.
         per_order: The roles that are filled on an order's first line alone.
         time_unit: "days" or "weeks", if that is what the times count.
-        titles_stand_in: Whether a row without an item id is still an item, known by its title.
+        fill_items_by_title: Whether a row without an item id is still an item, known by its title.
     """
 
     sheet: Sheet
@@ -43,7 +43,7 @@ class Assignment:
     explained: set[str] = field(default_factory=set)
     per_order: list[str] = field(default_factory=list)
     time_unit: str | None = None
-    titles_stand_in: bool = False
+    fill_items_by_title: bool = False
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -123,12 +123,12 @@ class Assignment:
             if by_contents:
                 self.inferred[role] = column.name
 
-    def tie(self, role: str, columns: Sequence[Column]) -> Question:
+    def tie(self, role: str, columns: Sequence[Column]) -> Ambiguity:
         names = [column.name for column in columns]
-        return Question(
+        return Ambiguity(
             f"In {self.sheet.name}, {' or '.join(map(repr, names))} could be the {role}; "
             f"choose with --column {role}=NAME.",
-            [naming(**{role: name}) for name in names],
+            [column_choice(**{role: name}) for name in names],
         )
 
 

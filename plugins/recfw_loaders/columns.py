@@ -5,11 +5,11 @@ from recfw.errors import first_few, warn
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import Column, determines
 from recfw_loaders.flag_columns import find_flags
+from recfw_loaders.headerless import assign_by_contents
 from recfw_loaders.id_columns import find_ids, find_unnamed_order
 from recfw_loaders.missing_ids import settle_missing_ids
 from recfw_loaders.money_columns import find_money
 from recfw_loaders.names import CLEAR
-from recfw_loaders.numbered import name_by_contents
 from recfw_loaders.order_columns import on_first_lines
 from recfw_loaders.preset import Preset
 from recfw_loaders.roles import ROLES
@@ -27,12 +27,12 @@ LIKE_A_USER = 38  # the score of a holder, an author or a recipient
 
 
 def assign_roles(sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
-    """Raises a `Question` where the evidence leaves a role open."""
+    """Raises an `Ambiguity` where the evidence fits several readings."""
     if sheet.cells.width == 0:
         raise RecfwError(f"{sheet.name} is empty; check the export.")
     found = Assignment.start(sheet, preset, reading)
     if not sheet.named:
-        name_by_contents(found)
+        assign_by_contents(found)
     find_ids(found)
     if reading.table_kind != "results":
         find_time(found)

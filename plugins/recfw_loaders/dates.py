@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from recfw import Reading, RecfwError
-from recfw_loaders.questions import Question
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.zones import ABBREVIATIONS
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -170,7 +170,7 @@ def _order(fields: pl.DataFrame, given: str, inherited: bool, source_name: str) 
     differing = [readings[order] != readings[matching[0]] for order in matching[1:]]
     unclear = [open_["text"].filter(mask)[0] for mask in differing if mask.any()]
     if unclear and not (open_["mark"] == ".").all():  # dates with dots are day-first everywhere
-        raise Question(
+        raise Ambiguity(
             f"In {source_name}, dates such as {unclear[0]!r} can be read in more than one order; "
             f"choose with --date-format {' or '.join(matching)}.",
             [{"date_format": order} for order in matching],

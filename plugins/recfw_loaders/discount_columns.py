@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
+from recfw_loaders.ambiguity import Ambiguity, column_choice
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MIN_EVIDENCE, Column, share_equal
 from recfw_loaders.numbers import share_true
 from recfw_loaders.order_columns import is_per_order
-from recfw_loaders.questions import Question, naming
 from recfw_loaders.roles import LINE_DISCOUNTS
 
 
@@ -65,8 +65,8 @@ def _role_of(found: Assignment, column: Column) -> str:
     if re.search("percent|rate", column.phrase):
         return "discount_percent"
     if column.is_whole and column.values.is_between(0, 100).all():
-        raise Question(
+        raise Ambiguity(
             f"In {found.sheet.name}, {column.name!r} could be in percent or in money.",
-            [naming(**{role: column.name}) for role in ("discount_percent", in_money)],
+            [column_choice(**{role: column.name}) for role in ("discount_percent", in_money)],
         )
     return in_money

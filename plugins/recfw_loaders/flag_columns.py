@@ -5,11 +5,11 @@ import re
 import polars as pl
 
 from recfw.toolkit import EVENT_PATTERNS, event_kind
+from recfw_loaders.ambiguity import Ambiguity, column_choice
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import Column
 from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.numbers import is_true, share_true
-from recfw_loaders.questions import Question, naming
 from recfw_loaders.roles import MONEY
 
 # Without "is", "was" or "flag". A "no" is no event under the first, and a dislike under the second.
@@ -52,11 +52,11 @@ def _choose(found: Assignment, flags: list[Column]) -> None:
         elif _kind(flag) == "favorite" and not is_like:
             found.set("event", flag, by_contents=True)
         else:
-            raise Question(
+            raise Ambiguity(
                 f"In {found.sheet.name}, a row that is not {flag.name!r} could be a view"
                 f"{', a dislike' if is_like else ''} or no event at all.",
                 [
-                    naming(**{role: flag.name})
+                    column_choice(**{role: flag.name})
                     for role in ("event", "label", "opinion")[: 2 + is_like]
                 ],
             )

@@ -35,8 +35,13 @@ def find_ids(found: Assignment) -> None:
             found.set("visitor", next(aliases, None), by_contents=True)
     item = found.get("item")
     found.choose("title", lambda column: _is_title(column, item))
-    found.titles_stand_in = item is not None and not _has_other_rows(found, item)
-    if item and found.titles_stand_in and (title := found.get("title")) and item.text.has_nulls():
+    found.fill_items_by_title = item is not None and not _has_other_rows(found, item)
+    if (
+        item
+        and found.fill_items_by_title
+        and (title := found.get("title"))
+        and item.text.has_nulls()
+    ):
         found.columns[item.name] = replace(item, cells=item.text.fill_null(title.text))
     for fact in FACTS[1:]:
         found.choose(fact)

@@ -8,7 +8,7 @@ from recfw.toolkit import clean_ids
 VISIT_PREFIX = "visit-"
 
 
-def with_stand_ins(rows: pl.DataFrame, by_title: bool) -> pl.DataFrame:
+def fill_missing_ids(rows: pl.DataFrame, by_title: bool) -> pl.DataFrame:
     """A missing user is the one who signed in on that device, or else the device or the session.
     A missing item is the one with that title, or else the title."""
     for role in ("visitor", "session"):

@@ -73,7 +73,7 @@ def _one_row_each(orders: Sheet, key: str) -> pl.DataFrame:
     return table
 
 
-def with_lasting_users(sheet: Sheet, users: Sheet, reading: Reading) -> Sheet:
+def with_persistent_users(sheet: Sheet, users: Sheet, reading: Reading) -> Sheet:
     """Some shops give a customer a new id for each order, and the lasting one only in their
     table."""
     own, lasting = key_of(sheet, "user", reading), key_of(users, "user", reading)

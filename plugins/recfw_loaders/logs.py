@@ -11,14 +11,14 @@ import polars as pl
 from recfw import COLUMNS, Log, Reading, RecfwError
 from recfw.errors import first_few, warn
 from recfw.toolkit import EVENT_PATTERNS, event_kind, mark_rejected
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.columns import assign_roles, describe, warn_of_unused
-from recfw_loaders.identities import with_stand_ins
+from recfw_loaders.identities import fill_missing_ids
 from recfw_loaders.lexicon import words_of
 from recfw_loaders.money import with_net_prices
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.questions import Question
 from recfw_loaders.roles import MONEY
 from recfw_loaders.selecting import select_columns
 from recfw_loaders.sheet import Sheet
@@ -29,7 +29,7 @@ IN_EVERY_PART = {"item", "rating", "timestamp", "event"}
 
 
 @dataclass
-class Conventions:
+class InferredFormat:
     """What reading a source finds out. One that is read in parts takes it from a sample of all."""
 
     layouts: dict[tuple[str, ...], Assignment] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Conventions:
 
 
 def read_log(
-    sheets: Sequence[Sheet], preset_name: str | None, reading: Reading, known: Conventions
+    sheets: Sequence[Sheet], preset_name: str | None, reading: Reading, known: InferredFormat
 ) -> Log:
     """Join the sheets, and then parse numbers and times, so that one format holds for all."""
     preset = presets()[preset_name] if preset_name else Preset()
@@ -61,8 +61,8 @@ def read_log(
         inferred |= {"date_format": times.order} if times.order else {}
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
-    rows = with_stand_ins(rows.drop("timezone", strict=False), found.titles_stand_in)
-    rows = with_net_prices(_without_withdrawn(rows))
+    rows = fill_missing_ids(rows.drop("timezone", strict=False), found.fill_items_by_title)
+    rows = with_net_prices(_reject_by_status(rows))
     if preset.paid_only and "price" in rows:
         rows = mark_rejected(rows, rows["price"] == 0, "zero price")
     if reading.table_kind == "events":
@@ -71,7 +71,7 @@ def read_log(
 
 
 def _joined(
-    sheets: Sequence[Sheet], preset: Preset, reading: Reading, known: Conventions
+    sheets: Sequence[Sheet], preset: Preset, reading: Reading, known: InferredFormat
 ) -> tuple[pl.DataFrame, Assignment]:
     """Parts with the same header are read alike, by the evidence of the longest."""
     layouts = known.layouts
@@ -81,7 +81,7 @@ def _joined(
     first, *others = layouts.values()
     for other in others:
         if differing := (first.sources.keys() ^ other.sources.keys()) & IN_EVERY_PART:
-            raise Question(
+            raise Ambiguity(
                 f"Only one of {first.sheet.name} and {other.sheet.name} has a {min(differing)} "
                 "column, so they are not parts of one log; give the file or --sheet that you mean.",
                 [{"sheet": found.sheet.title} for found in layouts.values()],
@@ -105,7 +105,7 @@ def _types_by_name(sheets: Sequence[Sheet]) -> dict[str, str]:
 
 
 def _with_numbers(
-    rows: pl.DataFrame, found: Assignment, source_name: str, known: Conventions
+    rows: pl.DataFrame, found: Assignment, source_name: str, known: InferredFormat
 ) -> pl.DataFrame:
     separator, likely = found.sheet.separator, known.decimal or found.mark
     numeric = [column for column in NUMERIC if column in rows]
@@ -130,16 +130,16 @@ def _with_numbers(
     return rows.drop("shared_by", strict=False)
 
 
-def _without_withdrawn(rows: pl.DataFrame) -> pl.DataFrame:
+def _reject_by_status(rows: pl.DataFrame) -> pl.DataFrame:
     """A refund on a line of its own is a return, unless the sale that it undoes is dropped too."""
     if "status" not in rows:
         return rows
-    is_withdrawn = pl.col("status").is_not_null()
+    is_dropped = pl.col("status").is_not_null()
     if "quantity" in rows:
         is_sale = pl.col("quantity").fill_null(1) >= 0
-        undone = (is_withdrawn & is_sale).any().over("order") if "order" in rows else False
-        is_withdrawn &= is_sale | undone | (pl.col("status") == "not paid")
-    return mark_rejected(rows, rows.select(is_withdrawn).to_series(), rows["status"]).drop("status")
+        undone = (is_dropped & is_sale).any().over("order") if "order" in rows else False
+        is_dropped &= is_sale | undone | (pl.col("status") == "not paid")
+    return mark_rejected(rows, rows.select(is_dropped).to_series(), rows["status"]).drop("status")
 
 
 def _with_defaults(reading: Reading, preset: Preset, unit: str | None) -> Reading:

@@ -1,4 +1,4 @@
-"""Where no name says which column is the user or the item: a stand-in, or else a question."""
+"""Where no name says which column is the user or the item: a substitute, or else an error."""
 
 import re
 from itertools import product
@@ -7,10 +7,10 @@ import polars as pl
 
 from recfw import RecfwError
 from recfw.errors import first_few
+from recfw_loaders.ambiguity import Ambiguity, Choice, column_choice
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MIN_ROWS, Column, determines, is_attribute_of
 from recfw_loaders.names import is_attribute_name
-from recfw_loaders.questions import Choice, Question, naming
 from recfw_loaders.roles import ITEM_FACTS
 
 ONE_PERSON = "me"  # the user of a personal export
@@ -26,7 +26,7 @@ def settle_missing_ids(found: Assignment) -> None:
         role: _candidates(found, role) for role in ("user", "item") if role not in found.sources
     }
     if missing and not (len(missing) == 1 and _settle(found, *next(iter(missing.items())))):
-        raise _question(found, missing)
+        raise _ambiguity(found, missing)
     if not found.has("user"):
         found.sources["user"] = found.sources["order"] if found.has("order") else pl.lit(ONE_PERSON)
         if found.has("order"):
@@ -109,7 +109,7 @@ def _fits(found: Assignment, role: str, column: Column) -> bool:
     )
 
 
-def _question(found: Assignment, missing: dict[str, list[Column]]) -> Question:
+def _ambiguity(found: Assignment, missing: dict[str, list[Column]]) -> Ambiguity:
     sheet, names = found.sheet, {role: [c.name for c in some] for role, some in missing.items()}
     # Without users, a file may be one person's own history.
     if "user" in missing and (
@@ -129,7 +129,7 @@ def _question(found: Assignment, missing: dict[str, list[Column]]) -> Question:
         likely = [c for c in missing["item"] if c.score("item") or not _can_lack(found, "item")]
         names["item"].insert(len(likely), "none")
     choices: list[Choice] = [
-        naming(**dict(zip(missing, chosen, strict=True)))
+        column_choice(**dict(zip(missing, chosen, strict=True)))
         for chosen in product(*names.values())
         if len(set(chosen)) == len(chosen)
     ]
@@ -143,7 +143,7 @@ def _question(found: Assignment, missing: dict[str, list[Column]]) -> Question:
         choices = [*({"shape": shape} for shape in shapes), *choices]
     role = next(iter(missing))
     omitted = f" Not read, since its keys are data: {first_few(sheet.omitted)}."
-    return Question(
+    return Ambiguity(
         f"{sheet.name} has no {role} column among {first_few(sheet.cells.columns, 12)}; "
         f"name it with --column {role}=NAME.{omitted if sheet.omitted else ''}",
         choices,

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from recfw.errors import first_few, warn
+from recfw_loaders.ambiguity import Ambiguity, column_choice
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MIN_EVIDENCE, MIN_ROWS, Column, is_attribute_of, share_equal
 from recfw_loaders.discount_columns import find_discounts
@@ -13,7 +14,6 @@ from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.names import CLEAR, EXACT, USABLE
 from recfw_loaders.numbers import quantile, share_true
 from recfw_loaders.order_columns import is_per_order, is_per_user
-from recfw_loaders.questions import Question, naming
 from recfw_loaders.roles import PAID
 
 PLAIN_NAMES = ("price", "unitprice", "quantity", "qty")
@@ -104,10 +104,10 @@ def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -
         share_true(r.is_between(*NEAR)) >= 0.8 and share_true(r > NEAR[1]) < 0.03 for r in ratios
     )
     if ratios and not any(is_near):
-        raise Question(
+        raise Ambiguity(
             f"In {found.sheet.name}, {clear[0].name!r} is not the quantity times {price.name!r}, "
             "so either could be what was paid.",
-            [naming(amount=clear[0].name), naming(price=price.name)],
+            [column_choice(amount=clear[0].name), column_choice(price=price.name)],
         )
 
 
@@ -115,10 +115,10 @@ def _require_one_currency(found: Assignment) -> None:
     for column in found.ranked("currency", 1) if "currency" not in found.reading.columns else ():
         if len(currencies := column.text.drop_nulls().str.to_uppercase().unique().sort()) > 1:
             without_money = {role: "none" for role in PAID if role == "price" or found.has(role)}
-            raise Question(
+            raise Ambiguity(
                 f"{found.sheet.name} has several currencies ({first_few(currencies)}), which "
                 "cannot be added up; convert them, leave the money out, or count them as one.",
-                [naming(**without_money), naming(currency="none")],
+                [column_choice(**without_money), column_choice(currency="none")],
             )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from recfw_loaders.questions import Question
+from recfw_loaders.ambiguity import Ambiguity
 
 BLANKS = [
     "",
@@ -57,7 +57,7 @@ def decimal_mark(
     # A bare 1.234 in a plain file is how programs write fractions; money is written by people.
     by_hand = separator == ";" or values.str.contains(r"\p{Sc}").any()
     if len(unclear) and (by_hand or unclear.str.contains(",").any()):
-        raise Question(
+        raise Ambiguity(
             f"In {source_name}, {unclear.min()!r} could be a fraction or thousands, so name the "
             "--decimal mark.",
             [{"decimal": mark} for mark in ".,"],

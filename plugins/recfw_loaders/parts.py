@@ -8,10 +8,10 @@ import polars as pl
 from recfw import Log, Reading, RecfwError
 from recfw.errors import collecting_warnings
 from recfw.toolkit import block_events, max_events
-from recfw_loaders.assembly import Found, assemble
+from recfw_loaders.assembly import Tables, assemble
 from recfw_loaders.chunks import Chunk, ChunkedFile, chunked
 from recfw_loaders.formats import read_tables
-from recfw_loaders.logs import Conventions
+from recfw_loaders.logs import InferredFormat
 from recfw_loaders.members import Member
 from recfw_loaders.preset import File
 
@@ -21,7 +21,7 @@ Members = Sequence[tuple[Member, File | None]]
 
 
 @dataclass
-class Run:
+class Span:
     """Consecutive chunks of a file. Those around them are read too and then left out: the first
     for its header, and the nearest so that no order is cut."""
 
@@ -51,7 +51,7 @@ def in_parts(members: Members, reading: Reading) -> Iterator[Log] | None:
 def _logs(
     members: Members, files: dict[str, ChunkedFile], weight: float, reading: Reading
 ) -> Iterator[Log]:
-    known, spacing = Conventions(), weight / SAMPLED_CHUNKS
+    known, spacing = InferredFormat(), weight / SAMPLED_CHUNKS
     samples = {name: some for name, file in files.items() if (some := file.sample(spacing))}
     with collecting_warnings(silent=True):  # each part gives its own
         whole = assemble(_tables(members, files, samples, set(), reading), reading, known)
@@ -65,17 +65,17 @@ def _logs(
     reading = replace(reading, shape="rows")
     reading = replace(reading, date_format=reading.date_format or whole.inferred.get("date_format"))
     whole = replace(whole, rows=whole.rows.clear())
-    for number, runs in enumerate(_parts(list(logs.values()))):
-        chunks = {run.file.member.name: run.chunks for run in runs}
+    for number, spans in enumerate(_parts(list(logs.values()))):
+        chunks = {span.file.member.name: span.chunks for span in spans}
         log = assemble(_tables(members, files, chunks, set(logs), reading), reading, known)
         # The rows of a log that is read whole, such as a workbook, go with the first part.
         is_own = [~pl.col("file").cast(pl.String).is_in(list(logs))] if number == 0 else []
-        for run in runs:
+        for span in spans:
             is_own += [
-                (pl.col("file") == run.file.member.name) & pl.col("line").is_between(*run.lines)
+                (pl.col("file") == span.file.member.name) & pl.col("line").is_between(*span.lines)
             ]
         log = replace(log, rows=log.rows.filter(pl.any_horizontal(is_own)))
-        del chunks, runs
+        del chunks, spans
         yield replace(log, notes=whole.notes, inferred=whole.inferred)
 
 
@@ -85,7 +85,7 @@ def _tables(
     chunks: dict[str, list[Chunk]],
     skipped: set[str],
     reading: Reading,
-) -> Found:
+) -> Tables:
     """Those chunks, and the whole of every other file that is not `skipped`."""
     found = []
     for member, file in members:
@@ -96,20 +96,20 @@ def _tables(
     return found
 
 
-def _parts(files: Sequence[ChunkedFile]) -> Iterator[list[Run]]:
-    """Runs that together are as large as a block."""
-    runs, room = list[Run](), float(block_events())
+def _parts(files: Sequence[ChunkedFile]) -> Iterator[list[Span]]:
+    """Spans that together are as large as a block."""
+    spans, room = list[Span](), float(block_events())
     for file in files:
         first = None
         for chunk in file.chunks():
             is_new, first = first is None, first or chunk
-            around = [] if is_new else [first, runs[-1].own[-1]]
+            around = [] if is_new else [first, spans[-1].own[-1]]
             if room <= 0:
-                runs[-1].around += [] if is_new else [chunk]
-                yield runs
-                runs, room, is_new = [], block_events(), True
+                spans[-1].around += [] if is_new else [chunk]
+                yield spans
+                spans, room, is_new = [], block_events(), True
             if is_new:
-                runs.append(Run(file, [], around))
-            runs[-1].own.append(chunk)
+                spans.append(Span(file, [], around))
+            spans[-1].own.append(chunk)
             room -= chunk.weight
-    yield runs
+    yield spans

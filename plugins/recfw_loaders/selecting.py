@@ -12,7 +12,7 @@ from recfw_loaders.numbers import is_true, parse_numbers
 from recfw_loaders.order_columns import ORDER_ROLES
 from recfw_loaders.preset import Preset
 from recfw_loaders.sheet import Sheet
-from recfw_loaders.statuses import withdrawal_reasons
+from recfw_loaders.statuses import drop_reasons
 from recfw_loaders.times import SPREADSHEET_ZERO_DAY
 
 TEXT_LIKE = (pl.Categorical, pl.Enum, pl.Null, pl.Decimal, pl.Time)
@@ -100,7 +100,7 @@ def _values(sheet: Sheet, normalized: pl.DataFrame, role: str, sources: Sources)
     if role == "label":
         return pl.select(pl.any_horizontal(*map(is_true, columns))).to_series()
     if role == "status":
-        columns = list(map(withdrawal_reasons, columns))
+        columns = list(map(drop_reasons, columns))
     if len(columns) == 1:
         return columns[0]
     return pl.select(pl.coalesce(_blank_to_null(pl.lit(column)) for column in columns)).to_series()

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 
 from recfw import Reading
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.dates import LOOKS_LIKE_DATE, MONTHS
 from recfw_loaders.header import VALUE, header_row, numbered_share, preset_by_cells, trimmed
 from recfw_loaders.matrices import MATRIX_CELL, TOTAL, id_column, value_columns
 from recfw_loaders.names import CLEAR, SURE, USABLE, is_known_name, name_scores, phrase_of
-from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Head, Sheet, Table
 
 # The columns of a report.
@@ -42,7 +42,7 @@ def is_plain(table: Table, reading: Reading) -> bool:
 
 
 def shape_of(table: Table, reading: Reading) -> str:
-    """One of the shapes of `Reading`. Raises a `Question` if the lines could be lists of two
+    """One of the shapes of `Reading`. Raises an `Ambiguity` if the lines could be lists of two
     kinds."""
     if (reading.inherits or not reading.shape) and is_plain(table, reading):
         return "rows"
@@ -137,7 +137,7 @@ def _shape_of_lists(name: str, rows: Head) -> str:
     elif not is_unique and sum(first in others for first in firsts) >= len(rows) / 2:
         return "baskets"
     shapes = ["user-then-items", "baskets"]
-    raise Question(
+    raise Ambiguity(
         f"The lines of {name} differ in length, so each may be a user and then their items, or a "
         "basket.",
         [{"shape": shape} for shape in (shapes if is_unique else shapes[::-1])],

@@ -7,7 +7,7 @@ from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import MAX_LEVELS, MIN_ROWS, Column, is_attribute_of
 from recfw_loaders.names import USABLE
 from recfw_loaders.numbers import share_true
-from recfw_loaders.statuses import CANCELLED, is_flag_name, is_known_status, withdrawal_reasons
+from recfw_loaders.statuses import CANCELLED, drop_reasons, is_flag_name, is_known_status
 
 
 def find_statuses(found: Assignment) -> None:
@@ -54,8 +54,7 @@ def _is_loan(column: Column, has_money: bool) -> bool:
     if not is_return and not column.text.str.contains("(?i)return").any():
         return False
     is_usual = (
-        len(column.cells) >= MIN_ROWS
-        and share_true(withdrawal_reasons(column.text).is_not_null()) > 0.5
+        len(column.cells) >= MIN_ROWS and share_true(drop_reasons(column.text).is_not_null()) > 0.5
     )
     return not has_money or is_usual or (is_return and column.time_kind == "date")
 

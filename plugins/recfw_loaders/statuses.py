@@ -10,7 +10,7 @@ from recfw_loaders.numbers import is_true
 _CANCEL = r"cancel|storn|annul|anul[ao]|batal|iptal|отмен|キャンセル|取消|취소"
 CANCELLED = rf"(?i)^(\w+[ _-])?\w{{0,2}}({_CANCEL})\w{{0,6}}$"  # as a whole cell
 # The ledger's reason for the statuses that each pattern finds.
-WITHDRAWN = {
+DROP_REASONS = {
     "cancelled": rf"{_CANCEL}|void|trash|deleted",
     "refunded": r"refund|return|charge.?back|reversed|erstattet|rembours",
     "not paid": r"fail|declin|reject|denied|expired|abandon|draft|unavailable|fraud|error|fehlg"
@@ -27,7 +27,7 @@ GOING_AHEAD = (
 
 
 def is_known_status(status: str) -> bool:
-    return bool(re.search("|".join([*WITHDRAWN.values(), GOING_AHEAD]), status.lower()))
+    return bool(re.search("|".join([*DROP_REASONS.values(), GOING_AHEAD]), status.lower()))
 
 
 def is_flag_name(name: str) -> bool:
@@ -35,7 +35,7 @@ def is_flag_name(name: str) -> bool:
     return bool(re.fullmatch(r"(?!.*(status|type|reason)).*\b(cancel|refund)\b.*", phrase_of(name)))
 
 
-def withdrawal_reasons(column: pl.Series) -> pl.Series:
+def drop_reasons(column: pl.Series) -> pl.Series:
     """Each row's reason to be dropped, or null."""
     distinct = column.drop_nulls().unique()
     text = distinct.cast(pl.String).str.strip_chars().str.to_lowercase()
@@ -48,7 +48,7 @@ def withdrawal_reasons(column: pl.Series) -> pl.Series:
         stands = text.str.contains(STILL_A_SALE)
         reason = pl.coalesce(
             pl.when(text.str.contains(pattern) & ~stands).then(pl.lit(name))
-            for name, pattern in WITHDRAWN.items()
+            for name, pattern in DROP_REASONS.items()
             if name != "not paid"
             or not re.search("later|extra|fulfillment|refund", phrase_of(column.name))
         )

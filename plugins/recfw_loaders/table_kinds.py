@@ -7,18 +7,18 @@ from pathlib import PurePosixPath
 
 from recfw import Reading, RecfwError
 from recfw.errors import first_few, suggest
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.assignment import SAMPLE_ROWS, given_column
 from recfw_loaders.contents import Column
 from recfw_loaders.names import CLEAR, SURE, USABLE, name_scores, phrase_of
 from recfw_loaders.preset import File
-from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Sheet
 
 KEYS = ("user", "item", "order", "session")
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class TypedSheet:
     """A sheet of a source, with what it `holds`: events, lines, orders, items, users or other."""
 
     sheet: Sheet
@@ -79,7 +79,7 @@ def content_of(sheet: Sheet, reading: Reading) -> str:
     return "orders" if "order" in unique and key_of(sheet, "timestamp", reading, CLEAR) else "other"
 
 
-def with_order_tables(parts: list[Part], reading: Reading) -> list[Part]:
+def with_order_tables(parts: list[TypedSheet], reading: Reading) -> list[TypedSheet]:
     """Beside order lines, a table with one row for each order is the orders, even if it names an
     item."""
 
@@ -100,7 +100,7 @@ def with_order_tables(parts: list[Part], reading: Reading) -> list[Part]:
     ]
 
 
-def log_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
+def log_parts(parts: Sequence[TypedSheet], reading: Reading) -> list[TypedSheet]:
     """The parts that hold the events, or else the order lines, or else whole orders."""
     events, lines, orders = (
         [p for p in parts if p.holds == kind] for kind in ("events", "lines", "orders")
@@ -122,7 +122,7 @@ def log_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
         raise _which(logs)
     for part in logs if len(logs) > 1 else ():
         if re.search(r"(?i)[:/]?\b(returns|refunds)(\.\w+)*$", part.sheet.name):
-            raise Question(
+            raise Ambiguity(
                 f"{part.sheet.name} seems to hold returns, which would count as purchases; give "
                 "the orders alone (see --sheet), or put returns among them with negative "
                 "quantities.",
@@ -131,7 +131,9 @@ def log_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
     return logs
 
 
-def order_parts(parts: Sequence[Part], logs: Sequence[Part], reading: Reading) -> list[Part]:
+def order_parts(
+    parts: Sequence[TypedSheet], logs: Sequence[TypedSheet], reading: Reading
+) -> list[TypedSheet]:
     """The orders to join the log with. Beside payments and the like, it is the table called so."""
     orders = [part for part in parts if part.holds == "orders" and part not in logs]
     orders = [part for part in orders if key_of(part.sheet, "order", reading)]
@@ -147,13 +149,13 @@ def is_named(name: str, wanted: str) -> bool:
     return wanted in (name, PurePosixPath(name).name, title)
 
 
-def _like(part: Part, parts: Sequence[Part]) -> list[Part]:
+def _like(part: TypedSheet, parts: Sequence[TypedSheet]) -> list[TypedSheet]:
     return [other for other in parts if other.sheet.cells.columns == part.sheet.cells.columns]
 
 
-def _which(parts: Sequence[Part]) -> Question:
+def _which(parts: Sequence[TypedSheet]) -> Ambiguity:
     names = first_few(part.sheet.name for part in parts)
-    return Question(
+    return Ambiguity(
         f"{names} have different layouts; give the one you mean.",
         [{"sheet": part.sheet.title} for part in parts],
     )

@@ -6,9 +6,9 @@ from datetime import datetime
 import polars as pl
 
 from recfw import Reading, RecfwError
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.dates import Parsed, parse_by_format, parse_dates
 from recfw_loaders.numbers import is_blank, parse_numbers
-from recfw_loaders.questions import Question
 from recfw_loaders.zones import zone_named
 
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "days": 864e8, "weeks": 7 * 864e8}
@@ -115,7 +115,7 @@ def _from_counts(numbers: pl.Series, reading: Reading, source_name: str) -> Time
         )
         text = numbers.drop_nulls().head(1000).cast(pl.Int64).cast(pl.String)
         fitting = [p for p in patterns if not parse_by_format(text, p, None).local.has_nulls()]
-        raise Question(
+        raise Ambiguity(
             f"In {source_name}, {text[0]} could be a date or a count; give --date-format as a "
             "pattern such as %d%m%Y, or as s for seconds.",
             [{"date_format": pattern} for pattern in fitting or ["s"]],

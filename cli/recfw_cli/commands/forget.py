@@ -51,8 +51,8 @@ def forget(
     earlier = Store(store).suppression_list()
     people = earlier.with_users(users).with_users(file or ())
     erased = {"data": Store(store).forget(people), "models": {}}
-    logs = (*known_logs(Store(store)), *(log.resolve() for log in logs))
-    erased["logs"] = {str(log): erase_from_log(log, people) for log in dict.fromkeys(logs)}
+    if paths := sorted({*known_logs(Store(store)), *(log.resolve() for log in logs)}):
+        erased["logs"] = {str(log): erase_from_log(log, people) for log in paths}
     for folder in models:
         with recfw.lock_model(folder), terminal.progress() as progress:
             old = recfw.load_model(folder)

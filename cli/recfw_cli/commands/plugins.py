@@ -11,8 +11,6 @@ from recfw_cli import flags, terminal
 from recfw_cli.command import Command, Group
 from recfw_cli.scaffold import ROLES, scaffold
 
-ORDER = ["segmenter", "reducer", "similarity", "ranker", "splitter", "evaluator", "loader"]
-ORDER += ["preset", "analysis"]
 # The stages that a plan gets without their being named, each with a list that implies it.
 IMPLIED = {"per-segment": "kmeans,popular", "blend": "popular,trending"}
 
@@ -30,7 +28,8 @@ def plugins(as_json: bool) -> None:
     """List the installed plugins."""
     if click.get_current_context().invoked_subcommand:
         return
-    installed = sorted(registry().all(), key=lambda plugin: ORDER.index(plugin.roles[0]))
+    order = list(recfw.ROLE_HOOKS)
+    installed = sorted(registry().all(), key=lambda plugin: order.index(plugin.roles[0]))
     rows = [
         {"name": p.name, "role": ", ".join(p.roles), "package": p.package, "summary": p.summary}
         for p in installed

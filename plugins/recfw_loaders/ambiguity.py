@@ -14,34 +14,34 @@ MAX_OFFERS, MAX_TRIALS, MAX_DEPTH = 8, 12, 3
 Choice = Mapping[str, Any]  # reading options to add
 
 
-class Question(RecfwError):
-    """Raised where the reading is open. `choices` would each settle it, the likeliest first."""
+class Ambiguity(RecfwError):
+    """A source can be read in several ways. `choices` would each settle it, the likeliest first."""
 
     def __init__(self, message: str, choices: Sequence[Choice] = ()) -> None:
         super().__init__(message)
         self.choices = choices
 
 
-def naming(**columns: str) -> Choice:
+def column_choice(**columns: str) -> Choice:
     """The choice that gives these roles to these columns."""
     return {"columns": {role: " ".join(name.split()) for role, name in columns.items()}}
 
 
-def with_offers(
-    question: Question, reading: Reading, read_sample: Callable[[Reading], Log], is_whole: bool
+def with_tried_choices(
+    ambiguity: Ambiguity, reading: Reading, read_sample: Callable[[Reading], Log], is_whole: bool
 ) -> RecfwError:
-    """The error to show: the question, and a line for each choice that the sample can be read by.
+    """The error to show: its message, and a line for each choice that the sample can be read by.
 
     Args:
-        question: What stopped the reading.
+        ambiguity: What stopped the reading.
         reading: The options that were given.
         read_sample: Reads the sample with other options.
         is_whole: Whether the sample is all of the source.
     """
     with collecting_warnings(silent=True):
-        tried = list(islice(_tried(question, {}, reading, read_sample, MAX_DEPTH), MAX_TRIALS))
+        tried = list(islice(_tried(ambiguity, {}, reading, read_sample, MAX_DEPTH), MAX_TRIALS))
     offers = [(choice, data) for choice, data in tried if isinstance(data, Dataset)][:MAX_OFFERS]
-    cause = " ".join(str(question).splitlines())
+    cause = " ".join(str(ambiguity).splitlines())
     if not offers:
         return RecfwError(f"{cause} With {_flags(tried[0][0])}: {tried[0][1]}" if tried else cause)
     scope = "" if is_whole else "in a sample: "
@@ -51,19 +51,19 @@ def with_offers(
 
 
 def _tried(
-    question: Question,
+    ambiguity: Ambiguity,
     earlier: Choice,
     reading: Reading,
     read_sample: Callable[[Reading], Log],
     depth: int,
 ) -> Iterator[tuple[Choice, Dataset | RecfwError]]:
     """Each choice, with any further ones that it turns out to need, and what it gives."""
-    for choice in question.choices:
+    for choice in ambiguity.choices:
         both = _merged(earlier, choice)
         changed = replace(reading, **_merged({"columns": reading.columns}, both))
         try:
             data = recfw.load(read_sample(changed), unrated=reading.unrated, keep=reading.keep)
-        except Question as further:
+        except Ambiguity as further:
             if depth > 1 and both != earlier:
                 yield from _tried(further, both, reading, read_sample, depth - 1)
         except RecfwError as error:

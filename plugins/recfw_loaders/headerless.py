@@ -1,6 +1,7 @@
 """Reads a table without a header by its contents, or offers the ways in which it could be read."""
 
 from recfw.errors import first_few
+from recfw_loaders.ambiguity import Ambiguity, Choice, column_choice
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import (
     EMAIL,
@@ -12,14 +13,13 @@ from recfw_loaders.contents import (
 )
 from recfw_loaders.item_lists import entry_pattern
 from recfw_loaders.numbers import share_true
-from recfw_loaders.questions import Choice, Question, naming
 
 # Ids that tell their role: addresses and Amazon's reviewers; ASINs and ISBNs.
 ID_PATTERNS = {"user": rf"{EMAIL}|A[0-9A-Z]{{11,27}}", "item": r"B[0-9A-Z]{9}|\d{9}[\dX]"}
 Roles = dict[str, Column | None]
 
 
-def name_by_contents(found: Assignment) -> None:
+def assign_by_contents(found: Assignment) -> None:
     """Settles the user and the item, unless that has been done."""
     if "user" in found.sources or "item" in found.sources:
         return
@@ -46,9 +46,11 @@ def name_by_contents(found: Assignment) -> None:
     if "timestamp" in known and len(columns) in (2, 3):  # whole orders: a customer and their money
         sums = (v for v in _values(columns[1:]) if "amount" in v and len(v) == len(columns) - 1)
         readings[:0] = [{"user": columns[0], "item": None, **values, **known} for values in sums]
-    choices = [naming(**{role: c.name if c else "none" for role, c in r.items()}) for r in readings]
+    choices = [
+        column_choice(**{role: c.name if c else "none" for role, c in r.items()}) for r in readings
+    ]
     shapes, sheet = _other_shapes(list(found.columns.values())), found.sheet
-    raise Question(
+    raise Ambiguity(
         f"{sheet.name} has no header (it starts {first_few(sheet.cells.row(0), 6)}), so say what "
         f"its columns are{' and its --separator' if sheet.cells.width == 1 else ''}.",
         [*shapes, *choices] if len(columns) > 4 and not known else [*choices, *shapes],
