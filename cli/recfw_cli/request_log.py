@@ -45,7 +45,9 @@ def erase_from_log(file: Path, people: SuppressionList) -> int:
     spaces. No other byte moves, so a server may go on appending. Returns how many it named."""
     with file.open("rb") as lines, file.open("r+b") as target:
         pairs = {(user, visitor) for _, _, user, visitor in _entries(lines)}
-        named = set(people.among(pl.Series([one for pair in pairs for one in pair], dtype=str)))
+        named = set(
+            people.among(pl.Series([one for pair in pairs for one in pair], dtype=pl.String))
+        )
         ids = named | {visitor for user, visitor in pairs if visitor and user in named}
         for start, length, user, visitor in _entries(lines):
             if user in ids or visitor in named:

@@ -113,7 +113,8 @@ def _require_agreement(found: Assignment, price: Column, totals: list[Column]) -
 
 def _require_one_currency(found: Assignment) -> None:
     for column in found.ranked("currency", 1) if "currency" not in found.reading.columns else ():
-        if len(currencies := column.text.drop_nulls().str.to_uppercase().unique().sort()) > 1:
+        codes = column.text.drop_nulls().str.normalize("NFKD").str.replace_all(r"[\pM\pP]", "")
+        if len(currencies := codes.str.to_uppercase().unique().sort()) > 1:
             without_money = {role: "none" for role in PAID if role == "price" or found.has(role)}
             raise Ambiguity(
                 f"{found.sheet.name} has several currencies ({first_few(currencies)}), which "

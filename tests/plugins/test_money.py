@@ -163,7 +163,7 @@ def test_lines_without_an_order_number_do_not_share_one_total():
 
 def test_several_currencies_are_not_added_up_unasked():
     text = "user,item,price,currency\na,x,10,usd\nb,x,1500,{}"
-    assert revenue(read_text(text.format("USD"))) == 1510
+    assert revenue(read_text(text.format("USD."))) == 1510
     with pytest.raises(recfw.AmbiguousReading, match="JPY, USD") as stop:
         read_text(text.format("JPY"))
     without, as_one = (recfw.load("log.csv", **reading) for reading in stop.value.readings)
