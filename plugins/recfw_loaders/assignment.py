@@ -7,12 +7,12 @@ import polars as pl
 
 from recfw import COLUMNS, Reading, RecfwError
 from recfw.errors import suggest
+from recfw_loaders.ambiguity import Ambiguity, column_choice
 from recfw_loaders.contents import Column, are_equivalent, table_mark
 from recfw_loaders.lexicon import normalize_name
 from recfw_loaders.names import USABLE
 from recfw_loaders.preset import Preset
-from recfw_loaders.questions import Question, naming
-from recfw_loaders.roles import ROLES
+from recfw_loaders.roles import PAID, ROLES
 from recfw_loaders.sheet import Sheet
 
 SAMPLE_ROWS = 10_000
@@ -31,7 +31,7 @@ class Assignment:
         explained: The unused columns that only repeat what the used ones say.
         per_order: The roles that are filled on an order's first line alone.
         time_unit: "days" or "weeks", if that is what the times count.
-        titles_stand_in: Whether a row without an item id is still an item, known by its title.
+        fill_items_by_title: Whether a row without an item id is still an item, known by its title.
     """
 
     sheet: Sheet
@@ -43,13 +43,13 @@ class Assignment:
     explained: set[str] = field(default_factory=set)
     per_order: list[str] = field(default_factory=list)
     time_unit: str | None = None
-    titles_stand_in: bool = False
+    fill_items_by_title: bool = False
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def start(cls, sheet: Sheet, preset: Preset, reading: Reading) -> Assignment:
         """With the user's `--column` options, and then what the preset knows."""
-        for role in reading.columns.keys() - {*ROLES, "items", "users"}:
+        for role in reading.columns.keys() - {*ROLES, "items", "users", "currency"}:
             raise RecfwError(f"recfw has no column {role!r}; {suggest(role, ROLES)}")
         sample = sheet.sample(SAMPLE_ROWS).cells
         mark = reading.decimal or table_mark(sample)
@@ -63,9 +63,14 @@ class Assignment:
             raise RecfwError("One column cannot be both the user and the item; name two.")
         return found
 
-    def has(self, role: str) -> bool:
-        sources = self.sources.get(role, [])
-        return isinstance(sources, pl.Expr) or bool(sources)
+    def has(self, *roles: str) -> bool:
+        """Whether any of these roles is filled."""
+        sources = (self.sources.get(role, []) for role in roles)
+        return any(isinstance(one, pl.Expr) or one for one in sources)
+
+    @property
+    def has_money(self) -> bool:
+        return self.has(*PAID)
 
     def is_given(self, role: str) -> bool:
         return role in self.reading.columns and role in self.sources
@@ -118,12 +123,12 @@ class Assignment:
             if by_contents:
                 self.inferred[role] = column.name
 
-    def tie(self, role: str, columns: Sequence[Column]) -> Question:
+    def tie(self, role: str, columns: Sequence[Column]) -> Ambiguity:
         names = [column.name for column in columns]
-        return Question(
+        return Ambiguity(
             f"In {self.sheet.name}, {' or '.join(map(repr, names))} could be the {role}; "
             f"choose with --column {role}=NAME.",
-            [naming(**{role: name}) for name in names],
+            [column_choice(**{role: name}) for name in names],
         )
 
 

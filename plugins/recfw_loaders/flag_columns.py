@@ -5,11 +5,11 @@ import re
 import polars as pl
 
 from recfw.toolkit import EVENT_PATTERNS, event_kind
+from recfw_loaders.ambiguity import Ambiguity, column_choice
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.contents import Column
 from recfw_loaders.lexicon import normalize_name, words_of
 from recfw_loaders.numbers import is_true, share_true
-from recfw_loaders.questions import Question, naming
 from recfw_loaders.roles import MONEY
 
 # Without "is", "was" or "flag". A "no" is no event under the first, and a dislike under the second.
@@ -19,7 +19,7 @@ OPINION = r"recommend(ed|s)?|vote|votedup|thumbs?up"
 
 def find_flags(found: Assignment) -> None:
     """Settles `label`, and turns the other flags into event types."""
-    if not any(map(found.has, ("quantity", "order", "rating", "event", *MONEY))):
+    if not found.has("quantity", "order", "rating", "event", *MONEY):
         _choose(found, [column for column in found.free if column.is_flag])
     event, opinion, dislike = map(found.get, ("event", "opinion", "dislike"))
     if event and event.is_flag and (kind := _kind(event)) in EVENT_PATTERNS:
@@ -40,9 +40,7 @@ def _choose(found: Assignment, flags: list[Column]) -> None:
     if found.sources.keys() & {"label", "opinion", "event"}:
         return
     if labels:
-        found.sources["label"] = [c.name for c in labels + stronger] + [
-            c.name for c in [found.get("dislike")] if c
-        ]
+        found.sources["label"] = [c.name for c in (*labels, *stronger, found.get("dislike")) if c]
     elif opinions:
         found.set("opinion", opinions[0])
     elif stronger and not found.has("dislike"):
@@ -54,11 +52,11 @@ def _choose(found: Assignment, flags: list[Column]) -> None:
         elif _kind(flag) == "favorite" and not is_like:
             found.set("event", flag, by_contents=True)
         else:
-            raise Question(
+            raise Ambiguity(
                 f"In {found.sheet.name}, a row that is not {flag.name!r} could be a view"
                 f"{', a dislike' if is_like else ''} or no event at all.",
                 [
-                    naming(**{role: flag.name})
+                    column_choice(**{role: flag.name})
                     for role in ("event", "label", "opinion")[: 2 + is_like]
                 ],
             )

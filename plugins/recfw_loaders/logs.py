@@ -11,25 +11,25 @@ import polars as pl
 from recfw import COLUMNS, Log, Reading, RecfwError
 from recfw.errors import first_few, warn
 from recfw.toolkit import EVENT_PATTERNS, event_kind, mark_rejected
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.assignment import Assignment
 from recfw_loaders.columns import assign_roles, describe, warn_of_unused
-from recfw_loaders.dates import other_encodings
-from recfw_loaders.identities import with_stand_ins
+from recfw_loaders.identities import fill_missing_ids
 from recfw_loaders.lexicon import words_of
 from recfw_loaders.money import with_net_prices
 from recfw_loaders.numbers import decimal_mark, is_blank, parse_numbers
 from recfw_loaders.preset import Preset, presets
-from recfw_loaders.questions import Question
 from recfw_loaders.roles import MONEY
 from recfw_loaders.selecting import select_columns
 from recfw_loaders.sheet import Sheet
 from recfw_loaders.times import parse_times
 
 NUMERIC = [*(column for column, kind in COLUMNS.items() if kind == pl.Float64), *MONEY]
+IN_EVERY_PART = {"item", "rating", "timestamp", "event"}
 
 
 @dataclass
-class Conventions:
+class InferredFormat:
     """What reading a source finds out. One that is read in parts takes it from a sample of all."""
 
     layouts: dict[tuple[str, ...], Assignment] = field(default_factory=dict)
@@ -38,16 +38,15 @@ class Conventions:
 
 
 def read_log(
-    sheets: Sequence[Sheet], preset_name: str | None, reading: Reading, known: Conventions
+    sheets: Sequence[Sheet], preset_name: str | None, reading: Reading, known: InferredFormat
 ) -> Log:
     """Join the sheets, and then parse numbers and times, so that one format holds for all."""
     preset = presets()[preset_name] if preset_name else Preset()
     rows, found = _joined(sheets, preset, reading, known)
     source_name = first_few(dict.fromkeys(sheet.name for sheet in sheets))
     notes = [f"Layout: {preset_name}."] if preset_name else []
-    notes += (
-        [f"Parts: {first_few((sheet.name for sheet in sheets), 6)}."] if len(sheets) > 1 else []
-    )
+    if len(sheets) > 1:
+        notes.append(f"Parts: {first_few((sheet.name for sheet in sheets), 6)}.")
     notes += [describe(found), *found.notes]
     inferred: dict[str, Any] = {"columns": found.inferred} if found.inferred else {}
 
@@ -62,8 +61,8 @@ def read_log(
         inferred |= {"date_format": times.order} if times.order else {}
         assumed = preset.year and not reading.year and f" in {preset.year}" in times.how
         notes.append(f"Times: {times.how}{' (assumed; see --year)' if assumed else ''}.")
-    rows = with_stand_ins(rows.drop("timezone", strict=False), found.titles_stand_in)
-    rows = with_net_prices(_without_withdrawn(rows))
+    rows = fill_missing_ids(rows.drop("timezone", strict=False), found.fill_items_by_title)
+    rows = with_net_prices(_reject_by_status(rows))
     if preset.paid_only and "price" in rows:
         rows = mark_rejected(rows, rows["price"] == 0, "zero price")
     if reading.table_kind == "events":
@@ -72,7 +71,7 @@ def read_log(
 
 
 def _joined(
-    sheets: Sequence[Sheet], preset: Preset, reading: Reading, known: Conventions
+    sheets: Sequence[Sheet], preset: Preset, reading: Reading, known: InferredFormat
 ) -> tuple[pl.DataFrame, Assignment]:
     """Parts with the same header are read alike, by the evidence of the longest."""
     layouts = known.layouts
@@ -81,13 +80,8 @@ def _joined(
             layouts[header] = assign_roles(sheet, preset, reading)
     first, *others = layouts.values()
     for other in others:
-        if differing := (first.sources.keys() ^ other.sources.keys()) & {
-            "item",
-            "rating",
-            "timestamp",
-            "event",
-        }:
-            raise Question(
+        if differing := (first.sources.keys() ^ other.sources.keys()) & IN_EVERY_PART:
+            raise Ambiguity(
                 f"Only one of {first.sheet.name} and {other.sheet.name} has a {min(differing)} "
                 "column, so they are not parts of one log; give the file or --sheet that you mean.",
                 [{"sheet": found.sheet.title} for found in layouts.values()],
@@ -106,15 +100,12 @@ def _joined(
 def _types_by_name(sheets: Sequence[Sheet]) -> dict[str, str]:
     """The event type of each part, where they are named like views.csv and purchases.csv."""
     kinds = {s.name: event_kind(PurePosixPath(s.title).name.partition(".")[0]) for s in sheets}
-    return (
-        kinds
-        if len(set(kinds.values())) > 1 and set(kinds.values()) <= EVENT_PATTERNS.keys()
-        else {}
-    )
+    distinct = set(kinds.values())
+    return kinds if len(distinct) > 1 and distinct <= EVENT_PATTERNS.keys() else {}
 
 
 def _with_numbers(
-    rows: pl.DataFrame, found: Assignment, source_name: str, known: Conventions
+    rows: pl.DataFrame, found: Assignment, source_name: str, known: InferredFormat
 ) -> pl.DataFrame:
     separator, likely = found.sheet.separator, known.decimal or found.mark
     numeric = [column for column in NUMERIC if column in rows]
@@ -135,22 +126,20 @@ def _with_numbers(
     rows = rows.with_columns(pl.col(cents) / 100) if cents else rows
     if "shared_by" in rows:
         totals = [column for column in ("quantity", "amount", "discount_amount") if column in rows]
-        rows = rows.with_columns(pl.col(totals) / pl.col("shared_by").fill_null(1)).drop(
-            "shared_by"
-        )
-    return rows
+        rows = rows.with_columns(pl.col(totals) / pl.col("shared_by").fill_null(1))
+    return rows.drop("shared_by", strict=False)
 
 
-def _without_withdrawn(rows: pl.DataFrame) -> pl.DataFrame:
+def _reject_by_status(rows: pl.DataFrame) -> pl.DataFrame:
     """A refund on a line of its own is a return, unless the sale that it undoes is dropped too."""
     if "status" not in rows:
         return rows
-    is_withdrawn = pl.col("status").is_not_null()
+    is_dropped = pl.col("status").is_not_null()
     if "quantity" in rows:
         is_sale = pl.col("quantity").fill_null(1) >= 0
-        undone = (is_withdrawn & is_sale).any().over("order") if "order" in rows else False
-        is_withdrawn &= is_sale | undone | (pl.col("status") == "not paid")
-    return mark_rejected(rows, rows.select(is_withdrawn).to_series(), rows["status"]).drop("status")
+        undone = (is_dropped & is_sale).any().over("order") if "order" in rows else False
+        is_dropped &= is_sale | undone | (pl.col("status") == "not paid")
+    return mark_rejected(rows, rows.select(is_dropped).to_series(), rows["status"]).drop("status")
 
 
 def _with_defaults(reading: Reading, preset: Preset, unit: str | None) -> Reading:
@@ -176,13 +165,10 @@ def _with_parsed(rows: pl.DataFrame, parsed: pl.Series) -> pl.DataFrame:
     if len(bad := rows.filter(failed & ~blank)):
         if len(bad) > max(parsed.count(), 2) or not parsed.count():
             flag = "--date-format" if column == "timestamp" else f"--column {column}=none"
-            cause = f"The {column} cannot be read ({_lines(bad, column)})"
-            if column == "timestamp" and (encodings := other_encodings(str(bad[column][0]))):
-                raise Question(
-                    f"{cause}, perhaps since the file has another --encoding.",
-                    [{"encoding": encoding} for encoding in encodings],
-                )
-            raise RecfwError(f"{cause}; repair it, or see {flag}.")
+            raise RecfwError(
+                f"The {column} cannot be read ({_lines(bad, column)}); repair it, or see {flag}. "
+                "If it looks garbled, name the file's --encoding, such as gb18030 or cp932."
+            )
         warn(f"Dropped {len(bad):,} rows with an unreadable {column}: {_lines(bad, column)}.")
         rows = mark_rejected(rows, failed & ~blank, f"bad {column}")
     # Where most rows are unrated, or each has an event type, a blank rating is no surprise.

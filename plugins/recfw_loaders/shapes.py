@@ -4,11 +4,11 @@ import re
 from collections import Counter
 
 from recfw import Reading
+from recfw_loaders.ambiguity import Ambiguity
 from recfw_loaders.dates import LOOKS_LIKE_DATE, MONTHS
 from recfw_loaders.header import VALUE, header_row, numbered_share, preset_by_cells, trimmed
 from recfw_loaders.matrices import MATRIX_CELL, TOTAL, id_column, value_columns
 from recfw_loaders.names import CLEAR, SURE, USABLE, is_known_name, name_scores, phrase_of
-from recfw_loaders.questions import Question
 from recfw_loaders.sheet import Head, Sheet, Table
 
 # The columns of a report.
@@ -42,7 +42,7 @@ def is_plain(table: Table, reading: Reading) -> bool:
 
 
 def shape_of(table: Table, reading: Reading) -> str:
-    """One of the shapes of `Reading`. Raises a `Question` if the lines could be lists of two
+    """One of the shapes of `Reading`. Raises an `Ambiguity` if the lines could be lists of two
     kinds."""
     if (reading.inherits or not reading.shape) and is_plain(table, reading):
         return "rows"
@@ -84,9 +84,8 @@ def _matrix_under(header: list[str], rows: Head) -> str | None:
     ids, columns = id_column(header, rows), value_columns(header, rows)
     names = [header[at] for at in columns]
     cells = [row[at] for row in rows for at in columns if at < len(row) and row[at]]
-    if len(names) < max(2, 0.7 * (len(header) - 1)) or sum(map(is_known_name, names)) > max(
-        0.2 * len(names), len(names) > 3
-    ):
+    has_roles = sum(map(is_known_name, names)) > max(0.2 * len(names), len(names) > 3)
+    if has_roles or len(names) < max(2, 0.7 * (len(header) - 1)):
         return None
     if all(re.fullmatch(PERIOD, name, re.I) for name in names):
         return None
@@ -117,11 +116,9 @@ def _is_ragged(rows: Head, reading: Reading) -> bool:
         any(re.fullmatch(LOOKS_LIKE_DATE, c, re.I) for c in row[:9] if not c.isdigit())
         for row in rows
     )
-    if (dated > len(rows) / 2 and len(set(map(len, rows))) < 4) or sum(
-        not all(row) for row in rows
-    ) > len(rows) / 4:
+    lengths, with_gaps = Counter(map(len, rows)), sum(not all(row) for row in rows)
+    if (dated > len(rows) / 2 and len(lengths) < 4) or with_gaps > len(rows) / 4:
         return False
-    lengths = Counter(map(len, rows))
     is_varied = max(lengths.values()) < 0.95 * len(rows)
     return is_varied and len(lengths) > (2 if "item" in reading.columns or min(lengths) > 1 else 1)
 
@@ -140,7 +137,7 @@ def _shape_of_lists(name: str, rows: Head) -> str:
     elif not is_unique and sum(first in others for first in firsts) >= len(rows) / 2:
         return "baskets"
     shapes = ["user-then-items", "baskets"]
-    raise Question(
+    raise Ambiguity(
         f"The lines of {name} differ in length, so each may be a user and then their items, or a "
         "basket.",
         [{"shape": shape} for shape in (shapes if is_unique else shapes[::-1])],
