@@ -6,6 +6,8 @@ from quality import run
 
 # The plugins, the task, the metric, the published figure, and its source.
 PUBLISHED = [
+    ("chebycf", "gowalla-top", "recall@20", 0.1941, "Its paper"),
+    ("slist", "diginetica-next", "hit_rate@20", 0.4988, "Its paper"),
     ("slim", "gowalla-top", "recall@20", 0.1699, "BARS"),
     ("lightgcn", "gowalla-top", "recall@20", 0.1820, "BARS"),
     ("gru4rec", "ml-1m-next", "ndcg@10", 0.1648, "Klenitskiy and Vasilev"),

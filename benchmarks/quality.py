@@ -3,15 +3,15 @@
 `auto/quick` and `auto/thorough` set the effort.
 """
 
-import polars as pl
-from tasks import TASKS, cutoff_of
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from harness import measured, recfw_command
-from tasks import goal_of, score, task
+from tasks import TASKS, cutoff_of, goal_of, score, task
 
 POSTAGE_COUNTS = ["--fee", "none"]  # the retail tasks' answers include it, as the peers' lists do
 FLAGS = {
@@ -138,7 +138,9 @@ def task_row(name):
     train, answers = (pl.read_parquet(task(name) / f"{t}.parquet") for t in ("train", "answers"))
     figure = ""
     if "rating" in answers:
-        figure = score(name, answers.select("user", "item", prediction=train["rating"].mean()))["rmse"]
+        figure = score(name, answers.select("user", "item", prediction=train["rating"].mean()))[
+            "rmse"
+        ]
     elif "item" in answers:
         counts = train["item"].value_counts().sort("count", "item", descending=True)
         best = counts.head(10).select("item").with_row_index("rank", 1)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,8 @@ from recfw.plugins.hooks import ROLE_HOOKS
 
 # Two test processes share the cores, and idle threads that spin would slow both many times over.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Full collections walk over every object of torch, MLflow and the rest.
+gc.set_threshold(50_000)
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 settings.register_profile(
     "seeded",

@@ -14,6 +14,9 @@ import polars as pl
 import servers
 from samples import ROOT, free_port, write
 
+# Importing MLflow would double each command's time, and tracking has tests of its own.
+UNTRACKED = "from recfw_storage import tracking; tracking.track = id"
+
 
 def follow(name):
     """In an environment that sees ours, so that what pip installs stays in the test's folder."""
@@ -21,7 +24,7 @@ def follow(name):
     [packages] = Path("env/lib").glob("python*/site-packages")
     write(packages / "ours.pth", f"import site; site.addsitedir({site.getsitepackages()[0]!r})")
     programs = {
-        "recfw": "-c 'import recfw_cli; recfw_cli.main()' \"$@\"",
+        "recfw": f"-c '{UNTRACKED}; import recfw_cli; recfw_cli.main()' \"$@\"",
         "pip": '-m pip "$@" --quiet --no-index --no-build-isolation',
     }
     for program, arguments in programs.items():

@@ -1,5 +1,7 @@
 """The `recfw` command. A subcommand's module is imported only when it runs, so help is instant."""
 
+import atexit
+import gc
 import os
 from pkgutil import resolve_name
 
@@ -72,3 +74,6 @@ def main(debug: bool) -> None:
     """
     # OpenMP's idle threads spin 30 times as long by default, which stalls a shared machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # The libraries' many lasting objects make full collections slow, and the one at exit useless.
+    gc.set_threshold(10_000, 10, 100)
+    atexit.register(gc.freeze)

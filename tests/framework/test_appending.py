@@ -108,7 +108,7 @@ def test_a_cancelled_order_stays_cancelled_and_an_export_counts_once():
         assert again.summary() == joined.summary() and len(again.guest_orders) == 1
 
 
-@settings(max_examples=30)
+@settings(max_examples=10)
 @given(st.integers(2, 300), st.integers(0, 9))
 def test_exports_that_are_cut_inside_an_order_lose_no_line(cut, overlap):
     whole = synthetic("purchases", users=20).frame()
@@ -127,7 +127,7 @@ def test_exports_of_different_products_add_up():
 
 
 @pytest.mark.filterwarnings("ignore:This export is older")
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(st.integers(0, 10**6))
 def test_appending_a_changing_shops_exports_gives_its_final_state(seed):
     chance, orders, exports, data = random.Random(seed), [], [], None

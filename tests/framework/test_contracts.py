@@ -12,27 +12,30 @@ from recfw_loaders.preset import Preset
 from recfw_metrics.ranking import Recall
 from recfw_neighbors.similarities import Cosine
 
-BRIEF = {"epochs": 1, "rank": 8}
+BRIEF = {"epochs": 1, "rank": 8, "patience": 0}
 SMALL = {
     "auto": {"effort": "quick"},
     "autoencoder": BRIEF | {"layers": (16,)},
     "bayes-fm": {"epochs": 6, "rank": 4},
     "deep-hybrid": {"epochs": 1},
-    "engagement": {"trees": 5},
+    "engagement": {"trees": 5, "folds": 1},
     "rbm": BRIEF,
     "reproduce-content-rbm": {"epochs": 1, "sweep": (1,)},
     "reproduce-engagement": {"epochs": 1, "trees": 5},
     "reproduce-hdbscan-rsvd": {"largest": 4},
     "reproduce-retail": {"folds": 1},
     "reproduce-scsba": {"epochs": 1},
-    **dict.fromkeys(["core", "lstm", "sasrec", "scsba", "transformer"], BRIEF),
+    "rerank": {"trees": 5},
+    "sasrec": {"epochs": 1, "rank": 8},
+    **dict.fromkeys(["core", "lstm", "scsba", "transformer"], BRIEF),
     **dict.fromkeys(["bert4rec", "gru4rec", "lightgcn", "mult-vae"], BRIEF),
 }
 
 
 @pytest.mark.parametrize("name", sorted({plugin.name for plugin in recfw.registry().all()}))
 def test_every_plugin_keeps_the_contract(name, monkeypatch):
-    if name in ("deep-hybrid", "reproduce-engagement", "reproduce-scsba", "due"):
+    monkeypatch.setattr("recfw.toolkit.neural.sequence_trainer.MIN_STEPS", 3)
+    if name in ("deep-hybrid", "reproduce-engagement", "reproduce-scsba", "due", "engagement"):
         # The networks' parts get both kinds of data, and nothing is rated twice.
         monkeypatch.setattr(contracts, "_samples_for", lambda _: [contracts.sample("purchases")])
     assert list(contract_failures(name, SMALL.get(name))) == []

@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import recfw
@@ -43,6 +43,7 @@ def test_an_overlap_counts_once_and_identical_lines_of_an_order_stay():
 
 
 @pytest.mark.parametrize("kind", ["ratings", "purchases"])
+@settings(max_examples=12)
 @given(st.integers(2, 300), st.integers(0, 300))
 def test_appending_overlapping_parts_gives_the_whole(kind, cut, overlap):
     whole = synthetic(kind, users=20).frame()

@@ -33,7 +33,7 @@ def test_churn_is_ranked_and_calibrated_and_the_long_gone_are_not_worth_saving()
 
 @pytest.mark.parametrize(("days", "classifier"), [(120, True), (300, True), (120, False)])
 def test_a_future_independent_of_the_past_scores_at_chance(days, classifier):
-    options = {"horizon": 50, "classifier": classifier}
+    options = {"horizon": 50} | ({"trees": 30, "folds": 2} if classifier else {})
     findings = recfw.analyze("engagement", shoppers(days, lasting=False, count=2500), options)
     assert findings.metrics["auc"] == pytest.approx(0.5, abs=0.06)
     assert ("held-out customers" in " ".join(findings.notes)) == (days == 120 and classifier)

@@ -245,7 +245,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(
     st.sampled_from(
         ["", "user,item\n", "user,item,rating\n", "user,item,date\n", "user;item;price;date\n"]

@@ -97,28 +97,6 @@ def test_a_sparse_table_is_the_dense_one_as_far_as_its_neighborhoods_reach(data,
     assert np.corrcoef(pruned.toarray().ravel(), exact.ravel())[0, 1] > 0.85
 
 
-@pytest.mark.parametrize(
-    ("archive", "plugins", "published"),
-    [("gowalla.zip", "chebycf", 0.1941), ("gowalla.zip", "ease", 0.1765)],
-)
-def test_the_published_recall_on_the_standard_split(archive, plugins, published):
-    with zipfile.ZipFile(real(archive)) as tables:
-        train, test = (pl.read_csv(tables.read(f"{part}.csv")) for part in ("train", "test"))
-    split = recfw.given_split(recfw.load(train), test)
-    result = recfw.evaluate(Pipeline(plugins), split.train, split=[split], k=20, metrics=["recall"])
-    assert result.metrics[plugins]["recall@20"] > 0.97 * published
-
-
-def test_slist_reaches_its_published_hit_rate_on_diginetica():
-    with zipfile.ZipFile(real("diginetica.zip")) as tables:
-        train, test = (pl.read_csv(tables.read(f"{part}.csv")) for part in ("train", "test"))
-    model = Pipeline("slist", goal="next", repeats=True).fit(train.select("item", user="session"))
-    test = test.select(pl.col("item").cast(str), user=pl.format("q{}", "session"))
-    is_last = pl.col("user").is_last_distinct()
-    lists, answers = model.recommend(history=test.filter(~is_last), k=20), test.filter(is_last)
-    assert len(lists.join(answers, ["user", "item"])) / len(answers) > 0.97 * 0.4988
-
-
 def test_tifu_knn_reaches_its_published_recall_on_tafeng():
     with zipfile.ZipFile(real("tafeng.zip")) as tables:
         past, future = (pl.read_csv(tables.read(f"{part}.csv")) for part in ("history", "future"))

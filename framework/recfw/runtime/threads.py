@@ -6,10 +6,11 @@ torch's thread count, die after a fork, and abort under concurrent calls.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
@@ -18,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 CHUNKS_PER_THREAD = 8  # rows differ in cost, so threads take small chunks as they come free
-THREAD_NAME = "recfw-kernel"
 
+_in_parallel = ContextVar("in_parallel", default=False)
 _blas_lock, _blas_limits = threading.Lock(), list[Any]()
 
 
@@ -43,16 +44,37 @@ def in_parallel(
     A range has at least `least` rows. Within such a call, another one runs serially.
     With the `offsets` of a sparse matrix, the ranges hold equal numbers of entries, not of rows.
     """
-    if n_rows < 2 * least or _in_pool():
+    if n_rows < 2 * least or _in_parallel.get() or thread_count() == 1:
         work(0, n_rows, *arguments)
         return
     count = min(thread_count() * CHUNKS_PER_THREAD, n_rows // least)
     cuts = np.arange(1, count) * n_rows // count
     if offsets is not None:
         cuts = np.searchsorted(offsets, np.arange(1, count) * int(offsets[-1]) // count)
-    pool, ranges = _pool(os.getpid()), pairwise([0, *cuts.tolist(), n_rows])
-    for job in [pool.submit(work, start, stop, *arguments) for start, stop in ranges]:
-        job.result()
+    ranges = deque(pairwise([0, *cuts.tolist(), n_rows]))
+
+    def take_ranges() -> None:
+        _in_parallel.set(True)
+        while ends := _next_range(ranges):
+            work(*ends, *arguments)
+
+    # This thread works too, so a small job is done before another has even woken up.
+    pool = _pool(os.getpid())
+    others = [pool.submit(take_ranges) for _ in range(min(thread_count(), count) - 1)]
+    try:
+        copy_context().run(take_ranges)
+    finally:
+        ranges.clear()
+        for other in others:
+            if not other.cancel():
+                other.result()
+
+
+def _next_range(ranges: deque[tuple[int, int]]) -> tuple[int, int] | None:
+    try:
+        return ranges.popleft()
+    except IndexError:
+        return None
 
 
 def map_threads[Job, Result](
@@ -60,10 +82,10 @@ def map_threads[Job, Result](
 ) -> Iterator[Result]:
     """Yield `work(job)` in order, with one core for each job. Small matrix products and
     decompositions gain far more from that than from BLAS's own threads."""
-    if _in_pool():
+    if _in_parallel.get():
         yield from map(work, jobs)
         return
-    context = copy_context()
+    (context := copy_context()).run(_in_parallel.set, True)
     with serial_blas():
         yield from _pool(os.getpid()).map(lambda job: context.copy().run(work, job), jobs)
 
@@ -80,14 +102,10 @@ def prefetched[Item](items: Iterable[Item]) -> Iterator[Item]:
             yield held.pop()  # so that nothing here keeps it alive
 
 
-def _in_pool() -> bool:
-    return threading.current_thread().name.startswith(THREAD_NAME)
-
-
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(thread_count(), THREAD_NAME)
+    return ThreadPoolExecutor(thread_count(), "recfw-kernel")
 
 
 @contextmanager
