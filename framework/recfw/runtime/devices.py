@@ -14,6 +14,7 @@ from recfw.errors import RecfwError, warn
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 MIN_GPU_OPERATIONS = 1e10  # a CPU is done with fewer before a GPU has the data
+MIN_IMPORT_OPERATIONS = 1e12  # and with fewer than these before torch is imported
 
 _current: ContextVar[Device] = ContextVar("device", default="auto")
 
@@ -51,7 +52,8 @@ def current_device() -> Device:
 
 def gpu_for(operations: float) -> Any:
     """The torch device for this many floating-point operations, or None for the CPU."""
-    return _gpu() if _current.get() != "cpu" and operations >= MIN_GPU_OPERATIONS else None
+    least = MIN_GPU_OPERATIONS if "torch" in sys.modules else MIN_IMPORT_OPERATIONS
+    return _gpu() if _current.get() != "cpu" and operations >= least else None
 
 
 @cache
