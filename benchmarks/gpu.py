@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 import recfw
-from harness import best_of, score, task
+from harness import best_of
 from recfw.toolkit import gpu_for
+from tasks import score, task
 
 DEVICES = {"CPU": "cpu", "GPU": "cuda"}
 SEQUENCE_MODELS = ["sasrec", "bert4rec", "gru4rec", "lstm", "transformer", "scsba", "core"]

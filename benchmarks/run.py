@@ -18,6 +18,7 @@ import beyond_memory
 import commands
 import customers
 import defaults
+import gpu
 import grid
 import importing
 import lists
@@ -51,6 +52,7 @@ TABLES = {
     "serving": serving.jobs,
     "plugins": grid.plugin_jobs,
     "commands": grid.command_jobs,
+    "gpu": gpu.jobs,
     "scale": scale.jobs,
     "blocks": beyond_memory.jobs,
     "cluster": beyond_memory.cluster_jobs,

@@ -51,7 +51,7 @@ def lists(name):
 
     def run(library, **settings):
         where = ("recfw", "lists") if library == "recfw" else ("classic", library)
-        seconds, result = run_peer(*where, name, k=k, **settings)
+        seconds, result = run_peer(*where, name, length=k, **settings)
         return Run(seconds, score(name, result)[f"ndcg@{k}"], library)
 
     hu = {"factors": 64, "iterations": 10, "regularization": 60, "alpha": 60 if is_wide else 2}

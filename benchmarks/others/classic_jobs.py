@@ -1,6 +1,6 @@
 """implicit, irspack, similaripy, rusket, sansa, Surprise, myFM and cmfrec.
 
-A job without `k` times the fit. With `k`, it times the library's own lists for all users.
+A job without `length` times the fit. With `length`, it times the library's own lists for all users.
 """
 
 import numpy as np
@@ -11,9 +11,9 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 
-def timed(events, fit, lists, recommend, k):
+def timed(events, fit, lists, recommend, length):
     """`lists(model)` is a function that makes the frame, and `recommend(model)` gives indices."""
-    if not k:
+    if not length:
         return lambda: lists(fit())
     model, everyone = fit(), np.arange(len(events.users))
 
@@ -24,11 +24,11 @@ def timed(events, fit, lists, recommend, k):
     return work
 
 
-def padded(rows, k):
-    return np.array([[*row, *[-1] * (k - len(row))] for row in rows])
+def padded(rows, length):
+    return np.array([[*row, *[-1] * (length - len(row))] for row in rows])
 
 
-def implicit_job(folder, model, k=None, **settings):
+def implicit_job(folder, model, length=None, **settings):
     import implicit
 
     threadpool_limits(1, "blas")  # as its documentation asks
@@ -52,12 +52,12 @@ def implicit_job(folder, model, k=None, **settings):
         return events.by_weights(fitted.similarity)
 
     def recommend(fitted, users):
-        return fitted.recommend(users, matrix, N=k)[0].view
+        return fitted.recommend(users, matrix, N=length)[0].view
 
-    return timed(events, fit, lists, recommend, k)
+    return timed(events, fit, lists, recommend, length)
 
 
-def irspack_job(folder, model, k=None, **settings):
+def irspack_job(folder, model, length=None, **settings):
     import irspack
 
     events, kind = events_of(folder), getattr(irspack, f"{model}Recommender")
@@ -66,37 +66,39 @@ def irspack_job(folder, model, k=None, **settings):
         select, best = irspack.utils._util_cpp.retrieve_recommend_from_score_f32, []
         for start in range(0, len(users), BLOCK):
             scores = fitted.get_score_remove_seen_block(start, min(start + BLOCK, len(users)))
-            best += select(np.ascontiguousarray(scores, np.float32), [], k, 2)
-        return lambda: padded([[item for item, _ in row] for row in best], k)
+            best += select(np.ascontiguousarray(scores, np.float32), [], length, 2)
+        return lambda: padded([[item for item, _ in row] for row in best], length)
 
     return timed(
         events,
         lambda: kind(events.matrix, **settings).learn(),
         lambda fitted: events.lists(fitted.get_score),
         recommend,
-        k,
+        length,
     )
 
 
-def similaripy_job(folder, model, neighbors, k=None, **settings):
+def similaripy_job(folder, model, neighbors, length=None, **settings):
     import similaripy
 
     events, quiet = events_of(folder), {"verbose": False, "format_output": "csr"}
 
     def recommend(weights, users):
-        best = similaripy.dot_product(events.matrix, weights, k, filter_cols=events.matrix, **quiet)
+        best = similaripy.dot_product(
+            events.matrix, weights, length, filter_cols=events.matrix, **quiet
+        )
         rows = zip(
             *(np.split(a, best.indptr[1:-1]) for a in (best.indices, best.data)), strict=True
         )
-        return lambda: padded([items[np.argsort(-scores)] for items, scores in rows], k)
+        return lambda: padded([items[np.argsort(-scores)] for items, scores in rows], length)
 
     def fit():
         return getattr(similaripy, model)(events.matrix.T, k=neighbors, **settings, **quiet)
 
-    return timed(events, fit, events.by_weights, recommend, k)
+    return timed(events, fit, events.by_weights, recommend, length)
 
 
-def rusket_job(folder, model, k=None, **settings):
+def rusket_job(folder, model, length=None, **settings):
     import rusket
 
     events = events_of(folder)
@@ -110,11 +112,11 @@ def rusket_job(folder, model, k=None, **settings):
         return events.by_factors(fitted.user_factors, fitted.item_factors)
 
     def recommend(fitted, users):
-        found = fitted.batch_recommend(k, format="pandas")
-        return lambda: found["item_id"].to_numpy(int).reshape(len(users), k)
+        found = fitted.batch_recommend(length, format="pandas")
+        return lambda: found["item_id"].to_numpy(int).reshape(len(users), length)
 
     kind = getattr(rusket, model)
-    return timed(events, lambda: kind(**settings).fit(events.matrix), lists, recommend, k)
+    return timed(events, lambda: kind(**settings).fit(events.matrix), lists, recommend, length)
 
 
 def sansa_job(folder, l2, density):

@@ -30,11 +30,11 @@ def fit(folder, plugins, goal, **options):
     return work
 
 
-def lists(folder, plugins, k, **options):
+def lists(folder, plugins, length, **options):
     """From ids to a frame of ids, where the rivals end with bare indices."""
     options = {f"{plugins}.{key}": value for key, value in options.items()}
     model = recfw.Pipeline(plugins, options).fit(load(folder / "train.parquet"))
-    return lambda: model.recommend(k=k).to_pandas
+    return lambda: model.recommend(k=length).to_pandas
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from recfw.toolkit import (
     with_values,
 )
 from recfw_neighbors.averaging import damping_option, estimates_over_items, raters_option
-from recfw_neighbors.similarities import Cosine, similarity_of
+from recfw_neighbors.similarities import is_plain_cosine, similarity_of
 from recfw_neighbors.whole_rows import Compare
 
 
@@ -100,8 +100,7 @@ class ItemKnn:
     @property
     def learns_in_blocks(self) -> bool:
         """The plain cosine is a sum over users."""
-        found = self.similarity_
-        return type(found) is Cosine and not (found.compares_ratings or found.shrinkage)
+        return is_plain_cosine(self.similarity_)
 
     def score(self, queries: Queries) -> Scores:
         return Product(log_counts(queries, self.half_life_), self.weights_)

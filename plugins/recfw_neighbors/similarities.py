@@ -118,3 +118,8 @@ def similarity_of(data: Dataset, context: Context) -> Similarity:
         return context.similarity
     (cosine := Cosine()).fit(data, context)
     return cosine
+
+
+def is_plain_cosine(similarity: Similarity) -> bool:
+    """Whether it is a sum over the columns of rows at unit length."""
+    return type(similarity) is Cosine and not (similarity.compares_ratings or similarity.shrinkage)

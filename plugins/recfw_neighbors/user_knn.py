@@ -42,10 +42,11 @@ from recfw_neighbors.averaging import (
     weighted_means,
 )
 from recfw_neighbors.index import build_index, index_obstacle, nearest, open_index
-from recfw_neighbors.similarities import similarity_of
-from recfw_neighbors.whole_rows import Compare
+from recfw_neighbors.similarities import is_plain_cosine, similarity_of
+from recfw_neighbors.whole_rows import Compare, pruned_cosines
 
 NEAREST_FOR_RATINGS = 200  # from the index; a few times `raters`, since not all rated the item
+USERS_PER_ITEM = 1_000  # in a pruned search; real data lost nothing even at 300
 
 
 @dataclass
@@ -60,6 +61,8 @@ class UserKnn:
 
     Exact search takes time with the square of the users. Beyond `exact` of them, vectors under
     cosine or pearson go into an approximate index, and estimates draw on the nearest 200 users.
+    Without a reducer, lists under cosine then count each item for only 1,000 of its users: those
+    in whose history it weighs most.
     """
 
     neighbors: int | None = option(
@@ -82,19 +85,21 @@ class UserKnn:
     )
     absolute: bool = option(False, "Average the deviations' sizes, as Ichsanudin et al. print it")
     half_life: float | None = half_life_option()
-    exact: int = option(20_000, "Most users whose vectors are searched without an index", least=1)
+    exact: int = option(20_000, "Most users that are searched exactly", least=1)
     probes: int = option(32, "Cells of the index that a search visits", least=1)
 
     uses: ClassVar = ("reducer", "similarity")
     thread_safe: ClassVar = True
     takes_outsiders: ClassVar = True
-    state_version: ClassVar = 3
+    state_version: ClassVar = 4
 
     @staticmethod
     def migrate(version: int, options: dict[str, Any], state: dict[str, Any]) -> None:
         if version < 2:
             rename_keys(state, liked_="interactions_")
-        state |= {f"{name}_": options[name] for name in ("neighbors", "discount")}
+        if version < 3:
+            state |= {f"{name}_": options[name] for name in ("neighbors", "discount")}
+        state["pruned_"] = False
 
     @staticmethod
     def serving_work(data: Dataset) -> float:
@@ -114,10 +119,12 @@ class UserKnn:
         self.interactions_ = log_counts(data, self.half_life_)[self.users_]
         self.deviations_ = self._deviations(data)[self.users_].T.tocsr()
         self.vectors_ = self.index_ = None
+        is_large = len(self.users_) > self.exact
+        self.pruned_ = is_large and not self.reducer_ and is_plain_cosine(self.similarity_)
         if self.reducer_:
             width = self.reducer_.reduce(data.queries(self.users_[:1])).shape[1]
             require_memory(10 * width * len(self.users_), "The users' vectors", "lower the rank")
-            if len(self.users_) > self.exact and width and self._can_index(context):
+            if is_large and width and self._can_index(context):
                 self.index_ = build_index(data.map_users(self._directions), context.seed)
             else:
                 self.vectors_ = data.map_users(self.reducer_.reduce)
@@ -131,7 +138,9 @@ class UserKnn:
 
     def score(self, queries: Queries) -> Product:
         # With repeats, users are their own nearest neighbors, and so may buy things again.
-        weights = self.nearest(queries, self.neighbors_, self.repeats_)
+        weights = self.nearest(queries, self.neighbors_, self.repeats_ and not self.pruned_)
+        if self.repeats_ and self.pruned_:  # where the search would undervalue them
+            weights += self._indicator(self._member_positions(queries))
         weights.data *= np.diff(self.interactions_.indptr)[weights.indices] ** -self.discount_
         return Product(weights, self.interactions_)
 
@@ -194,6 +203,8 @@ class UserKnn:
 
     @cached_property
     def _compare_interactions(self) -> Compare:
+        if self.pruned_:
+            return pruned_cosines(self.interactions_, USERS_PER_ITEM)
         return self.similarity_.against(
             self.interactions_ if self.vectors_ is None else self.vectors_
         )

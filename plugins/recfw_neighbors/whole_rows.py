@@ -4,8 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from recfw import Array, Rows, Scores
-from recfw.toolkit import dense, dot_products, scaled_rows, squared_norms, unit_rows, with_values
+from recfw import Array, Product, Rows, Scores, Sparse
+from recfw.toolkit import (
+    as_sparse,
+    blocks,
+    dense,
+    dot_products,
+    scaled_rows,
+    squared_norms,
+    top_k,
+    unit_rows,
+    with_values,
+)
 
 Compare = Callable[[Rows], Scores]
 FLAT = 1e-6  # a centered length this small, relative to the whole, is rounding
@@ -14,6 +24,17 @@ FLAT = 1e-6  # a centered length this small, relative to the whole, is rounding
 def cosines(right: Rows) -> Compare:
     multiply = dot_products(unit_rows(right))
     return lambda left: multiply(unit_rows(left))
+
+
+def pruned_cosines(right: Sparse, most: int) -> Compare:
+    """Cosines in which a column counts only for the `most` rows in which it weighs most.
+
+    That bounds the work for a row, however many others share its columns.
+    """
+    whole = unit_rows(right).T.tocsr()
+    tops = (top_k(whole[rows], most) for rows in blocks(whole.shape[0], 4 * most))
+    by_column = as_sparse(tops, right.shape[0])
+    return lambda left: Product(unit_rows(left), by_column)
 
 
 def centered(vectors: Array) -> Array:
