@@ -78,9 +78,7 @@ def test_diversity_demotes_an_item_like_one_above(model):
     assert (listed(model, 3, diversity=0.1), listed(model, 3, diversity=0.6)) == ("abc", "acd")
 
 
-@pytest.mark.parametrize(
-    "plugins", ["ease", "item-knn", "rp3beta", "ease,popular", "user-knn", "ials"]
-)
+@pytest.mark.parametrize("plugins", ["ease", "item-knn", "rp3beta", "ease,popular"])
 def test_the_reason_is_the_item_whose_removal_costs_the_most(plugins):
     model = Pipeline(plugins).fit(synthetic("purchases").frame().select("user", "item", "price"))
     history = model.data.frame().filter(user="u002")
@@ -94,6 +92,30 @@ def test_the_reason_is_the_item_whose_removal_costs_the_most(plugins):
         }
         assert without[because] == pytest.approx(min(without.values()), rel=1e-4)
         assert reason == f"because you bought {because}"
+
+
+@pytest.mark.parametrize("plugins", ["user-knn", "ials"])
+def test_without_explain_the_reason_is_the_item_that_scores_it_highest_alone(plugins):
+    model = Pipeline(plugins).fit(synthetic("purchases").frame().select("user", "item"))
+    history = model.data.frame().filter(user="u002")["item"].unique()
+    lists = model.recommend("u002", k=3, reasons=True)
+    assert lists.equals(
+        model.recommend(k=3, reasons=True).filter(user="u002").with_columns(lists["score"])
+    )
+    for item, because in lists.select("item", "because").iter_rows():
+        alone = {
+            one: model.recommend(history=[one], k=200).filter(item=item)["score"].sum()
+            for one in history
+        }
+        assert alone[because] == pytest.approx(max(alone.values()), rel=1e-4)
+
+
+def test_the_estimate_is_exact_for_a_sum_over_the_history(monkeypatch):
+    model = Pipeline("slim").fit(synthetic())
+    exact = model.recommend(reasons=True).join(model.data.frame().group_by("user").len(), "user")
+    monkeypatch.delattr(type(model.ranker), "explain")
+    both = exact.join(model.recommend(reasons=True), ["user", "rank"]).filter(pl.col("len") <= 40)
+    assert len(both) > 2_000 and both["because"].eq_missing(both["because_right"]).all()
 
 
 def test_no_reason_is_made_up():

@@ -192,7 +192,7 @@ def test_a_slow_part_carries_on_from_its_fit_on_the_window(monkeypatch):
 
 def test_reranks_reasons_never_score_a_history_over_and_over(monkeypatch):
     model = Pipeline("ials,item-knn,rerank(learner=network)").fit(synthetic("purchases"))
-    monkeypatch.setattr("recfw.inference.explaining._leave_one_out", None)
+    monkeypatch.setattr("recfw.inference.explaining._from_single_items", None)
     assert model.recommend("u001", reasons=True)["because"].count() == 10
 
 

@@ -155,3 +155,17 @@ def test_decay_favors_what_goes_with_recent_events(ranker):
 def test_items_without_evidence_are_marked_as_fallback():
     lists = Pipeline("item-knn").fit(events("u,a v,a v,b w,c")).recommend("u")
     assert lists.select("item", "source").rows() == [("b", "model"), ("c", "fallback")]
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_pruned_search_is_exact_until_an_item_has_too_many_users(monkeypatch, repeats):
+    data = synthetic("purchases")
+
+    def lists(exact):
+        options = {"user-knn.exact": exact, "user-knn.neighbors": 1_000}
+        return recfw.Pipeline("user-knn", options, repeats=repeats).fit(data).recommend()
+
+    whole = lists(1_000)
+    assert lists(1)["score"].to_numpy() == pytest.approx(whole["score"].to_numpy(), rel=1e-4)
+    monkeypatch.setattr("recfw_neighbors.user_knn.USERS_PER_ITEM", 60)
+    assert 0.6 < len(lists(1).join(whole, ["user", "item"])) / len(whole) < 0.99

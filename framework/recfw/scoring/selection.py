@@ -8,12 +8,14 @@ from scipy.sparse import eye_array
 
 from recfw.data.arrays import Array, Sparse, csr_arrays, offsets_of, rows_of
 from recfw.runtime.devices import gpu_for
-from recfw.scoring.heap import EMPTY
-from recfw.scoring.scanning import Search, scan
+from recfw.runtime.threads import in_parallel
+from recfw.scoring.keys import EMPTY, positions_of, scores_of
+from recfw.scoring.scanning import Search, fill_rows, scan
 from recfw.scoring.scores import Product, Scores, growing_blocks
 from recfw.scoring.tiling import search_on_gpu, search_tiles
 
 MIN_TILED_ROWS = 64  # for fewer, sorting the columns costs more than it saves
+FINISHED_KEYS = 2**15  # at least, for a thread
 
 
 class TopK(NamedTuple):
@@ -53,16 +55,18 @@ def top_k(
         order: The columns that may be selected, in the order that breaks ties. By default, all.
         excluded: Rows by columns, with an entry for each column that a row must not list.
     """
-    n_rows, width = scores.shape
-    order = np.arange(width, dtype=np.int32) if order is None else order.astype(np.int32)
-    position_of = np.full(width, -1, np.int32)
-    position_of[order] = np.arange(len(order))
-    best = np.full((n_rows, min(k, len(order))), -np.inf, np.float32)
-    positions = np.full(best.shape, EMPTY, np.int32)
-    if best.size:
-        offsets, columns, _ = csr_arrays(Sparse(scores.shape) if excluded is None else excluded)
-        _search(scores, Search(order, position_of, offsets, columns, best, positions))
-    column = np.append(order, np.int32(-1)).take(positions, mode="clip")
+    search = _search(scores, k, order, excluded)
+    keys, listed = search.keys, np.append(search.order, np.int32(-1))
+    column, best = np.empty(keys.shape, np.int32), np.empty(keys.shape, np.float32)
+
+    def finish(start: int, stop: int) -> None:
+        if keys.size and (keys[start:stop, 0] == EMPTY).any():
+            fill_rows(start, stop, search)
+        own = np.sort(keys[start:stop])[:, ::-1]
+        best[start:stop] = scores_of(own)
+        column[start:stop] = listed.take(positions_of(own), mode="clip")
+
+    in_parallel(finish, len(keys), least=FINISHED_KEYS // max(k, 1) + 1)
     return TopK(column, best, best > -np.inf)
 
 
@@ -81,20 +85,46 @@ def top_k_neighbors(
     """Items by items: the k highest positive values in each row of `similarities(items)`."""
     excluded = Sparse((n_items, n_items)) if include_self else eye_array(n_items, format="csr")
     found = growing_blocks(similarities, n_items, n_items)
-    neighbors = as_sparse((top_k(block, k, None, excluded[rows]) for rows, block in found), n_items)
-    neighbors.sort_indices()
-    return neighbors
+    keys = (_search(block, k, None, excluded[rows]).keys for rows, block in found)
+    return as_sparse(map(_by_column, keys), n_items)
 
 
-def _search(scores: Scores, search: Search) -> None:
+def _by_column(keys: Array) -> TopK:
+    """The entries of a search over all columns, in the columns' order."""
+    column, score = np.empty(keys.shape, np.int32), np.empty(keys.shape, np.float32)
+
+    def finish(start: int, stop: int) -> None:
+        own = keys[start:stop].view(np.uint64)
+        swapped = np.sort((own << 32) | (own >> 32))[:, ::-1].view(np.int64)
+        score[start:stop], column[start:stop] = (
+            scores_of(swapped << 32),
+            positions_of(swapped >> 32),
+        )
+
+    in_parallel(finish, len(keys), least=FINISHED_KEYS // max(keys.shape[1], 1) + 1)
+    return TopK(column, score, score > -np.inf)
+
+
+def _search(scores: Scores, k: int, order: Array | None, excluded: Sparse | None) -> Search:
+    """With each row's best keys, in no order."""
+    n_rows, width = scores.shape
+    order = np.arange(width, dtype=np.int32) if order is None else order.astype(np.int32)
+    position_of = np.full(width, -1, np.int32)
+    position_of[order] = np.arange(len(order))
+    offsets, columns, _ = csr_arrays(Sparse(scores.shape) if excluded is None else excluded)
+    keys = np.full((n_rows, min(k, len(order))), EMPTY)
+    search = Search(order, position_of, offsets, columns, keys)
+    if not keys.size:
+        return search
     if not isinstance(scores, Product) or scores.is_sparse:
         scan(scores, search)
-    elif device := gpu_for(2.0 * scores.left.size * len(search.order)):
+    elif device := gpu_for(2.0 * scores.left.size * len(order)):
         search_on_gpu(scores, search, device)
     elif len(scores.left) >= MIN_TILED_ROWS:
         search_tiles(scores, search)
     else:
         scan(scores.toarray(), search)
+    return search
 
 
 def union_of(tops: Sequence[TopK]) -> tuple[Array, Array]:

@@ -12,8 +12,8 @@ from recfw.data.arrays import Array, rows_of, squared_norms
 from recfw.runtime.kernels import kernel
 from recfw.runtime.memory import blocks
 from recfw.runtime.threads import in_parallel, serial_blas
-from recfw.scoring.heap import EMPTY, LOWEST
-from recfw.scoring.scanning import Search, finish_row, push_row
+from recfw.scoring.keys import EMPTY, LAST, LOWEST, flip_negatives, scores_of
+from recfw.scoring.scanning import Scratch, Search, push_row, scratch_for
 from recfw.scoring.scores import Product
 
 TILE_ROWS, TILE_COLUMNS = 256, 1024  # 1 MiB of scores, which fits a core's L2 cache
@@ -21,7 +21,7 @@ SLACK = 1.001  # widens the bound, so that float32 rounding never prunes a true 
 
 
 def search_tiles(product: Product, search: Search) -> None:
-    """Fill the heaps on the CPU."""
+    """Find the best keys on the CPU."""
     left, right = (np.asarray(side, np.float32) for side in (product.left, product.right.T))
     norms = _norms(right)
     if product.unscored is not None:
@@ -38,26 +38,25 @@ def search_tiles(product: Product, search: Search) -> None:
         return tiles[first]
 
     def search_rows(start: int, stop: int) -> None:
-        position_of = search.position_of.copy()
+        scratch = scratch_for(search)
         for top in range(start, stop, TILE_ROWS):
             rows = np.arange(top, min(top + TILE_ROWS, stop))
             row_norms = SLACK * _norms(left[rows])
             for first in range(0, len(columns), TILE_COLUMNS):
                 bound = np.nan_to_num(row_norms * norms[columns[first]], nan=-np.inf)
-                active = np.maximum(search.scores[rows, 0], LOWEST) <= bound
+                active = np.maximum(scores_of(search.keys[rows, 0]), LOWEST) <= bound
                 if not active.any():
                     break
                 rows, row_norms = rows[active], row_norms[active]
                 tile_columns = columns[first : first + TILE_COLUMNS]
-                _push_tile(rows, left[rows] @ tile_at(first), tile_columns, position_of, search)
-        _finish_rows(start, stop, position_of, search)
+                _push_tile(rows, left[rows] @ tile_at(first), tile_columns, scratch, search)
 
     with serial_blas():
         in_parallel(search_rows, len(left), least=TILE_ROWS // 2)
 
 
 def search_on_gpu(product: Product, search: Search, device: Any) -> None:
-    """Score every column. Score and position form one integer key, so ties break as on the CPU."""
+    """Score every column. The keys are those of the CPU, so ties break alike."""
     import torch
 
     def tensor(array: Array, kind: Any = torch.int64) -> Any:
@@ -68,21 +67,16 @@ def search_on_gpu(product: Product, search: Search, device: Any) -> None:
     excluded_rows = rows_of(search.excluded_offsets)
     if product.unscored is not None:
         right[:, tensor(np.flatnonzero(np.isin(order, product.unscored)))] = torch.nan
-    earlier_wins, lowest = tensor(np.arange(len(order))[::-1]), torch.iinfo(torch.int64).min
+    earlier_wins = tensor(LAST - np.arange(len(order)))
     for rows in blocks(len(product.left), len(order) // 4):
         scores = tensor(product.left[rows], torch.float32) @ right
         scores = scores.masked_fill_(scores.isnan(), -torch.inf)
         bits = (scores + 0.0).view(torch.int32)  # both zeros get the same bits
-        keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).long() * 2**32 + earlier_wins
+        keys = flip_negatives(bits).long() * 2**32 + earlier_wins
         entries = np.arange(*search.excluded_offsets[[rows[0], rows[-1] + 1]])
         entries = entries[excluded_positions[entries] >= 0]
-        keys[tensor(excluded_rows[entries] - rows[0]), tensor(excluded_positions[entries])] = lowest
-        keys, positions = keys.topk(search.scores.shape[1])
-        empty = keys == lowest
-        search.scores[rows] = (
-            scores.gather(1, positions).masked_fill_(empty, -torch.inf).cpu().numpy()
-        )
-        search.positions[rows] = positions.masked_fill(empty, EMPTY).cpu().numpy()
+        keys[tensor(excluded_rows[entries] - rows[0]), tensor(excluded_positions[entries])] = EMPTY
+        search.keys[rows] = keys.topk(search.keys.shape[1]).values.flip(1).cpu().numpy()
 
 
 def _norms(vectors: Array) -> Array:
@@ -91,14 +85,6 @@ def _norms(vectors: Array) -> Array:
 
 
 @kernel
-def _push_tile(
-    rows: Array, tile: Array, columns: Array, position_of: Array, search: Search
-) -> None:
+def _push_tile(rows: Array, tile: Array, columns: Array, scratch: Scratch, search: Search) -> None:
     for at in range(len(rows)):
-        push_row(rows[at], tile[at], columns, position_of, search)
-
-
-@kernel
-def _finish_rows(start: int, stop: int, position_of: Array, search: Search) -> None:
-    for row in range(start, stop):
-        finish_row(row, position_of, search)
+        push_row(rows[at], tile[at], columns, scratch, search)

@@ -45,7 +45,6 @@ from recfw.runtime.threads import in_parallel, map_threads, serial_blas
 from recfw.saving.atomic import copy_permissions
 from recfw.saving.precision import round_for_saving
 from recfw.scoring.cooccurrence import summed_rows, top_k_products
-from recfw.scoring.heap import EMPTY, heap_push
 from recfw.scoring.item_cosine import ItemCosine
 from recfw.scoring.lookup import scores_at
 from recfw.scoring.products import contributions, dot_products, times_dense
@@ -75,7 +74,6 @@ from recfw.toolkit.work import (
 )
 
 __all__ = [
-    "EMPTY",
     "EVENT_PATTERNS",
     "BatchScores",
     "Biases",
@@ -122,7 +120,6 @@ __all__ = [
     "gpu_for",
     "growing_blocks",
     "half_life_option",
-    "heap_push",
     "in_parallel",
     "item_pairs",
     "joined_blocks",
