@@ -10,7 +10,7 @@ import polars as pl
 
 from recfw.data.arrays import pair_matrix
 from recfw.data.blocks import Blocks
-from recfw.data.dataset import SIDE_TABLES, Dataset
+from recfw.data.dataset import Dataset
 from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
 from recfw.ingest.appending import append
@@ -152,8 +152,6 @@ def _change(old: Dataset, new: Dataset) -> Change | None:
 
 def _same(old: Dataset, new: Dataset) -> bool:
     tables = old.users.table.equals(new.users.table) and old.items.table.equals(new.items.table)
-    sizes = len(old) == len(new) and all(
-        len(getattr(old, name)) == len(getattr(new, name)) for name in SIDE_TABLES
-    )
+    sizes = all(len(table) == len(new.tables[name]) for name, table in old.tables.items())
     tables &= all(old.settings.get(name) == new.settings.get(name) for name in LISTING_RULES)
     return sizes and tables and old.events.sort(pl.all()).equals(new.events.sort(pl.all()))

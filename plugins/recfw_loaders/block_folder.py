@@ -10,12 +10,11 @@ from typing import Any, Self
 import polars as pl
 
 from recfw import Blocks, Dataset, Ledger, RecfwError, Vocabulary
-from recfw.toolkit import joined_blocks, require_memory
+from recfw.toolkit import SIDE_TABLES, joined_blocks, require_memory
 from recfw_loaders.folders import Folder
 from recfw_loaders.formats import reading_errors
 
 FORMAT, MANIFEST = 1, "recfw-blocks.json"
-SIDE_TABLES = ("returns", "guest_orders", "hidden")
 LOADED_BYTES = 150  # for each event, while the blocks are joined
 
 
@@ -66,11 +65,7 @@ class BlockFolder:
         for number in range(self.about["blocks"]):
             tables = (self._table(_name(name, number)) for name in ("users", "hidden"))
             if any(len(table.filter(wanted)) for table in tables):
-                block = self._block(number).filter_side_tables(wanted.fill_null(False))
-                own = block.users.table.select(wanted).to_series().to_numpy()
-                unlisted = replace(block.users, listed=block.users.listed & own)
-                block = replace(block.take(own[block.user]), users=unlisted)
-                found.append(block.compact().with_catalog(block.items))
+                found.append(self._block(number).select_users(users))
         return joined_blocks(found) if found else self.outline.take(self.outline.user < 0)
 
     def load(self) -> Dataset:
@@ -95,8 +90,7 @@ class BlockFolder:
 
     def _ids(self, name: str) -> Vocabulary:
         table = self._table(name)
-        caseless = table.columns[0] in self.about["caseless"]
-        return Vocabulary(table.drop("_listed"), table["_listed"].to_numpy(), caseless)
+        return Vocabulary.from_frame(table, table.columns[0] in self.about["caseless"])
 
     def _table(self, name: str) -> pl.DataFrame:
         if (content := self.folder.read(name)) is None:
@@ -114,7 +108,7 @@ def write_blocks(data: Blocks, folder: Folder) -> int:
         raise RecfwError(f"{folder.address} holds files; choose a new or empty folder.")
     blocks, outline = data.blocks, data.outline
     blocks.sum(partial(_write_block, folder), blocks.numbers())
-    write_parquet(folder, "items.parquet", _ids(data.items))
+    write_parquet(folder, "items.parquet", data.items.to_frame())
     write_parquet(folder, "outline.parquet", outline.events.with_columns(user=0, item=0))
     about = {
         "format": FORMAT,
@@ -134,14 +128,9 @@ def write_parquet(folder: Folder, name: str, table: pl.DataFrame) -> None:
 
 
 def _write_block(folder: Folder, block: Dataset, number: int) -> int:
-    tables = {name: getattr(block, name) for name in ("events", *SIDE_TABLES)}
-    for name, table in (tables | {"users": _ids(block.users)}).items():
+    for name, table in (block.tables | {"users": block.users.to_frame()}).items():
         write_parquet(folder, _name(name, number), table if table.width else block.frame().clear())
     return len(block)
-
-
-def _ids(side: Vocabulary) -> pl.DataFrame:
-    return side.table.with_columns(_listed=side.listed)
 
 
 def _name(table: str, number: int) -> str:

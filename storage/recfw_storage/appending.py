@@ -7,12 +7,11 @@ import polars as pl
 
 from recfw import COLUMNS, Array, Dataset
 from recfw.errors import collecting_warnings
-from recfw.toolkit import Scope, append_to_part, equal_rows
+from recfw.toolkit import SIDE_TABLES, Scope, append_to_part, equal_rows
 from recfw_storage.batches import About, Batch, Origin
 from recfw_storage.stored_set import (
     ID_TABLES,
     ROW_TABLES,
-    SIDE_TABLES,
     StoredSet,
     tables_of,
     united,
@@ -86,9 +85,7 @@ def _write_ids(
     table, ids = stored.table(ID_TABLES[key]), stored.ids[key]
     index = ids.vocabulary.index(new[key])
     known = index[index >= 0]
-    old = ids.vocabulary.table[known].with_columns(
-        _listed=ids.vocabulary.listed[known], _position=ids.codes[known].astype("int64")
-    )
+    old = ids.vocabulary.to_frame()[known].with_columns(_position=ids.codes[known].astype("int64"))
     new = table.positioned(new.with_columns(_position=ids.codes_of(new[key]).cast(pl.Int64)))
     return new["_position"].cast(pl.Int32).alias(key), table.change(batch, *_difference(old, new))
 

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recfw import Dataset, Ledger, RecfwError, Vocabulary
+from recfw import Dataset, Ledger, RecfwError
 from recfw.errors import warn
+from recfw.toolkit import SIDE_TABLES
 from recfw_storage import catalog, ledgers
 from recfw_storage.batches import Batch, read_batches
 from recfw_storage.database import bound_memory, select
 from recfw_storage.formats import open_store
 from recfw_storage.journal import Journal
 from recfw_storage.live import needs_type, with_live_events
-from recfw_storage.stored_set import SIDE_TABLES, StoredSet
+from recfw_storage.stored_set import StoredSet
 from recfw_storage.tables import IS_CURRENT
 
 MAX_CODE = 2**31 - 1
@@ -56,12 +57,7 @@ class StoredBlocks:
             warn(message)
         if self._live is None:
             return data
-        ids = data.items.normalize_ids(self._live["item"]).unique()
-        new = ids.filter(data.items.index(ids) < 0).to_frame().with_columns(_listed=False)
-        table = data.items.table.with_columns(_listed=data.items.listed)
-        table = pl.concat([table, new], how="diagonal").sort("item")
-        listed = table["_listed"].to_numpy()
-        return data.with_catalog(Vocabulary(table.drop("_listed"), listed, data.items.caseless))
+        return data.with_catalog(data.items.with_ids(self._live["item"].unique()))
 
     def readers(self, count: int) -> Sequence[Callable[[], Dataset]]:
         with self._opened(self._batch) as stored:

@@ -10,7 +10,7 @@ from recfw import Dataset, Ledger, SuppressionList, Vocabulary
 from recfw_storage import catalog
 from recfw_storage.batches import Batch, read_batches, write_batch
 from recfw_storage.database import select
-from recfw_storage.stored_set import ID_TABLES, SIDE_TABLES, Ids, StoredSet
+from recfw_storage.stored_set import ID_TABLES, Ids, StoredSet
 from recfw_storage.tables import BOOKKEEPING
 
 ERASED = "(erased)"
@@ -109,7 +109,7 @@ def _remaining(
 ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
     """The other tables again, and the events to delete. An erased event is a reject for as long as
     it was an event."""
-    remaining, events = {name: getattr(kept, name) for name in SIDE_TABLES}, kept.events
+    remaining, events = kept.side_tables, kept.events
     for name in ID_TABLES.values():
         codes = getattr(kept, name).table["_position"]
         remaining[name] = rows[name].filter(pl.col("_position").is_in(codes.implode()))

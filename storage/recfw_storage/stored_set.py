@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, Ledger, RecfwError, Vocabulary
-from recfw.toolkit import require_memory, stable_order
+from recfw.toolkit import SIDE_TABLES, require_memory, stable_order
 from recfw_storage.batches import About, Batch, Origin, delete_batch, read_batches, write_batch
 from recfw_storage.database import Database, quoted
 from recfw_storage.tables import IS_CURRENT, Columns, Table
 
-SIDE_TABLES = ("returns", "guest_orders", "hidden")
 ROW_TABLES = ("events", *SIDE_TABLES, "rejects")
 ID_TABLES = {"user": "users", "item": "items"}
 LOADED_BYTES = 40  # for each event, at the least
@@ -100,8 +99,7 @@ class StoredSet:
         """Those of the users or of the items that meet a condition."""
         rows = self.table(ID_TABLES[key]).read(condition, **given)
         rows = rows if rows[key].is_sorted() else rows.sort(key)
-        listed, caseless = rows["_listed"].to_numpy(), key in self.batch.about.caseless
-        vocabulary = Vocabulary(rows.drop("_listed", "_position"), listed, caseless)
+        vocabulary = Vocabulary.from_frame(rows.drop("_position"), key in self.batch.about.caseless)
         return Ids(vocabulary, rows["_position"].cast(pl.Int32).to_numpy())
 
     @property
@@ -225,10 +223,8 @@ class StoredSet:
 
 
 def tables_of(data: Dataset) -> dict[str, pl.DataFrame]:
-    tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}
-    sides = {name: getattr(data, name) for name in ID_TABLES.values()}
-    ids = {name: side.table.with_columns(_listed=side.listed) for name, side in sides.items()}
-    return tables | ids | {"rejects": data.ledger.rejects}
+    ids = {"users": data.users.to_frame(), "items": data.items.to_frame()}
+    return data.tables | ids | {"rejects": data.ledger.rejects}
 
 
 def in_order(name: str, rows: pl.DataFrame) -> pl.DataFrame:

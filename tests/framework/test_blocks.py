@@ -23,11 +23,6 @@ def both(kind="purchases", share=0.5):
     return data, Blocks(MemoryBlocks(data), 4, share, data)
 
 
-def as_newcomers(data):
-    queries = data.queries(data.active_users[:60])
-    return type(queries)(**vars(queries) | {"user": np.full(60, -1, np.int32)})
-
-
 @pytest.mark.parametrize("kind", ["purchases", "ratings"])
 def test_the_statistics_are_those_of_all_events(kind):
     data, blocks = both(kind)
@@ -63,7 +58,8 @@ def test_a_model_learns_from_blocks_what_it_learns_in_memory(plugins):
     data, blocks = both()
     whole, split = (Pipeline(plugins, repeats=True).fit(one) for one in (data, blocks))
     assert split.metadata["notes"] == []
-    expected, found = (dense_scores(m.ranker.score(as_newcomers(data))) for m in (whole, split))
+    queries = data.queries(data.active_users[:60]).as_newcomers()
+    expected, found = (dense_scores(m.ranker.score(queries)) for m in (whole, split))
     # Of two neighbors that tie, either may be kept.
     is_close = np.isclose(found, expected, 0, 3e-3 * np.nanmax(expected), equal_nan=True)
     assert is_close.mean() > 0.99

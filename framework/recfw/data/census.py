@@ -57,7 +57,8 @@ class Census:
             low=pl.min("rating"),
             high=pl.max("rating"),
         )
-        sample = _only(block, is_sampled(block.users.ids, share))
+        sample = block.select_users(block.users.ids.filter(is_sampled(block.users.ids, share)))
+        sample = replace(sample, events=_own_memory(sample.events))
         recent = np.zeros(0) if is_timeless(block) else recent_users(block)
         return cls(block.users, np.array(counts, float), block.popularity, recent, days, sample)
 
@@ -102,15 +103,6 @@ def is_sampled(ids: pl.Series, share: float) -> Array:
     """By the id alone, so that a sample is the same whatever the blocks and the machine."""
     checksums = np.array(list(map(zlib.crc32, ids.cast(pl.Binary).to_list())), np.uint32)
     return checksums * GOLDEN < share * 2**32
-
-
-def _only(data: Dataset, keep: Array) -> Dataset:
-    """Some users, renumbered, with their returns and hidden items. `keep` is a mask over all."""
-    users, events = data.users.take(keep), data.events.filter(keep[data.user])
-    index = np.cumsum(keep, dtype=np.int32) - 1
-    theirs = data.filter_side_tables(pl.col("user").is_in(users.ids.implode()))
-    events = _own_memory(events.with_columns(user=index[events["user"].to_numpy()]))
-    return replace(theirs, events=events, users=users, ledger=Ledger(len(events)))
 
 
 def joined_blocks(blocks: Sequence[Dataset]) -> Dataset:

@@ -81,6 +81,16 @@ class Dataset(Events):
         return len(self.users), len(self.items)
 
     @property
+    def side_tables(self) -> dict[str, pl.DataFrame]:
+        """`returns`, `guest_orders` and `hidden` by name: the rows that are not events."""
+        return {name: getattr(self, name) for name in SIDE_TABLES}
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`events` and the `side_tables`, by name."""
+        return {"events": self.events, **self.side_tables}
+
+    @property
     def population(self) -> Dataset | Blocks:
         """The data that this is a sample of, or else itself. A subset of a sample is no sample."""
         return vars(self).get("_population", self)
@@ -277,8 +287,10 @@ class Dataset(Events):
         Args:
             condition: True for the rows to keep.
         """
-        tables = {name: getattr(self, name) for name in SIDE_TABLES}
-        return replace(self, **{name: t.filter(condition) for name, t in tables.items() if len(t)})
+        tables: dict[str, Any] = {
+            name: table.filter(condition) for name, table in self.side_tables.items() if len(table)
+        }
+        return replace(self, **tables)
 
     def take(self, keep: Array) -> Self:
         """A subset of the events. Indices keep their meaning.
@@ -296,6 +308,18 @@ class Dataset(Events):
             users: Their indices.
         """
         return self.take(np.isin(np.arange(self.n_users), users)[self.user])
+
+    def select_users(self, ids: pl.Series) -> Self:
+        """Only some users, renumbered, with their returns and hidden items. The catalog stays.
+
+        Args:
+            ids: Their ids. Unknown ones are passed over.
+        """
+        keep = self.users.ids.is_in(ids.implode()).to_numpy()
+        theirs = self.filter_side_tables(pl.col("user").is_in(ids.implode())).take(keep[self.user])
+        index = np.cumsum(keep, dtype=np.int32) - 1
+        events = theirs.events.with_columns(user=index[theirs.user])
+        return replace(theirs, events=events, users=self.users.take(keep))
 
     def compact(self) -> Self:
         """Renumbered without the ids that have neither an event nor a row in a table."""

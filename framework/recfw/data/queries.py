@@ -141,6 +141,10 @@ class Queries(Events):
             hidden=None if self.hidden is None else self.hidden[rows],
         )
 
+    def as_newcomers(self) -> Self:
+        """The same histories without their `user` indices, so that a ranker folds them in."""
+        return replace(self, user=np.full(len(self), -1, np.int32))
+
     def concat(self, other: Self) -> Self:
         """These queries, followed by others.
 

@@ -57,6 +57,20 @@ class Vocabulary:
     listed: Array
     caseless: bool = False
 
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, caseless: bool = False) -> Self:
+        """The inverse of `to_frame`.
+
+        Args:
+            frame: Rows in order of id.
+            caseless: Whether ids are matched in any letter case.
+        """
+        return cls(frame.drop("_listed"), frame["_listed"].to_numpy(), caseless)
+
+    def to_frame(self) -> pl.DataFrame:
+        """The table with `listed` as the column `_listed`, for storing."""
+        return self.table.with_columns(_listed=self.listed)
+
     def __len__(self) -> int:
         return len(self.table)
 
@@ -101,6 +115,17 @@ class Vocabulary:
             keep: A mask over the ids.
         """
         return replace(self, table=self.table.filter(keep), listed=self.listed[keep])
+
+    def with_ids(self, ids: pl.Series) -> Self:
+        """A vocabulary that has these ids too. New ones have no attributes, and shift the indices.
+
+        Args:
+            ids: Ids of any type, known or not.
+        """
+        ids, index = self._look_up(ids)
+        new = distinct(ids.filter(index < 0)).to_frame(self.ids.name).with_columns(_listed=False)
+        frame = pl.concat([self.to_frame(), new], how="diagonal").sort(self.ids.name)
+        return self.from_frame(frame, self.caseless)
 
     def rows(self, indices: Array) -> pl.DataFrame:
         """Rows of the table.

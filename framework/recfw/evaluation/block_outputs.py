@@ -80,13 +80,12 @@ def outputs_in_blocks(
         test_set, found, seconds = TestSet(block, settings, repeats), {}, np.zeros(len(jobs))
         for group, users in test_set.groups.items():
             # The indices are the block's own, and mean nothing to a ranker.
-            queries = replace(users.queries, user=np.full(len(users), -1, np.int32))
-            users = replace(users, queries=queries)
+            users = replace(users, queries=users.queries.as_newcomers())
             for place, (name, (device, ranked, estimate)) in enumerate(jobs.items()):
                 started = perf_counter()
                 found[name, group] = run_on(device, partial(_outputs, ranked, k, estimate, users))
                 seconds[place] += perf_counter() - started
-            test_set.groups[group] = replace(users, queries=_emptied(queries))
+            test_set.groups[group] = replace(users, queries=_emptied(users.queries))
         del test_set.train
         return test_set, found, seconds, len(block.test)
 

@@ -281,7 +281,7 @@ def _described(
     for rows in batches(len(places)):
         queries = queries_for(part.train, users[places[rows]], part.history)
         if is_block:
-            queries = replace(queries, user=np.full_like(queries.user, -1))
+            queries = queries.as_newcomers()
         lengths.append(queries.lengths)
         labels.append(segmenter.assign(queries) if segmenter and len(rows) else queries.user)
     return places, np.concatenate(lengths), np.concatenate(labels)

@@ -2,18 +2,16 @@
 
 import re
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.dataset import Dataset
-from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError, RecfwWarning, first_few
 from recfw.evaluation.outputs import FixedOutputs
 from recfw.evaluation.testset import TestUsers
@@ -101,15 +99,7 @@ def model_results(model: Model, part: Split, k: int) -> ResultTables:
 def with_items(train: Dataset, tables: ResultTables) -> Dataset:
     """The training set with the tables' items in its catalog."""
     ids = pl.concat(table["item"] for table in tables if table is not None).unique()
-    if (new := ids.filter(train.items.index(ids) < 0)).is_empty():
-        return train
-    table = pl.concat([train.items.table, new.to_frame()], how="diagonal").sort("item")
-    items = Vocabulary(table, np.ones(len(table), bool), train.items.caseless)
-    return replace(
-        train,
-        items=items,
-        events=train.events.with_columns(item=items.index(train.items.ids)[train.item]),
-    )
+    return train.with_catalog(train.items.with_ids(ids))
 
 
 def _read_table(source: Any) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from recfw.data.dataset import SIDE_TABLES, Dataset
+from recfw.data.dataset import Dataset
 from recfw.data.event_types import DEFAULT_WEIGHTS, is_of_kinds, is_sale
 from recfw.data.ledger import FORGOTTEN
 from recfw.data.wording import wording_of
@@ -121,7 +121,7 @@ class Export:
 
     def with_stored_orders(self, data: Dataset) -> Self:
         """With its orders and sessions spelled like those that `data` has from its start on."""
-        rows, tables = self.log.rows, (data.events, *(getattr(data, n) for n in SIDE_TABLES))
+        rows, tables = self.log.rows, tuple(data.tables.values())
         if period := period_around(rows):
             tables = tuple(t.filter(pl.col("timestamp") >= period[0]) for t in tables if len(t))
         for name in ("order", "session"):
@@ -178,7 +178,7 @@ def _with_stored_types(rows: pl.DataFrame, data: Dataset) -> pl.DataFrame:
     rows = with_types(rows)
     if not data.has_ratings and "rating" in rows and rows["rating"].n_unique() == 1:
         rows = rows.drop("rating")
-    tables = (data.events, *(getattr(data, name) for name in SIDE_TABLES))
+    tables = data.tables.values()
     if "event" in rows and (types := [t["event"].unique() for t in tables if "event" in t]):
         rows = rows.with_columns(respelled_types(rows["event"], pl.concat(types)))
     return rows.with_columns(

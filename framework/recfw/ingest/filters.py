@@ -14,7 +14,7 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.blocks import Blocks
-from recfw.data.dataset import SIDE_TABLES, Dataset
+from recfw.data.dataset import Dataset
 from recfw.data.event_types import require_event
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
@@ -159,8 +159,8 @@ def _narrowed(
     if binarize is not None and (is_whole or data.has_ratings):
         data.require(["rating"], "Binarizing")
         data = filtered(data, ~(data.rating < np.float32(binarize)), LOW_RATING)
-        tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}
-        data = replace(data, **{name: t.drop("rating", strict=False) for name, t in tables.items()})
+        tables: dict[str, Any] = {n: t.drop("rating", strict=False) for n, t in data.tables.items()}
+        data = replace(data, **tables)
     while max(min_user_events, min_item_events) > 1:
         before = len(data)
         data = filtered(

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.blocks import Blocks, BlockSource
-from recfw.data.dataset import NO_ITEM, SIDE_TABLES, Dataset
+from recfw.data.dataset import NO_ITEM, Dataset
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.ledger import FORGOTTEN
@@ -250,10 +250,7 @@ def load_items(source: Any, **reading: Any) -> pl.DataFrame:
 
 def as_log(data: Dataset) -> Log:
     """The log that `clean` would turn into this data set again, apart from its ledger."""
-    rows, tables = (
-        pl.concat([data.frame(), *(getattr(data, name) for name in SIDE_TABLES)], how="diagonal"),
-        [],
-    )
+    rows, tables = pl.concat([data.frame(), *data.side_tables.values()], how="diagonal"), []
     for side in (data.items, data.users):
         if side.attributes and not side.listed.all():
             facts = side.table.filter(~side.listed)

@@ -1,11 +1,10 @@
 """Data in memory as a source of blocks, and the rule for plugins that learn from blocks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from recfw.data.blocks import Blocks
@@ -36,10 +35,7 @@ class MemoryBlocks:
         return [partial(self.of_users, self.outline.users.ids[n::count]) for n in range(count)]
 
     def of_users(self, users: pl.Series) -> Dataset:
-        data = self.outline.filter_side_tables(pl.col("user").is_in(users.implode()))
-        own = data.users.ids.is_in(users.implode()).to_numpy()
-        listed = replace(data.users, listed=data.users.listed & own)
-        return replace(data.take(own[data.user]), users=listed).compact()
+        return self.outline.select_users(users).compact()
 
 
 def learns_alike_in_blocks(subject: Subject) -> None:
@@ -53,8 +49,7 @@ def learns_alike_in_blocks(subject: Subject) -> None:
         # One that chooses among others does so on the sample.
         if not Capabilities(plugin).learns_in_blocks or context.choices:
             return
-        queries = replace(data.queries(), user=np.full(data.n_active_users, -1, np.int32))
-        outputs.append(subject.output(plugin, queries))
+        outputs.append(subject.output(plugin, data.queries().as_newcomers()))
     require(
         close(*outputs),
         "Its scores depend on the sample. Learn from data.blocks, or remove learns_in_blocks.",

@@ -43,7 +43,7 @@ def gives_the_same_in_any_batch(subject: Subject) -> None:
 def serves_newcomers(subject: Subject) -> None:
     """A history without a user index must not be read as the last user's, as index -1 would."""
     stored = subject.data.queries(np.array([0, 1, -1, subject.data.n_users - 1]))
-    new = replace(stored, user=np.full(len(stored), -1, np.int32))
+    new = stored.as_newcomers()
     as_stored, as_new = (subject.output(subject.fitted, queries)[:2] for queries in (stored, new))
     require(
         close(*as_stored) or not close(*as_new) or np.isnan(as_new).all(),

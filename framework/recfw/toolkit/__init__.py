@@ -16,6 +16,7 @@ from recfw.data.arrays import (
 from recfw.data.biases import Biases
 from recfw.data.blocks import block_events
 from recfw.data.census import joined_blocks
+from recfw.data.dataset import SIDE_TABLES
 from recfw.data.event_types import EVENT_PATTERNS, event_kind, event_weights
 from recfw.data.features import Features, words
 from recfw.data.profile import by_period
@@ -77,6 +78,7 @@ from recfw.toolkit.work import (
 __all__ = [
     "EMPTY",
     "EVENT_PATTERNS",
+    "SIDE_TABLES",
     "BatchScores",
     "Biases",
     "Condition",
