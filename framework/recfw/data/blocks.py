@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
-from recfw.data.census import Census
-from recfw.data.dataset import Dataset, by_popularity, is_timeless, recent_users
+from recfw.data.dataset import Dataset, GlobalStats, as_block
+from recfw.data.popularity import by_popularity, decayed_popularity, has_trends, recent_half_life
+from recfw.data.scan import Scan
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 from recfw.runtime.memory import max_events
@@ -106,7 +107,7 @@ class Blocks:
         return cls(source, block_count(source.n_events), share, source.outline)
 
     def __len__(self) -> int:
-        return int(self._census.counts[0])
+        return int(self._scan.counts[0])
 
     def __repr__(self) -> str:
         return f"Blocks({self.source.address['source']})"
@@ -128,7 +129,7 @@ class Blocks:
             method: The splitter, or its name.
         """
         changed = replace(self, outline=self.outline.with_test_split(method))
-        vars(changed)["_census"] = self._census
+        object.__setattr__(changed, "_scan", self._scan)  # which spares a pass
         return changed
 
     @property
@@ -139,12 +140,12 @@ class Blocks:
     @property
     def blocks(self) -> Partitions[Dataset]:
         """Each block as a data set of its own users, with the catalog and the period of all."""
-        return self.partitions(self.finisher)
+        return self.partitions(self.align)
 
     @property
-    def finisher(self) -> Step:
+    def align(self) -> Step:
         """Gives a block the catalog and the period of all."""
-        return partial(_finished, self.items, self._census.shared_facts)
+        return partial(_aligned, self.items, self._scan.stats)
 
     def partitions[T](self, function: Callable[[Dataset], T]) -> Partitions[T]:
         """What a function makes of each block as the steps leave it, whenever that is needed.
@@ -166,18 +167,17 @@ class Blocks:
     @cached_property
     def sample(self) -> Dataset:
         """The events of as many users as the memory allows. Its `population` is this."""
-        ledger = replace(self._census.sample.ledger, notes=self.outline.ledger.notes)
-        data = replace(self._census.sample, ledger=ledger, settings=self.outline.settings)
+        ledger = replace(self._scan.sample.ledger, notes=self.outline.ledger.notes)
+        data = replace(self._scan.sample, ledger=ledger, settings=self.outline.settings)
         data = data.with_test_split(self.outline.test_split)
         if not len(data):
             raise RecfwError("The memory limit leaves no room for a sample of users; raise it.")
-        vars(data := self.finisher(data))["_population"] = self
-        return data
+        return as_block(self.align(data), self._scan.stats, population=self)
 
     @property
     def users(self) -> Vocabulary:
         """The ids and attributes of all users."""
-        return self._census.users
+        return self._scan.users
 
     @cached_property
     def items(self) -> Vocabulary:
@@ -192,7 +192,7 @@ class Blocks:
     @property
     def n_active_users(self) -> int:
         """The number of users who have events."""
-        return int(self._census.counts[1])
+        return int(self._scan.counts[1])
 
     @cached_property
     def active_items(self) -> Array:
@@ -202,7 +202,7 @@ class Blocks:
     @cached_property
     def popularity(self) -> Array:
         """How many users have an event with each item."""
-        return self._census.popularity[self._is_in_catalog]
+        return self._scan.popularity[self._is_in_catalog]
 
     @cached_property
     def popular_first(self) -> Array:
@@ -212,22 +212,23 @@ class Blocks:
     @cached_property
     def recent_popularity(self) -> Array:
         """As for a `Dataset`. It takes another pass, unless the outline had the right period."""
-        if is_timeless(self.outline):
+        if not has_trends(self.outline):
             return self.popularity
-        if self._census.shared_facts["_period"] == self._likely_period:
-            return self._census.recent[self._is_in_catalog].round(4)
-        return self.blocks.sum(recent_users).round(4)
+        if self._scan.stats.period == self._likely_period:
+            return self._scan.recent[self._is_in_catalog].round(4)
+        work = partial(decayed_popularity, half_life=recent_half_life(self.sample.days))
+        return self.blocks.sum(work).round(4)
 
     @property
     def times(self) -> tuple[Any, Any] | None:
         """The first and the last time, if there are any."""
-        days = self._census.days
+        days = self._scan.days
         return (days["first"][0], days["last"][-1]) if days["first"].count() else None
 
     @cached_property
     def hash(self) -> str:
         """A digest of the sample and the totals."""
-        totals = self.popularity.tobytes() + self._census.counts[:4].tobytes()
+        totals = self.popularity.tobytes() + self._scan.counts[:4].tobytes()
         return hashlib.sha256(self.sample.hash.encode() + totals).hexdigest()[:16]
 
     def summary(self) -> dict[str, Any]:
@@ -248,19 +249,19 @@ class Blocks:
         return self.source.readers(self.count)
 
     @property
-    def _likely_period(self) -> tuple[np.datetime64, ...]:
-        times = self.outline.times if len(self.outline) else None
-        return tuple(np.datetime64(time, "us") for time in times or (0, 0))
+    def _likely_period(self) -> tuple[np.datetime64, np.datetime64]:
+        first, last = (self.outline.times if len(self.outline) else None) or (0, 0)
+        return np.datetime64(first, "us"), np.datetime64(last, "us")
 
     @property
     def _is_in_catalog(self) -> Array:
-        return self.outline.items.listed | (self._census.popularity > 0)
+        return self.outline.items.listed | (self._scan.popularity > 0)
 
     @cached_property
-    def _census(self) -> Census:
-        facts = {"_period": self._likely_period}
-        blocks = self.partitions(partial(_finished, self.outline.items, facts))
-        found = Census.joined(blocks.results(partial(Census.of, share=self.sample_share)))
+    def _scan(self) -> Scan:
+        guess = GlobalStats(self._likely_period, 0.0, (0.0, 0.0), False)  # only the period is read
+        blocks = self.partitions(partial(_aligned, self.outline.items, guess))
+        found = Scan.joined(blocks.results(partial(Scan.of, share=self.sample_share)))
         if not found.counts[0]:
             raise RecfwError("The filters leave no events; loosen them.")
         return found
@@ -272,7 +273,5 @@ def _through(steps: Sequence[Callable[[Dataset], Any]], block: Dataset) -> Any:
     return block
 
 
-def _finished(items: Vocabulary, facts: dict[str, Any], block: Dataset) -> Dataset:
-    block = block.compact().with_catalog(items)
-    vars(block).update(facts)
-    return block
+def _aligned(items: Vocabulary, stats: GlobalStats, block: Dataset) -> Dataset:
+    return as_block(block.compact().with_catalog(items), stats)

@@ -1,6 +1,5 @@
 """The training data: events in time order, with their vocabularies."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -9,13 +8,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, batches, offsets_of, pair_matrix, rows_of, spans, stable_order
+from recfw.data.arrays import Array, batches, offsets_of, rows_of, spans, stable_order
 from recfw.data.biases import Biases
 from recfw.data.event_types import is_of_kinds, is_return
 from recfw.data.events import DAY, Events, spend_of
+from recfw.data.hashing import hash_tables
 from recfw.data.hidden import HiddenItems
 from recfw.data.ledger import Ledger
 from recfw.data.period import period_of
+from recfw.data.popularity import (
+    by_popularity,
+    decayed_popularity,
+    fallback_order,
+    has_trends,
+    recent_half_life,
+)
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
@@ -24,14 +31,20 @@ from recfw.runtime.partitions import Partitions
 if TYPE_CHECKING:
     from recfw.data.blocks import Blocks
 
-HASHED_ROWS = 2**16  # rows of text that are joined at a time, to bound the copy
 # The rows that are no events and still count. They have the original ids.
 SIDE_TABLES = ("returns", "guest_orders", "hidden")
-# The half-life of what sells now: two weeks of a year, and from a week to a month.
-RECENT_SHARE, RECENT_DAYS = 1 / 25, (7, 30)
-# What a block of users takes from the whole data set, so that its weights and words are the same.
-SHARED_FACTS = ("_period", "mean_rating", "scale", "has_purchases")
+
 NO_ITEM = "(no item)"  # the one item of a data set whose orders name none
+
+
+@dataclass(frozen=True)
+class GlobalStats:
+    """What a block of users takes from all the data, so that its weights and words are the same."""
+
+    period: tuple[np.datetime64, np.datetime64]
+    mean_rating: float
+    scale: tuple[float, float]
+    has_purchases: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +78,10 @@ class Dataset(Events):
     guest_orders: pl.DataFrame = field(default_factory=pl.DataFrame)
     hidden: pl.DataFrame = field(default_factory=pl.DataFrame)
 
+    # `as_block` sets these. Any other copy is without them, and so stands for itself alone.
+    _stats: GlobalStats | None = field(default=None, init=False)
+    _population: Blocks | None = field(default=None, init=False)
+
     def __len__(self) -> int:
         return len(self.events)
 
@@ -93,7 +110,7 @@ class Dataset(Events):
     @property
     def population(self) -> Dataset | Blocks:
         """The data that this is a sample of, or else itself. A subset of a sample is no sample."""
-        return vars(self).get("_population", self)
+        return self if self._population is None else self._population
 
     @property
     def is_sample(self) -> bool:
@@ -153,12 +170,15 @@ class Dataset(Events):
     def recent_popularity(self) -> Array:
         """Like `popularity`, but a user counts less the longer ago. Ratings record lasting taste,
         so they do not fade."""
-        return self.popularity if is_timeless(self) else recent_users(self).round(4)
+        if not has_trends(self):
+            return self.popularity
+        return decayed_popularity(self, recent_half_life(self.days)).round(4)
 
     @cached_property
     def fallback(self) -> Array:
         """`listable` in the order of the fallback and of ties in a list: what sells now first."""
-        return recent_first(self.listable, self.recent_popularity)
+        whole = self.population
+        return fallback_order(whole.popularity, whole.recent_popularity, self.fees)
 
     @property
     def has_items(self) -> bool:
@@ -168,7 +188,7 @@ class Dataset(Events):
     @cached_property
     def has_purchases(self) -> bool:
         """False for a log of views and clicks alone."""
-        return bool(self.bought.any())
+        return self._stats.has_purchases if self._stats else bool(self.bought.any())
 
     @property
     def caseless(self) -> list[str]:
@@ -182,12 +202,16 @@ class Dataset(Events):
 
     @cached_property
     def mean_rating(self) -> float:
+        if self._stats:
+            return self._stats.mean_rating
         rated = self.rating[~np.isnan(self.rating)] if self.has_ratings else np.empty(0)
         return float(rated.mean(dtype=np.float64)) if len(rated) else 0.0
 
     @cached_property
     def scale(self) -> tuple[float, float]:
         """The lowest and the highest rating."""
+        if self._stats:
+            return self._stats.scale
         rating = pl.col("rating")
         low, high = self.events.select(low=rating.min(), high=rating.max()).fill_null(0).row(0)
         return low, high
@@ -216,18 +240,8 @@ class Dataset(Events):
     @cached_property
     def hash(self) -> str:
         """A digest of everything that a model could learn from."""
-        digest = hashlib.sha256()
         others = [table for table in (self.guest_orders, self.hidden) if len(table)]
-        for table in (self.events, self.users.table, self.items.table, self.returns, *others):
-            for column in table:
-                digest.update(column.name.encode())
-                if column.dtype.is_numeric() or column.dtype.is_temporal():
-                    digest.update(np.ascontiguousarray(column.to_physical().to_numpy()).data)
-                    continue
-                for start in range(0, len(column), HASHED_ROWS):
-                    text = column.slice(start, HASHED_ROWS).cast(pl.String).fill_null("")
-                    digest.update(text.str.join("\0")[0].encode() + b"\0")
-        return digest.hexdigest()[:16]
+        return hash_tables([self.events, self.users.table, self.items.table, self.returns, *others])
 
     def summary(self) -> dict[str, Any]:
         """The counts of rows read, kept, merged and dropped, and of active users and items."""
@@ -412,6 +426,8 @@ class Dataset(Events):
 
     @cached_property
     def _period(self) -> tuple[np.datetime64, np.datetime64]:
+        if self._stats:
+            return self._stats.period
         timed = "timestamp" in self.events and len(self)
         return period_of(self.timestamp) if timed else (np.datetime64("NaT", "us"),) * 2
 
@@ -428,36 +444,21 @@ class Dataset(Events):
 
     def __getstate__(self) -> dict[str, Any]:
         """Cached views are quicker to rebuild on a worker than to send there."""
-        kept = (*(one.name for one in fields(self)), *SHARED_FACTS)
-        return {name: value for name, value in vars(self).items() if name in kept}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "_population"}
+
+
+def as_block(data: Dataset, stats: GlobalStats, population: Blocks | None = None) -> Dataset:
+    """A copy with the statistics of all the data. Given a `population`, it is that one's sample."""
+    block = replace(data)
+    object.__setattr__(block, "_stats", stats)
+    object.__setattr__(block, "_population", population)
+    return block
 
 
 def _present(indices: Array, count: int) -> Array:
     present = np.zeros(count, bool)
     present[indices] = True
     return np.flatnonzero(present)
-
-
-def is_timeless(data: Dataset) -> bool:
-    return "timestamp" not in data.events or data.has_ratings
-
-
-def recent_users(data: Dataset) -> Array:
-    half_life = np.clip(data.days * RECENT_SHARE, *RECENT_DAYS)
-    start = np.searchsorted(data.timestamp, data.end - round(20 * half_life) * DAY)
-    weights = np.exp2(-np.divide(data.end - data.timestamp[start:], DAY).clip(0) / half_life)
-    recent = pair_matrix(data.user[start:], data.item[start:], weights, data.shape)
-    return np.bincount(recent.indices, recent.data.clip(max=1), data.n_items)
-
-
-def by_popularity(popularity: Array) -> Array:
-    """Item indices with the most users first, then by id."""
-    return np.argsort(-popularity, kind="stable").astype(np.int32)
-
-
-def recent_first(items: Array, recent_popularity: Array) -> Array:
-    """The items by what sells now. Equal ones keep their order."""
-    return items[by_popularity(recent_popularity[items])]
 
 
 def fee_items(catalog: Vocabulary, settings: dict[str, Any]) -> Array:

@@ -9,8 +9,9 @@ import polars as pl
 
 from recfw.data.arrays import Array, offsets_of, stable_order
 from recfw.data.biases import Biases
-from recfw.data.dataset import Dataset, by_popularity, fee_items, recent_first
+from recfw.data.dataset import Dataset, fee_items
 from recfw.data.hidden import HiddenItems
+from recfw.data.popularity import fallback_order
 from recfw.data.queries import Queries
 from recfw.data.vocabulary import Vocabulary
 
@@ -68,10 +69,8 @@ class DatasetInfo:
     def listable(self) -> Array:
         """The items apart from fees, in the order of ties and of the fallback: what sells now
         first, then by users and by id."""
-        order = by_popularity(self.popularity)
-        if self.recent_popularity is not None:
-            order = recent_first(order, self.recent_popularity)
-        return order[~np.isin(order, fee_items(self.items, self.settings))]
+        fees = fee_items(self.items, self.settings)
+        return fallback_order(self.popularity, self.recent_popularity, fees)
 
     def queries(
         self, users: pl.Series, events: pl.DataFrame, hidden: pl.DataFrame | None = None

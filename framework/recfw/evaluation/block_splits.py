@@ -27,7 +27,7 @@ def split_blocks(
     train = whole.then(lambda block: cut(block).train)
     train = narrow(train, **least) if any(least.values()) else train
     train, catalog = train.with_test_split(sampled.train.test_split), whole.outline.items
-    later_steps = (*train.steps[len(whole.steps) + 1 :], train.finisher)
+    later_steps = (*train.steps[len(whole.steps) + 1 :], train.align)
 
     def split_block(block: Dataset) -> Split:
         part = cut(block.with_catalog(catalog))

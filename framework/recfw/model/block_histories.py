@@ -11,11 +11,11 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.blocks import Blocks, BlockSource, block_count
-from recfw.data.census import is_sampled
-from recfw.data.dataset import Dataset
+from recfw.data.dataset import Dataset, GlobalStats, as_block
 from recfw.data.info import DatasetInfo
 from recfw.data.ledger import Ledger
 from recfw.data.queries import Queries
+from recfw.data.scan import is_sampled
 from recfw.errors import RecfwError
 from recfw.ingest.filters import narrow_block
 from recfw.ingest.loading import SourceNotFound, required_block_source
@@ -120,8 +120,8 @@ class BlockHistories(GrowingHistories):
         info, block = self.info, block.with_catalog(self.info.items)
         columns = [name for name in info.event_schema.columns if name in block.events]
         block = replace(block, events=block.events.select("user", *columns), settings=info.settings)
-        vars(block).update(_period=(info.end, info.end), mean_rating=info.mean_rating)
-        return block
+        period, scale = (info.end, info.end), info.scale or (0.0, 0.0)
+        return as_block(block, GlobalStats(period, info.mean_rating, scale, block.has_purchases))
 
 
 def as_trained(info: DatasetInfo, last_time: np.datetime64 | None, data: Dataset) -> Dataset:

@@ -15,12 +15,13 @@ from recfw.data.arrays import (
 )
 from recfw.data.biases import Biases
 from recfw.data.blocks import block_events
-from recfw.data.census import joined_blocks
 from recfw.data.dataset import SIDE_TABLES
 from recfw.data.event_types import EVENT_PATTERNS, event_kind, event_weights
 from recfw.data.features import Features, words
+from recfw.data.popularity import decay, decayed_popularity
 from recfw.data.profile import by_period
 from recfw.data.sales import Sales
+from recfw.data.scan import joined_blocks
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
 from recfw.data.wording import Wording, counted, sample_words, wording_of
@@ -59,8 +60,6 @@ from recfw.toolkit.segments import distinctive_items, typical_items
 from recfw.toolkit.svd import embed, embed_rows, randomized_svd
 from recfw.toolkit.weighting import (
     confidence,
-    decay,
-    decayed_popularity,
     half_life_option,
     log_counts,
     resolve_half_life,

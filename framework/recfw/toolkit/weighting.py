@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from recfw.data.arrays import Array, Sparse, pair_matrix, with_values
+from recfw.data.arrays import Sparse, pair_matrix, with_values
 from recfw.data.dataset import Dataset
 from recfw.data.events import Events
+from recfw.data.popularity import MAX_HALF_LIVES, decay
 from recfw.data.queries import Queries
 from recfw.plugins.options import option
-
-MAX_HALF_LIVES = 40  # an older event keeps this weight, so that no history vanishes
 
 
 def half_life_option() -> float | None:
@@ -28,19 +27,6 @@ def resolve_half_life(given: float | None, data: Dataset, share: float = 1 / 6) 
     if given:
         data.require(["timestamp"], "A half-life")
     return given
-
-
-def decay(events: Events, half_life: float) -> Array:
-    """Each event's exponential decay factor: 1 for a new one, and for all if `half_life` is 0."""
-    if not half_life:
-        return np.ones(len(events.events), np.float32)
-    return np.exp2(-np.clip(events.age / half_life, 0, MAX_HALF_LIVES).astype(np.float32))
-
-
-def decayed_popularity(data: Dataset, half_life: float) -> Array:
-    """Each item's number of users, each counting at most once, and less the longer ago."""
-    recent = pair_matrix(data.user, data.item, decay(data, half_life), data.shape)
-    return np.bincount(recent.indices, recent.data.clip(max=1), data.n_items)
 
 
 def log_counts(events: Events, half_life: float = 0.0) -> Sparse:

@@ -9,21 +9,22 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, stable_order
-from recfw.data.dataset import SIDE_TABLES, Dataset, is_timeless, recent_users
+from recfw.data.dataset import SIDE_TABLES, Dataset, GlobalStats
 from recfw.data.ledger import Ledger
 from recfw.data.period import period_of_days
+from recfw.data.popularity import decayed_popularity, has_trends, recent_half_life
 from recfw.data.vocabulary import Vocabulary
 
 GOLDEN = np.uint32(0x9E3779B1)  # spreads the checksums of similar ids
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
-    """Of one block, or of several together.
+class Scan:
+    """The totals and the sample of one block, or of several together.
 
     Attributes:
         counts: The numbers of events, users with any, purchases and ratings, and the ratings' sum.
-        recent: `recent_users`, for the period that the blocks were given.
+        recent: The recent popularity, for the period that the blocks were given.
         days: For each day, the `first` and `last` time, the `events`, and any `low` and `high`
             rating. Without times, there is one row.
     """
@@ -59,11 +60,13 @@ class Census:
         )
         sample = block.select_users(block.users.ids.filter(is_sampled(block.users.ids, share)))
         sample = replace(sample, events=_own_memory(sample.events))
-        recent = np.zeros(0) if is_timeless(block) else recent_users(block)
+        recent = np.zeros(0)
+        if has_trends(block):
+            recent = decayed_popularity(block, recent_half_life(block.days))
         return cls(block.users, np.array(counts, float), block.popularity, recent, days, sample)
 
     @classmethod
-    def joined(cls, parts: Iterable[Census]) -> Self:
+    def joined(cls, parts: Iterable[Scan]) -> Self:
         users, samples, days = [], list[Dataset](), []
         counts = popularity = recent = np.zeros((), int)
         for part in parts:
@@ -85,18 +88,14 @@ class Census:
         )
 
     @property
-    def shared_facts(self) -> dict[str, Any]:
-        """The values of `SHARED_FACTS`."""
+    def stats(self) -> GlobalStats:
         _, _, purchases, n_ratings, total = self.counts
         days, period = self.days, (np.datetime64("NaT", "us"),) * 2
         if days["first"].count():
             period = period_of_days(*(days[c].to_numpy() for c in ("first", "last", "events")))
-        return {
-            "_period": period,
-            "mean_rating": float(total / n_ratings) if n_ratings else 0.0,
-            "scale": (days["low"].min() or 0.0, days["high"].max() or 0.0),
-            "has_purchases": bool(purchases),
-        }
+        mean = float(total / n_ratings) if n_ratings else 0.0
+        scale: Any = days["low"].min() or 0.0, days["high"].max() or 0.0
+        return GlobalStats(period, mean, scale, bool(purchases))
 
 
 def is_sampled(ids: pl.Series, share: float) -> Array:
