@@ -112,7 +112,7 @@ class Pipeline:
             data: The data to be fitted on.
         """
         data = data.population
-        data = data.outline if isinstance(data, Blocks) else data
+        data = data.meta if isinstance(data, Blocks) else data
         require_items(data)
         if self.goal == "rating":
             data.require(["rating"], "The goal 'rating'")

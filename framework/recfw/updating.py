@@ -109,7 +109,7 @@ def _fitted_on_source(model: Model, own: BlockHistories, grows: bool, progress: 
         step = partial(as_trained, model.info, own.last_time)
         data = data.then(step) if isinstance(data, Blocks) else step(data).compact()
     # The set may have been imported with them, and then has no ratings left to binarize.
-    done = (data.outline if isinstance(data, Blocks) else data).settings.get("filters", {})
+    done = (data.meta if isinstance(data, Blocks) else data).settings.get("filters", {})
     filters = {k: v for k, v in settings.get("filters", {}).items() if done.get(k) != v}
     data = SuppressionList(settings.get(FORGOTTEN, {})).erase(data)
     data = in_memory(narrow(data, **filters) if filters else data)

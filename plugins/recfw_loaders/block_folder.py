@@ -20,10 +20,10 @@ LOADED_BYTES = 150  # for each event, while the blocks are joined
 
 @dataclass(frozen=True, eq=False)
 class BlockFolder:
-    """`about` is the manifest, which is written last."""
+    """The manifest is written last, so a folder that has one is complete."""
 
     folder: Folder
-    about: dict[str, Any]
+    manifest: dict[str, Any]
 
     is_shared = True
 
@@ -32,13 +32,13 @@ class BlockFolder:
         if (text := Folder(address).read(MANIFEST)) is None:
             return None
         try:
-            about = json.loads(text)
-            is_newer = about["format"] > FORMAT
+            manifest = json.loads(text)
+            is_newer = manifest["format"] > FORMAT
         except (ValueError, LookupError, TypeError) as error:
             raise RecfwError(f"{MANIFEST} in {address} is damaged; export it again.") from error
         if is_newer:
             raise RecfwError(f"The blocks in {address} have a newer format; upgrade recfw.")
-        return cls(Folder(address), about)
+        return cls(Folder(address), manifest)
 
     @property
     def n_events(self) -> int:
@@ -46,33 +46,33 @@ class BlockFolder:
 
     @property
     def counts(self) -> dict[str, Any]:
-        return self.about["counts"]
+        return self.manifest["counts"]
 
     @property
     def address(self) -> dict[str, Any]:
         return {"source": self.folder.address, "options": {}}
 
     @cached_property
-    def outline(self) -> Dataset:
+    def meta(self) -> Dataset:
         first = replace(self)._block(0)
         return replace(first.take(first.user < 0), events=self._table("outline.parquet"))
 
     def readers(self, count: int) -> Sequence[Callable[[], Dataset]]:
-        return [partial(replace(self)._block, number) for number in range(self.about["blocks"])]
+        return [partial(replace(self)._block, number) for number in range(self.manifest["blocks"])]
 
     def of_users(self, users: pl.Series) -> Dataset:
         wanted, found = pl.col("user").is_in(users.implode()), []
-        for number in range(self.about["blocks"]):
+        for number in range(self.manifest["blocks"]):
             tables = (self._table(_name(name, number)) for name in ("users", "hidden"))
             if any(len(table.filter(wanted)) for table in tables):
                 found.append(self._block(number).select_users(users))
-        return joined_blocks(found) if found else self.outline.take(self.outline.user < 0)
+        return joined_blocks(found) if found else self.meta.take(self.meta.user < 0)
 
     def load(self) -> Dataset:
         job = f"Reading all of {self.folder.address}"
         require_memory(LOADED_BYTES * self.n_events, job, "use recfw.load_blocks")
         data = joined_blocks([read() for read in self.readers(0)])
-        return replace(data, ledger=replace(data.ledger, notes=tuple(self.about["notes"])))
+        return replace(data, ledger=replace(data.ledger, notes=tuple(self.manifest["notes"])))
 
     def _block(self, number: int) -> Dataset:
         tables: dict[str, Any] = {
@@ -83,14 +83,14 @@ class BlockFolder:
             codes = tables["events"][key]
             if codes.dtype != pl.Int32 or codes.is_between(0, len(ids) - 1).sum() < len(codes):
                 raise RecfwError(f"The blocks in {self.folder.address} were edited; export again.")
-        ledger = Ledger(len(tables["events"]), notes=tuple(self.about["notes"]))
+        ledger = Ledger(len(tables["events"]), notes=tuple(self.manifest["notes"]))
         return Dataset(
-            users=users, items=items, ledger=ledger, settings=self.about["settings"], **tables
+            users=users, items=items, ledger=ledger, settings=self.manifest["settings"], **tables
         )
 
     def _ids(self, name: str) -> Vocabulary:
         table = self._table(name)
-        return Vocabulary.from_frame(table, table.columns[0] in self.about["caseless"])
+        return Vocabulary.from_frame(table, table.columns[0] in self.manifest["caseless"])
 
     def _table(self, name: str) -> pl.DataFrame:
         if (content := self.folder.read(name)) is None:
@@ -106,19 +106,19 @@ def write_blocks(data: Blocks, folder: Folder) -> int:
     """Into a new or empty folder. Returns the number of blocks."""
     if folder.names():
         raise RecfwError(f"{folder.address} holds files; choose a new or empty folder.")
-    blocks, outline = data.blocks, data.outline
+    blocks, meta = data.blocks, data.meta
     blocks.sum(partial(_write_block, folder), blocks.numbers())
     write_parquet(folder, "items.parquet", data.items.to_frame())
-    write_parquet(folder, "outline.parquet", outline.events.with_columns(user=0, item=0))
-    about = {
+    write_parquet(folder, "outline.parquet", meta.events.with_columns(user=0, item=0))
+    manifest = {
         "format": FORMAT,
         "blocks": len(blocks),
         "counts": {key: data.summary()[key] for key in ("read", "kept", "merged", "dropped")},
-        "settings": outline.settings,
-        "notes": outline.ledger.notes,
-        "caseless": outline.caseless,
+        "settings": meta.settings,
+        "notes": meta.ledger.notes,
+        "caseless": meta.caseless,
     }
-    folder.write(MANIFEST, json.dumps(about, indent=1).encode())
+    folder.write(MANIFEST, json.dumps(manifest, indent=1).encode())
     return len(blocks)
 
 

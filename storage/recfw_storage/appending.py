@@ -8,7 +8,7 @@ import polars as pl
 from recfw import COLUMNS, Array, Dataset
 from recfw.errors import collecting_warnings
 from recfw.toolkit import SIDE_TABLES, Scope, append_to_part, equal_rows
-from recfw_storage.batches import About, Batch, Origin
+from recfw_storage.batches import Batch, Metadata, Origin
 from recfw_storage.stored_set import (
     ID_TABLES,
     ROW_TABLES,
@@ -26,7 +26,9 @@ def append(stored: StoredSet, source: Any, origin: Origin, given: dict[str, Any]
     """`given` has the keyword arguments of `recfw.append`."""
     part = Part(stored)
     with collecting_warnings() as warned:
-        joined, index = append_to_part(stored.dataset(stored.outline), part.select, source, **given)
+        joined, index = append_to_part(
+            stored.dataset(stored.meta_rows), part.select, source, **given
+        )
     number, columns = stored.batch.number + 1, {}
     old, new = part.rows, tables_of(joined)
     for key, name in ID_TABLES.items():
@@ -43,7 +45,7 @@ def append(stored: StoredSet, source: Any, origin: Origin, given: dict[str, Any]
     columns["rejects"] = table.change(
         number, rejects["_position"].clear(), table.positioned(rejects)
     )
-    return stored.after(Batch(number, origin, About.of(joined, columns, warned)))
+    return stored.after(Batch(number, origin, Metadata.of(joined, columns, warned)))
 
 
 @dataclass
@@ -59,7 +61,7 @@ class Part:
         return self.stored.dataset(self.rows)
 
     def _in_scope(self, name: str, scope: Scope) -> pl.DataFrame:
-        table, pairs, found = self.stored.table(name), scope.pairs, [self.stored.outline[name]]
+        table, pairs, found = self.stored.table(name), scope.pairs, [self.stored.meta_rows[name]]
         if name != "rejects" and found[0].is_empty():
             return found[0]
         if name == "events":

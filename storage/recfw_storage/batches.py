@@ -34,7 +34,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class About:
+class Metadata:
     """What a set is after a batch, besides its rows.
 
     Attributes:
@@ -62,7 +62,7 @@ class About:
 class Batch:
     number: int
     origin: Origin
-    about: About
+    metadata: Metadata
 
 
 def read_batches(database: Database, schema: str, limit: int | None = None) -> list[Batch]:
@@ -72,7 +72,7 @@ def read_batches(database: Database, schema: str, limit: int | None = None) -> l
         Batch(
             number,
             Origin(source, json.loads(options), recipe, imported),
-            About(**json.loads(about)),
+            Metadata(**json.loads(about)),
         )
         for number, source, options, recipe, imported, about in database.execute(
             query, [limit]
@@ -84,7 +84,7 @@ def write_batch(database: Database, schema: str, batch: Batch) -> None:
     """In place of any with its number."""
     origin, table = batch.origin, f"{quoted(schema)}.batches"
     options = {name: _kept(value) for name, value in origin.options.items()}
-    texts = json.dumps(options, ensure_ascii=False), json.dumps(asdict(batch.about))
+    texts = json.dumps(options, ensure_ascii=False), json.dumps(asdict(batch.metadata))
     database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({COLUMNS})")
     delete_batch(database, schema, batch.number)
     database.execute(

@@ -48,11 +48,13 @@ class StoredBlocks:
             return ledgers.counts(stored)
 
     @cached_property
-    def outline(self) -> Dataset:
+    def meta(self) -> Dataset:
         with self._opened(self._batch) as stored:
-            codes = stored.outline["events"].select("user")
+            codes = stored.meta_rows["events"].select("user")
             users = stored.read_ids("user", "_position IN (FROM codes)", codes=codes)
-            data = stored.dataset(stored.outline, {"user": users, "item": stored.read_ids("item")})
+            data = stored.dataset(
+                stored.meta_rows, {"user": users, "item": stored.read_ids("item")}
+            )
         for message in data.ledger.warnings:
             warn(message)
         if self._live is None:

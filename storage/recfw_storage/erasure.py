@@ -25,7 +25,7 @@ def erase(stored: StoredSet, people: SuppressionList) -> int:
         catalog.drop(stored.database, stored.name)
         return len(found)
     batches = read_batches(stored.database, stored.schema)
-    tables = {name: stored.table(name) for name in stored.batch.about.columns}
+    tables = {name: stored.table(name) for name in stored.batch.metadata.columns}
     events = tables.pop("events")
     rows = {name: table.read_versions() for name, table in tables.items()}
     rows["events"], in_use = _events_in_question(stored, people, codes)
@@ -48,7 +48,7 @@ def _events_in_question(
     items, events = stored.ids["item"], stored.table("events").versions
     # Where users follow users, a person is an item too.
     followed = items.vocabulary.ids
-    followed = followed if "exclude_self" in stored.batch.about.settings else followed.clear()
+    followed = followed if "exclude_self" in stored.batch.metadata.settings else followed.clear()
     given = {"users": users, "items": items.codes_of(people.among(followed)).to_frame()}
     theirs = f'SELECT _position FROM {events} WHERE "user" IN (FROM users) OR item IN (FROM items)'
     others = f"{events} WHERE _position NOT IN ({theirs})"
@@ -86,9 +86,9 @@ def _all_versions(
         text
         for batch in batches
         for text in (
-            *batch.about.notes,
-            *batch.about.warnings,
-            *batch.about.warned,
+            *batch.metadata.notes,
+            *batch.metadata.warnings,
+            *batch.metadata.warned,
             *_origin_texts(batch),
         )
     }
@@ -98,7 +98,7 @@ def _all_versions(
         sides[1],
         rows["returns"],
         Ledger(0, rows["rejects"].drop(BOOKKEEPING), tuple(texts)),
-        batches[0].about.settings,
+        batches[0].metadata.settings,
         guest_orders=rows["guest_orders"],
         hidden=rows["hidden"],
     )
@@ -131,11 +131,11 @@ def _without_mentions(batch: Batch, kept: Dataset) -> Batch:
         source=source if source in texts else ERASED,
         options=batch.origin.options if options in texts else {},
     )
-    about = replace(
-        batch.about,
-        notes=[text for text in batch.about.notes if text in texts],
-        warnings=[text for text in batch.about.warnings if text in texts],
-        warned=[text for text in batch.about.warned if text in texts],
-        settings=SuppressionList.of(kept).carried_by(batch.about.settings),
+    metadata = replace(
+        batch.metadata,
+        notes=[text for text in batch.metadata.notes if text in texts],
+        warnings=[text for text in batch.metadata.warnings if text in texts],
+        warned=[text for text in batch.metadata.warned if text in texts],
+        settings=SuppressionList.of(kept).carried_by(batch.metadata.settings),
     )
-    return Batch(batch.number, origin, about)
+    return Batch(batch.number, origin, metadata)

@@ -36,7 +36,7 @@ def conditions_sql(
 ) -> tuple[dict[str, str], dict[str, Any]]:
     """The SQL that an event must meet, under the reason for those that fail, and its parameters."""
     pushed = {name: value for name, value in filters.items() if name in PUSHED}
-    conditions = filter_conditions(stored.dataset(stored.outline), **pushed) if pushed else []
+    conditions = filter_conditions(stored.dataset(stored.meta_rows), **pushed) if pushed else []
     return {c.reason: _sql(c) for c in conditions}, {
         k: v for c in conditions for k, v in _parameters(c).items()
     }

@@ -39,7 +39,7 @@ class StoredHistories:
             codes = stored.ids["user"].codes_of(users).drop_nulls().to_frame()
             events = self._events(stored, '"user" IN (FROM codes)', codes=codes)
             hidden = None
-            if len(stored.outline["hidden"]):
+            if len(stored.meta_rows["hidden"]):
                 hidden = stored.rows("hidden", '"user" IN (FROM ids)', ids=users.to_frame())
         events = events.with_columns(item=self.info.items.index(events["item"]))
         positions = users.to_frame("user").with_row_index("position")
@@ -53,7 +53,7 @@ class StoredHistories:
     def add(self, events: Any) -> None:
         with open_store(self.file, write=True) as database:
             stored = catalog.stored_set(database, self.name)
-            last = stored.outline["events"].get_column("timestamp", default=None)
+            last = stored.meta_rows["events"].get_column("timestamp", default=None)
             latest = self.info.end if last is None else last.to_numpy()[-1]
             rows = read_added(events, self.info, latest)
             if last is not None and "timestamp" not in rows:  # the model was fitted without times

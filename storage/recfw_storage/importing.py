@@ -64,7 +64,7 @@ def load_once(
 
 def _with_notes(data: Any, *notes: str) -> Any:
     if isinstance(data, Blocks):
-        return replace(data, outline=_with_notes(data.outline, *notes))
+        return replace(data, meta=_with_notes(data.meta, *notes))
     return replace(data, ledger=data.ledger.with_notes(*notes))
 
 

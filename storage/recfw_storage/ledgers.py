@@ -31,8 +31,8 @@ class Overview:
     @classmethod
     def of(cls, data: Dataset | Blocks) -> Self:
         if isinstance(data, Blocks):
-            scale = data.sample.scale if data.outline.has_ratings else None
-            return cls(data.summary(), scale, data.times, data.outline.ledger.notes)
+            scale = data.sample.scale if data.meta.has_ratings else None
+            return cls(data.summary(), scale, data.times, data.meta.ledger.notes)
         scale = data.scale if data.has_ratings else None
         return cls(data.summary(), scale, data.times, data.ledger.notes)
 
@@ -49,15 +49,15 @@ def batch_log(stored: StoredSet) -> list[dict[str, Any]]:
     )
     log, read = [], 0
     for batch in reversed(read_batches(stored.database, stored.schema)):
-        origin, about = batch.origin, batch.about
+        origin, metadata = batch.origin, batch.metadata
         counts = dict(changes.filter(batch=batch.number).select("reason", "count").rows())
         log.append(
             {"batch": batch.number, "imported": origin.imported.replace(microsecond=0)}
             | {"source": origin.source, "options": origin.options}
-            | Ledger.counted(about.read - read, counts)
-            | {"warnings": about.warned}
+            | Ledger.counted(metadata.read - read, counts)
+            | {"warnings": metadata.warned}
         )
-        read = about.read
+        read = metadata.read
     return log
 
 
@@ -65,19 +65,19 @@ def counts(stored: StoredSet) -> dict[str, Any]:
     """As `Ledger.counts` gives them."""
     reasons = f"SELECT reason, count(*) FROM {stored.table('rejects').versions} WHERE {IS_CURRENT}"
     rejected = dict(stored.database.execute(f"{reasons} GROUP BY reason").fetchall())
-    return Ledger.counted(stored.batch.about.read, rejected)
+    return Ledger.counted(stored.batch.metadata.read, rejected)
 
 
 def overview(stored: StoredSet) -> Overview:
-    events, about = stored.table("events"), stored.batch.about
+    events, metadata = stored.table("events"), stored.batch.metadata
     [(users, items)] = stored.database.execute(
         "SELECT users, items FROM datasets WHERE name = ?", [stored.name]
     ).fetchall()
-    has_items = items > 1 or stored.dataset(stored.outline).has_items
+    has_items = items > 1 or stored.dataset(stored.meta_rows).has_items
 
     def span(column: str) -> Any:
         query = f"SELECT min({column}), max({column}) FROM {events.versions} WHERE {IS_CURRENT}"
         return stored.database.execute(query).fetchone() if column in events.columns else None
 
     summary = counts(stored) | {"users": users, "items": items * has_items}
-    return Overview(summary, span("rating"), span("timestamp"), tuple(about.notes))
+    return Overview(summary, span("rating"), span("timestamp"), tuple(metadata.notes))

@@ -134,7 +134,7 @@ class Store:
     def warnings(self, name: str) -> list[str]:
         """Those that reading the set gave, which still hold."""
         with self._opened(name) as stored:
-            return stored.batch.about.warnings
+            return stored.batch.metadata.warnings
 
     def mark_served(self, name: str) -> None:
         """A model has its histories in this set, so that even a copy is never dropped unasked."""
@@ -231,7 +231,7 @@ class Store:
         """A file's data, which comes in blocks if it is beyond the memory limit."""
         with self._opened(name) as stored:
             if stored.n_events <= max_events():
-                _warn_again(stored.batch.about.warnings)
+                _warn_again(stored.batch.metadata.warnings)
                 return filtering.read(stored, filters, None)
             source = self._as_blocks(stored)
         return recfw.narrow(Blocks.of(source), **filters) if filters else Blocks.of(source)
@@ -283,7 +283,7 @@ class Store:
             catalog.suppression_list(database),
         )
         # Only the whole shows that its items are people too.
-        if people and "exclude_self" in stored.batch.about.settings:
+        if people and "exclude_self" in stored.batch.metadata.settings:
             erasure.erase(stored, people)
             request_rewrite(database)
         return catalog.stored_set(database, name)

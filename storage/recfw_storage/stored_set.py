@@ -10,14 +10,14 @@ import polars as pl
 
 from recfw import Array, Dataset, Ledger, RecfwError, Vocabulary
 from recfw.toolkit import SIDE_TABLES, require_memory, stable_order
-from recfw_storage.batches import About, Batch, Origin, delete_batch, read_batches, write_batch
+from recfw_storage.batches import Batch, Metadata, Origin, delete_batch, read_batches, write_batch
 from recfw_storage.database import Database, quoted
 from recfw_storage.tables import IS_CURRENT, Columns, Table
 
 ROW_TABLES = ("events", *SIDE_TABLES, "rejects")
 ID_TABLES = {"user": "users", "item": "items"}
 LOADED_BYTES = 40  # for each event, at the least
-OUTLINE_ROWS = 100  # from each end of a table: enough to show the precision of its times
+META_ROWS = 100  # from each end of a table: enough to show the precision of its times
 
 Writer = Callable[[Database, str], tuple[Dataset, dict[str, Columns]]]
 
@@ -69,8 +69,7 @@ class StoredSet:
         origin: Origin,
         is_copy: bool,
     ) -> Self:
-        """`data` may be a function that writes the tables, and returns an outline and their
-        columns."""
+        """`data` may be a function that writes the tables, and returns `meta` and their columns."""
         database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
         database.execute(
             "INSERT INTO datasets (name, schema, is_copy) VALUES (?, ?, ?)", [name, schema, is_copy]
@@ -83,12 +82,15 @@ class StoredSet:
                 for table, rows in tables_of(data).items()
             }
         first = cls(
-            database, name, schema, Batch(1, origin, About.of(data, columns, data.ledger.warnings))
+            database,
+            name,
+            schema,
+            Batch(1, origin, Metadata.of(data, columns, data.ledger.warnings)),
         )
         return first.after(first.batch)
 
     def table(self, name: str) -> Table:
-        columns, as_of = self.batch.about.columns[name], self.batch.number
+        columns, as_of = self.batch.metadata.columns[name], self.batch.number
         return Table(self.database, self.schema, name, columns, as_of if self.is_earlier else None)
 
     @cached_property
@@ -99,7 +101,9 @@ class StoredSet:
         """Those of the users or of the items that meet a condition."""
         rows = self.table(ID_TABLES[key]).read(condition, **given)
         rows = rows if rows[key].is_sorted() else rows.sort(key)
-        vocabulary = Vocabulary.from_frame(rows.drop("_position"), key in self.batch.about.caseless)
+        vocabulary = Vocabulary.from_frame(
+            rows.drop("_position"), key in self.batch.metadata.caseless
+        )
         return Ids(vocabulary, rows["_position"].cast(pl.Int32).to_numpy())
 
     @property
@@ -121,7 +125,7 @@ class StoredSet:
         return in_order(name, self.table(name).read(condition, columns, **given))
 
     @cached_property
-    def outline(self) -> dict[str, pl.DataFrame]:
+    def meta_rows(self) -> dict[str, pl.DataFrame]:
         """The first and the last rows of each table, and one of each event type."""
         found = {"rejects": self.rows("rejects", "false")}
         for name in ("events", *SIDE_TABLES):
@@ -135,7 +139,7 @@ class StoredSet:
             # This spares a sort of all rows.
             late = f"{key} >= (SELECT max({key}) - {step} FROM {current})"
             ends = [
-                f"{rows} ORDER BY {key} {way}, _position {way} LIMIT {OUTLINE_ROWS}"
+                f"{rows} ORDER BY {key} {way}, _position {way} LIMIT {META_ROWS}"
                 for rows, way in (("true", "ASC"), (late, "DESC"))
             ]
             if "event" in table.columns:
@@ -148,15 +152,21 @@ class StoredSet:
     ) -> Dataset:
         """The data set of some rows of each table, by default with all the ids."""
         ids = ids or self.ids
-        about, frames = self.batch.about, {n: t.drop("_position") for n, t in rows.items()}
+        metadata, frames = self.batch.metadata, {n: t.drop("_position") for n, t in rows.items()}
         events = frames["events"]
         return Dataset(
             events.with_columns(own.indices(events[key]) for key, own in ids.items()),
             ids["user"].vocabulary,
             ids["item"].vocabulary,
             frames["returns"],
-            Ledger(about.read, frames["rejects"], tuple(about.notes), None, tuple(about.warnings)),
-            about.settings,
+            Ledger(
+                metadata.read,
+                frames["rejects"],
+                tuple(metadata.notes),
+                None,
+                tuple(metadata.warnings),
+            ),
+            metadata.settings,
             guest_orders=frames["guest_orders"],
             hidden=frames["hidden"],
         )
@@ -180,7 +190,7 @@ class StoredSet:
             f"""UPDATE datasets SET source = b.source, recipe = b.recipe, imported = b.imported,
                     read = ?, events = ?, users = ?, items = ?
                 FROM {quoted(self.schema)}.batches b WHERE name = ? AND b.batch = ?""",
-            [batch.about.read, *(counts := stored.counts()), self.name, batch.number],
+            [batch.metadata.read, *(counts := stored.counts()), self.name, batch.number],
         )
         if not counts[0]:
             raise RecfwError(
@@ -194,16 +204,16 @@ class StoredSet:
             raise RecfwError(
                 f"{self.name!r} has only its first import; to delete it, use `recfw data remove`."
             )
-        for name in self.batch.about.columns:
+        for name in self.batch.metadata.columns:
             self.table(name).undo(self.batch.number)
         delete_batch(self.database, self.schema, self.batch.number)
         return self.after(read_batches(self.database, self.schema, 1)[0])
 
     def _write_views(self) -> None:
         """What users' own SQL reads: the current rows, without the bookkeeping."""
-        schema, columns = quoted(self.schema), self.batch.about.columns["events"]
+        schema, columns = quoted(self.schema), self.batch.metadata.columns["events"]
         views = {}
-        for name, own in self.batch.about.columns.items():
+        for name, own in self.batch.metadata.columns.items():
             table, view = self.table(name), "coded_events" if name == "events" else name
             cells = ", ".join(table.selection(own.keys() - {"_listed"})) or "NULL AS item"
             views[view] = f"SELECT {cells} FROM {table.versions} WHERE {IS_CURRENT}"

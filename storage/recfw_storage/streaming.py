@@ -17,17 +17,17 @@ from recfw_storage.tables import Columns, Table
 def write_stream(
     stream: Stream, folder: Path, progress: Progress, database: Database, schema: str
 ) -> tuple[Dataset, dict[str, Columns]]:
-    """Returns the outline, and each table's columns."""
+    """Returns the set's `meta`, and each table's columns."""
     bound_memory(database)
     tables = _Tables(database, schema, catalog.suppression_list(database))
-    outline = stream.clean(tables.add, folder, progress)
-    items = tables_of(outline)["items"]
+    meta = stream.clean(tables.add, folder, progress)
+    items = tables_of(meta)["items"]
     # An item that only the forgotten had is gone with them.
     items = items.filter(pl.col("_listed") | pl.col("item").is_in(tables.items.implode()))
     tables.write(
         "items", items.with_columns(_position=tables.codes_of(items["item"]).cast(pl.Int64))
     )
-    return replace(outline, settings=tables.people.carried_by(outline.settings)), tables.columns
+    return replace(meta, settings=tables.people.carried_by(meta.settings)), tables.columns
 
 
 @dataclass

@@ -34,9 +34,9 @@ class BlockSource(Protocol):
         """The number of events. It is asked of small sources too, and so must be quick."""
 
     @property
-    def outline(self) -> Dataset:
-        """The whole catalog, the settings and the notes, with the first and the last events, and
-        some of each type."""
+    def meta(self) -> Dataset:
+        """A small stand-in for all of it, like Dask's `meta`: the whole catalog, the settings and
+        the notes, with the first and the last events, and some of each type."""
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -87,13 +87,13 @@ class Blocks:
         count: The number of blocks to ask it for.
         sample_share: The share of the users who are in the `sample`.
         steps: What is done to each block once it is read, such as filtering it.
-        outline: The source's outline after those steps.
+        meta: The source's `meta` after those steps.
     """
 
     source: BlockSource
     count: int
     sample_share: float
-    outline: Dataset
+    meta: Dataset
     steps: tuple[Step, ...] = ()
 
     @classmethod
@@ -104,7 +104,7 @@ class Blocks:
             source: What a loader's `blocks` method returned.
         """
         share = min(SAMPLE_SHARE * max_events() / source.n_events, MAX_SAMPLE_SHARE)
-        return cls(source, block_count(source.n_events), share, source.outline)
+        return cls(source, block_count(source.n_events), share, source.meta)
 
     def __len__(self) -> int:
         return int(self._scan.counts[0])
@@ -112,15 +112,15 @@ class Blocks:
     def __repr__(self) -> str:
         return f"Blocks({self.source.address['source']})"
 
-    def then(self, step: Step, outline: Dataset | None = None) -> Blocks:
+    def then(self, step: Step, meta: Dataset | None = None) -> Blocks:
         """A copy whose blocks go through another step.
 
         Args:
             step: Takes a block, and returns some of its events.
-            outline: The outline after it, if its settings or its items change.
+            meta: The `meta` after it, if its settings or its items change.
         """
-        changed = self.outline if outline is None else outline
-        return replace(self, steps=(*self.steps, step), outline=changed)
+        changed = self.meta if meta is None else meta
+        return replace(self, steps=(*self.steps, step), meta=changed)
 
     def with_test_split(self, method: Any) -> Blocks:
         """A copy whose validation mirrors a test's split.
@@ -128,7 +128,7 @@ class Blocks:
         Args:
             method: The splitter, or its name.
         """
-        changed = replace(self, outline=self.outline.with_test_split(method))
+        changed = replace(self, meta=self.meta.with_test_split(method))
         object.__setattr__(changed, "_scan", self._scan)  # which spares a pass
         return changed
 
@@ -167,9 +167,9 @@ class Blocks:
     @cached_property
     def sample(self) -> Dataset:
         """The events of as many users as the memory allows. Its `population` is this."""
-        ledger = replace(self._scan.sample.ledger, notes=self.outline.ledger.notes)
-        data = replace(self._scan.sample, ledger=ledger, settings=self.outline.settings)
-        data = data.with_test_split(self.outline.test_split)
+        ledger = replace(self._scan.sample.ledger, notes=self.meta.ledger.notes)
+        data = replace(self._scan.sample, ledger=ledger, settings=self.meta.settings)
+        data = data.with_test_split(self.meta.test_split)
         if not len(data):
             raise RecfwError("The memory limit leaves no room for a sample of users; raise it.")
         return as_block(self.align(data), self._scan.stats, population=self)
@@ -182,7 +182,7 @@ class Blocks:
     @cached_property
     def items(self) -> Vocabulary:
         """The catalog."""
-        return self.outline.items.take(self._is_in_catalog)
+        return self.meta.items.take(self._is_in_catalog)
 
     @property
     def n_items(self) -> int:
@@ -211,8 +211,8 @@ class Blocks:
 
     @cached_property
     def recent_popularity(self) -> Array:
-        """As for a `Dataset`. It takes another pass, unless the outline had the right period."""
-        if not has_trends(self.outline):
+        """As for a `Dataset`. It takes another pass, unless `meta` had the right period."""
+        if not has_trends(self.meta):
             return self.popularity
         if self._scan.stats.period == self._likely_period:
             return self._scan.recent[self._is_in_catalog].round(4)
@@ -241,7 +241,7 @@ class Blocks:
             "kept": len(self),
             "dropped": counts["dropped"] | filtered,
             "users": self.n_active_users,
-            "items": len(self.active_items) * self.outline.has_items,
+            "items": len(self.active_items) * self.meta.has_items,
         }
 
     @cached_property
@@ -250,17 +250,17 @@ class Blocks:
 
     @property
     def _likely_period(self) -> tuple[np.datetime64, np.datetime64]:
-        first, last = (self.outline.times if len(self.outline) else None) or (0, 0)
+        first, last = (self.meta.times if len(self.meta) else None) or (0, 0)
         return np.datetime64(first, "us"), np.datetime64(last, "us")
 
     @property
     def _is_in_catalog(self) -> Array:
-        return self.outline.items.listed | (self._scan.popularity > 0)
+        return self.meta.items.listed | (self._scan.popularity > 0)
 
     @cached_property
     def _scan(self) -> Scan:
         guess = GlobalStats(self._likely_period, 0.0, (0.0, 0.0), False)  # only the period is read
-        blocks = self.partitions(partial(_aligned, self.outline.items, guess))
+        blocks = self.partitions(partial(_aligned, self.meta.items, guess))
         found = Scan.joined(blocks.results(partial(Scan.of, share=self.sample_share)))
         if not found.counts[0]:
             raise RecfwError("The filters leave no events; loosen them.")

@@ -26,7 +26,7 @@ def split_blocks(
     """`sampled` is the sample's split, and `least` has the training part's minimums."""
     train = whole.then(lambda block: cut(block).train)
     train = narrow(train, **least) if any(least.values()) else train
-    train, catalog = train.with_test_split(sampled.train.test_split), whole.outline.items
+    train, catalog = train.with_test_split(sampled.train.test_split), whole.meta.items
     later_steps = (*train.steps[len(whole.steps) + 1 :], train.align)
 
     def split_block(block: Dataset) -> Split:

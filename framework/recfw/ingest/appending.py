@@ -55,7 +55,7 @@ def append(
 
 @check_keywords(READING_OPTIONS)
 def append_to_part(
-    outline: Dataset,
+    meta: Dataset,
     select: Callable[[Scope | None], Dataset],
     source: Any,
     /,
@@ -71,20 +71,20 @@ def append_to_part(
     the index in that part, or -1 if it is new. The part's rejects come first in its ledger.
 
     Args:
-        outline: The stored set with all its ids, but of each table only the first and the last
+        meta: The stored set with all its ids, but of each table only the first and the last
             rows and one of each event type.
-        select: Gives the outline with the rows of a scope, or for None the whole set.
+        select: Gives `meta` with the rows of a scope, or for None the whole set.
         source: As for `append`.
         items: As for `append`.
         users: As for `append`.
         options: As for `append`.
         **reading: As for `append`.
     """
-    export = Export.read(outline, source, items, users, options, reading)
-    part = select(export.scope(outline))
+    export = Export.read(meta, source, items, users, options, reading)
+    part = select(export.scope(meta))
     matched = export.with_stored_orders(part)
     if not matched.log.rows.equals(export.log.rows):  # the orders were not found as it spells them
-        part = select(matched.scope(outline))
+        part = select(matched.scope(meta))
     return _joined(part, matched)
 
 

@@ -85,18 +85,18 @@ def narrow[Data: Dataset | Blocks](
 def _narrowed_blocks(
     data: Blocks, min_user_events: int, min_item_events: int, tests: dict[str, Any]
 ) -> Blocks:
-    filter_conditions(data.outline, **tests)  # which checks them
+    filter_conditions(data.meta, **tests)  # which checks them
     # Its rows stand for the event types, and so stay whatever their times and ratings.
-    outline = data.outline.take(data.outline.is_event(tests["events"]))
+    meta = data.meta.take(data.meta.is_event(tests["events"]))
     if tests["binarize"] is not None:
-        outline.require(["rating"], "Binarizing")
-        outline = replace(outline, events=outline.events.drop("rating"))
-    settings = _narrowed(data.outline, False, 0, 0, **tests).settings
-    outline = replace(outline, settings=settings, ledger=data.outline.ledger)
-    if tests["events"] and "hiding_types" in outline.settings:
-        outline = with_listing_rules(outline, inherited_reading(outline, {}))
-    step = partial(narrow_block, outline.settings, min_user_events, tests)
-    return _item_core(data.then(step, outline), min_user_events, min_item_events)
+        meta.require(["rating"], "Binarizing")
+        meta = replace(meta, events=meta.events.drop("rating"))
+    settings = _narrowed(data.meta, False, 0, 0, **tests).settings
+    meta = replace(meta, settings=settings, ledger=data.meta.ledger)
+    if tests["events"] and "hiding_types" in meta.settings:
+        meta = with_listing_rules(meta, inherited_reading(meta, {}))
+    step = partial(narrow_block, meta.settings, min_user_events, tests)
+    return _item_core(data.then(step, meta), min_user_events, min_item_events)
 
 
 def narrow_block(
@@ -110,14 +110,14 @@ def _item_core(data: Blocks, min_user_events: int, min_item_events: int) -> Bloc
     """Each round takes a pass, since an item's events are in every block."""
     if not min_item_events:
         return data
-    catalog, core = data.outline.items, data
+    catalog, core = data.meta.items, data
     while True:
         counts = core.partitions(partial(Dataset.with_catalog, items=catalog)).sum(
             lambda block: np.bincount(block.item, minlength=block.n_items)
         )
         catalog = catalog.take(keep := counts >= min_item_events)
         core = data.then(
-            partial(_within, catalog, min_user_events), replace(data.outline, items=catalog)
+            partial(_within, catalog, min_user_events), replace(data.meta, items=catalog)
         )
         if not counts[~keep].any():
             return core

@@ -67,7 +67,7 @@ class Stream:
     def clean(
         self, take: Callable[[Dataset], None], folder: Path, progress: Progress = no_progress
     ) -> Dataset:
-        """Hands over each block, and returns the outline: the catalog, the settings and the notes.
+        """Hands over each block, and returns the `meta`: the catalog, the settings and the notes.
 
         Args:
             take: Gets a block, with its own catalog. `ledger.origins` has each event's `row`.
@@ -78,7 +78,7 @@ class Stream:
             folder.mkdir(0o700)
             stack.callback(shutil.rmtree, folder)
             with collecting_warnings(silent=True) as warned:
-                shuffle, whole = Shuffle(folder), _Whole()
+                shuffle, whole = Shuffle(folder), _Totals()
                 log = self._shuffled(shuffle, progress)
                 count = block_count(len(shuffle))
                 for number, block in enumerate(prefetched(self._cleaned(log, shuffle, count)), 1):
@@ -88,8 +88,8 @@ class Stream:
             with collecting_warnings() as warnings:
                 for message in _condensed(warned):
                     warn(message)
-                outline = whole.outline(log, self.reading)
-        return replace(outline, ledger=outline.ledger.with_warnings(*warnings))
+                meta = whole.meta(log, self.reading)
+        return replace(meta, ledger=meta.ledger.with_warnings(*warnings))
 
     def _cleaned(self, log: Log, shuffle: Shuffle, count: int) -> Iterator[Dataset]:
         users = None if log.users is None else buckets_of(log.users["user"])
@@ -125,7 +125,7 @@ class Stream:
 
 
 @dataclass
-class _Whole:
+class _Totals:
     """What the blocks so far say of the whole data set."""
 
     read: int = 0
@@ -158,7 +158,7 @@ class _Whole:
             block.take(block.events.select(is_example).to_series().to_numpy()).frame()
         )
 
-    def outline(self, log: Log, reading: Reading) -> Dataset:
+    def meta(self, log: Log, reading: Reading) -> Dataset:
         check_losses(Ledger.counted(self.read, self.rejected))
         facts = self.items.drop("timestamp", "row", strict=False).sort("item")
         items = vocabulary(facts["item"], facts, log.items, "item" in log.caseless)

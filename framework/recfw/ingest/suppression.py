@@ -95,7 +95,7 @@ class SuppressionList:
         if not self:
             return data
         if isinstance(data, Blocks):
-            blocks = data.then(self.erase_from_block, self._carried_by(data.outline))
+            blocks = data.then(self.erase_from_block, self._carried_by(data.meta))
             return cast(Data, blocks)
         return cast(Data, self._erased(self._carried_by(data)))
 

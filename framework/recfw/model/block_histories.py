@@ -63,12 +63,12 @@ class BlockHistories(GrowingHistories):
     def blocks(self) -> Blocks:
         source, settings = self._source(), self.info.settings
         events = self.info.event_schema.with_columns(user=pl.lit(0, pl.Int32)).clear()
-        outline = Dataset(events, self.info.users, self.info.items, events, Ledger(0), settings)
+        meta = Dataset(events, self.info.users, self.info.items, events, Ledger(0), settings)
         steps = (
             partial(narrow_block, settings, 0, settings.get("filters", {})),
-            SuppressionList.of(outline).erase_from_block,
+            SuppressionList.of(meta).erase_from_block,
         )
-        return Blocks(source, block_count(source.n_events), self.sample_share, outline, steps)
+        return Blocks(source, block_count(source.n_events), self.sample_share, meta, steps)
 
     @cached_property
     def training_blocks(self) -> Blocks:

@@ -15,27 +15,27 @@ from recfw.testing.subject import Subject, close, require
 
 @dataclass(frozen=True, eq=False)
 class MemoryBlocks:
-    outline: Dataset
+    meta: Dataset
 
     is_shared = False
 
     @property
     def n_events(self) -> int:
-        return len(self.outline)
+        return len(self.meta)
 
     @property
     def counts(self) -> dict[str, Any]:
-        return self.outline.ledger.counts
+        return self.meta.ledger.counts
 
     @property
     def address(self) -> dict[str, Any]:
         return {"source": "(memory)", "options": {}}
 
     def readers(self, count: int) -> Sequence[Callable[[], Dataset]]:
-        return [partial(self.of_users, self.outline.users.ids[n::count]) for n in range(count)]
+        return [partial(self.of_users, self.meta.users.ids[n::count]) for n in range(count)]
 
     def of_users(self, users: pl.Series) -> Dataset:
-        return self.outline.select_users(users).compact()
+        return self.meta.select_users(users).compact()
 
 
 def learns_alike_in_blocks(subject: Subject) -> None:
