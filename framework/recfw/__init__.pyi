@@ -23,7 +23,8 @@ from .evaluation.splits import given_split, split
 from .evaluation.tuning import FinishedTrial, Tuning, tune, tune_on
 from .ingest.appending import append
 from .ingest.filters import narrow
-from .ingest.loading import load, load_blocks, load_or_open, source_digest
+from .ingest.loading import load, load_blocks, load_or_open
+from .ingest.sources import source_digest
 from .ingest.suppression import SuppressionList
 from .model.choice import Choice
 from .model.histories import Histories

@@ -69,7 +69,7 @@ def test_lists_and_canonical_frames_need_no_loader(monkeypatch):
     model, items = Pipeline("ease").fit(synthetic()), ["i001", "i007", "i013"]
     table = pl.DataFrame({"user": "me", "item": items})
     expected = model.recommend(history=table.lazy())
-    monkeypatch.setattr("recfw.ingest.loading.loader_for", None)
+    monkeypatch.setattr("recfw.ingest.sources.loader_for", None)
     for history in (
         items,
         table["item"],

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ MAX_BLOCK_EVENTS = 5_000_000  # larger ones are no faster
 MIN_BLOCKS, MAX_SAMPLE_SHARE = 16, 0.3
 
 
+@runtime_checkable
 class BlockSource(Protocol):
     """Where blocks of users are read from. A loader's `blocks` method returns one."""
 
@@ -105,6 +106,15 @@ class Blocks:
         """
         share = min(SAMPLE_SHARE * max_events() / source.n_events, MAX_SAMPLE_SHARE)
         return cls(source, block_count(source.n_events), share, source.meta)
+
+    @classmethod
+    def if_large(cls, source: BlockSource | None) -> Blocks | None:
+        """`of` for a source that is beyond the memory limit, and None for one to read whole.
+
+        Args:
+            source: What a loader's `blocks` method returned.
+        """
+        return cls.of(source) if source is not None and source.n_events > max_events() else None
 
     def __len__(self) -> int:
         return int(self._scan.counts[0])

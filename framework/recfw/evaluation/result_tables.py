@@ -15,7 +15,7 @@ from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, RecfwWarning, first_few
 from recfw.evaluation.outputs import FixedOutputs
 from recfw.evaluation.testset import TestUsers
-from recfw.ingest.loading import read_rows
+from recfw.ingest.sources import read_rows
 from recfw.model.model import Model
 from recfw.roles.evaluator import Lists, Predictions
 from recfw.roles.loader import Reading

@@ -15,11 +15,12 @@ from recfw.ingest.encoding import upsert
 from recfw.ingest.export import Export, Scope, exports_end, typed_for, with_exports_end
 from recfw.ingest.filters import OTHER_TYPE, OUTSIDE_DATES, narrow
 from recfw.ingest.listing import with_listing_rules
-from recfw.ingest.loading import Options, as_log
+from recfw.ingest.logs import as_log
 from recfw.ingest.overlap import STORED, equal_rows
 from recfw.ingest.pairing import IS_STORED
 from recfw.ingest.revisions import EDITED, OUTDATED, settled
 from recfw.ingest.row_rules import REPEATED
+from recfw.ingest.sources import Options
 from recfw.keywords import check_keywords
 from recfw.roles.loader import READING_OPTIONS, Log
 

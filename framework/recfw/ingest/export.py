@@ -13,9 +13,10 @@ from recfw.data.ledger import FORGOTTEN
 from recfw.data.wording import wording_of
 from recfw.errors import RecfwError, collecting_warnings
 from recfw.ingest.encoding import clean_ids
-from recfw.ingest.loading import Options, inherited_reading, read_like
+from recfw.ingest.logs import inherited_reading, read_like
 from recfw.ingest.pairing import period_around
 from recfw.ingest.row_rules import with_types
+from recfw.ingest.sources import Options
 from recfw.ingest.spelling import respelled, respelled_types
 from recfw.ingest.suppression import SuppressionList, blanked
 from recfw.roles.loader import ITEM_FACTS, USER_FACTS, Log, Reading

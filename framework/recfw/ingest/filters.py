@@ -19,7 +19,7 @@ from recfw.data.event_types import require_event
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 from recfw.ingest.listing import with_listing_rules
-from recfw.ingest.loading import inherited_reading
+from recfw.ingest.logs import inherited_reading
 from recfw.ingest.row_rules import LOW_RATING
 from recfw.keywords import check_keywords
 

@@ -19,7 +19,7 @@ from recfw.data.queries import Queries
 from recfw.data.vocabulary import SMALL_INPUT_SIZE, distinct, find_sorted
 from recfw.errors import RecfwError, first_few, suggest, warn
 from recfw.ingest.filters import parse_time
-from recfw.ingest.loading import inherited_reading, read_like
+from recfw.ingest.logs import inherited_reading, read_like
 from recfw.ingest.row_rules import (
     binarized,
     drop_unusable,

@@ -21,9 +21,10 @@ from recfw.errors import collecting_warnings, warn
 from recfw.ingest.cleaning import CONSTANT_RATINGS, check_losses, clean, encoded
 from recfw.ingest.encoding import vocabulary
 from recfw.ingest.listing import with_listing_rules
-from recfw.ingest.loading import loader_for, screened, with_tables
+from recfw.ingest.logs import screened, with_tables
 from recfw.ingest.row_rules import with_weights
 from recfw.ingest.shuffling import Shuffle, buckets_of
+from recfw.ingest.sources import loader_for
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.loader import Log, Reading
 from recfw.runtime.cluster import Progress, no_progress

@@ -14,9 +14,9 @@ from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
 from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
-from recfw.ingest.loading import load_user_ids
 from recfw.ingest.revisions import EDITED
 from recfw.ingest.spelling import padded_width
+from recfw.ingest.tables import load_user_ids
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from recfw.data.queries import Queries
 from recfw.data.scan import is_sampled
 from recfw.errors import RecfwError
 from recfw.ingest.filters import narrow_block
-from recfw.ingest.loading import SourceNotFound, required_block_source
+from recfw.ingest.sources import SourceNotFound, required_block_source
 from recfw.ingest.suppression import SuppressionList
 from recfw.model.histories import GrowingHistories, Histories, queries_by_id
 

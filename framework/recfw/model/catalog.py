@@ -12,7 +12,7 @@ from recfw.data.arrays import Array, Sparse
 from recfw.data.features import Features
 from recfw.data.info import DatasetInfo
 from recfw.data.vocabulary import find_sorted
-from recfw.ingest.loading import load_items
+from recfw.ingest.tables import load_items
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import polars as pl
 from recfw.data.arrays import Array
 from recfw.data.info import DatasetInfo
 from recfw.errors import RecfwError, first_few, warn
-from recfw.ingest.loading import load_ids
+from recfw.ingest.tables import load_ids
 from recfw.model.catalog import Catalog
 from recfw.model.choice import Choice
 from recfw.model.conditions import attribute, matching

@@ -19,7 +19,8 @@ from recfw.data.vocabulary import find_sorted
 from recfw.errors import RecfwError, first_few, warn
 from recfw.inference.ranking import check_list_length
 from recfw.inference.rating import estimate_ratings
-from recfw.ingest.loading import load_pairs, required_block_source
+from recfw.ingest.sources import required_block_source
+from recfw.ingest.tables import load_pairs
 from recfw.keywords import check_keywords
 from recfw.model import persistence
 from recfw.model.block_histories import BlockHistories, is_in_blocks

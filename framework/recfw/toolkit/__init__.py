@@ -34,9 +34,9 @@ from recfw.ingest.encoding import clean_ids
 from recfw.ingest.export import Scope
 from recfw.ingest.filters import Condition, filter_conditions
 from recfw.ingest.history import read_added, with_events
-from recfw.ingest.loading import block_source
 from recfw.ingest.overlap import equal_rows
 from recfw.ingest.row_rules import mark_rejected
+from recfw.ingest.sources import block_source, loader_for
 from recfw.ingest.streaming import Stream
 from recfw.plugins.options import describe_range
 from recfw.runtime.devices import gpu_for
@@ -128,6 +128,7 @@ __all__ = [
     "item_pairs",
     "joined_blocks",
     "kernel",
+    "loader_for",
     "log_counts",
     "map_threads",
     "mark_rejected",
