@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from os.path import exists
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import click
 import recfw
 from recfw import Blocks, Dataset, Model, Pipeline, RecfwError, Run, registry
 from recfw.errors import without_passwords
-from recfw.toolkit import Stream, block_source, max_events, parse_metric
+from recfw.toolkit import Stream, block_source, loader_for, parse_metric
 from recfw_cli import output, terminal
 from recfw_cli.config import config_text
 from recfw_cli.flags import FILTERS, LISTING, READING, chosen
@@ -45,6 +44,7 @@ class Job:
         self.tables = chosen(flags, ("items", "users"))
         self.seconds: dict[str, float] = {}
         self._copy: str | None = None  # the name under which the store has the data's file
+        self._is_stored = False  # whether the data was given by its name in the store
         self._started = time.perf_counter()
         if flags.get("log_model") and (flags["no_track"] or not flags["out"]):
             raise RecfwError("--log-model needs --out, and cannot go with --no-track.")
@@ -123,28 +123,28 @@ class Job:
 
     def blocks(self, source: str) -> Blocks | None:
         """A stored set or a folder of blocks that is beyond the memory limit, filtered."""
-        found = block_source(source, self.loader_options)
-        if not found or found.n_events <= max_events():
+        if (data := Blocks.if_large(block_source(source, self.loader_options))) is None:
             return None
         for name in (*self.reading, *self.tables, *filter(self.flags.get, ["rejects"])):
             raise RecfwError(
                 f"{source} is read already, and is beyond the memory limit; give the option "
                 f"{name} when you import it."
             )
-        data = Blocks.of(found)
-        data = data if isinstance(found, StoredBlocks) else without_forgotten(self.store, data)
-        return recfw.narrow(data, **self.filters) if self.filters else data
+        if not isinstance(data.source, StoredBlocks):
+            data = without_forgotten(self.store, data)
+        return recfw.narrow(data, **self.filters)
 
     def data(self) -> Dataset | Blocks:
         source = self.flags["data"]
         with self.timing("load"):
+            self._is_stored = isinstance(loader_for(source, self.loader_options), Store)
+            if self._is_stored and not (self.reading or self.tables or self.flags["rejects"]):
+                return self.store.open(source, self.filters)
             if (blocks := self.blocks(source)) is not None:
                 return blocks
             # Only a fresh read knows the line of each event that a filter removes.
             if self.filters and self.flags["rejects"] and not self.stream(source):
                 return self.narrowed(self.read(source))
-            if self.filters and self._is_stored(source):
-                return self.store.read(source, **self.filters)
             with terminal.progress() as progress:
                 data, self._copy = load_once(
                     self.store,
@@ -158,15 +158,8 @@ class Job:
                 self.write_rejects(data)
             return data
 
-    def _is_stored(self, source: str) -> bool:
-        """Whether it names a stored set that is to be used as it is. A file of that name wins."""
-        is_plain = not (self.reading or self.tables or self.settings("loader"))
-        return is_plain and not exists(source) and self.store.accepts(source)  # noqa: PTH110
-
     def narrowed(self, data: Dataset) -> Dataset:
-        if self.filters:
-            data = recfw.narrow(data, **self.filters)
-        self.write_rejects(data)
+        self.write_rejects(data := recfw.narrow(data, **self.filters))
         return data
 
     def write_rejects(self, data: Dataset) -> None:
@@ -196,7 +189,7 @@ class Job:
             direct = self.config({}, plugins=choices["plugins"], settings=settings)
             files["chosen.toml"] = direct["config.toml"]
         source = self.flags["data"]
-        if not exists(source) and self.store.accepts(source):  # noqa: PTH110
+        if self._is_stored:
             model = replace(model, metadata=model.metadata | {"stored_set": source})  # for `serve`
         if self.flags["leave_histories"] and not model.has_stored_histories:
             model = model.with_histories_in(self._copy or source, self.loader_options)

@@ -11,7 +11,6 @@ import polars as pl
 from recfw.data.arrays import pair_matrix
 from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
-from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
 from recfw.ingest.appending import append
 from recfw.ingest.filters import narrow
@@ -87,7 +86,7 @@ def forget(model: Model, users: Any, progress: Progress = no_progress) -> Model:
         progress: Called with a short text at each step.
     """
     if isinstance(own := model.histories, BlockHistories):
-        people = SuppressionList(model.info.settings.get(FORGOTTEN, {})).with_users(users)
+        people = SuppressionList.of(model.info).with_users(users)
         info = replace(model.info, settings=people.carried_by(model.info.settings))
         if len(people.among(info.users.ids)):
             return _fitted_on_source(replace(model, info=info), own, False, progress)
@@ -111,8 +110,8 @@ def _fitted_on_source(model: Model, own: BlockHistories, grows: bool, progress: 
     # The set may have been imported with them, and then has no ratings left to binarize.
     done = (data.meta if isinstance(data, Blocks) else data).settings.get("filters", {})
     filters = {k: v for k, v in settings.get("filters", {}).items() if done.get(k) != v}
-    data = SuppressionList(settings.get(FORGOTTEN, {})).erase(data)
-    data = in_memory(narrow(data, **filters) if filters else data)
+    data = SuppressionList.of(model.info).erase(data)
+    data = in_memory(narrow(data, **filters))
     return _fitted(model, data, None, progress).with_histories_in(**address)
 
 

@@ -19,8 +19,8 @@ from recfw_storage.batches import Batch, read_batches
 from recfw_storage.database import bound_memory, select
 from recfw_storage.formats import open_store
 from recfw_storage.journal import Journal
-from recfw_storage.live import needs_type, with_live_events
-from recfw_storage.stored_set import StoredSet
+from recfw_storage.live import block_with_live_events
+from recfw_storage.stored_set import StoredSet, in_order
 from recfw_storage.tables import IS_CURRENT
 
 MAX_CODE = 2**31 - 1
@@ -33,7 +33,7 @@ class StoredBlocks:
 
     file: Path
     name: str
-    journal: Journal
+    journal: Journal | None  # of the live events that it takes in
     n_events: int
 
     is_shared = False
@@ -71,41 +71,39 @@ class StoredBlocks:
         return [partial(self._block, *ends, n, len(ranges)) for n, ends in enumerate(ranges)]
 
     def of_users(self, users: pl.Series) -> Dataset:
-        """Without live events, which a server adds by its own rules."""
+        live = self._live_of(users)
         with self._opened() as stored:
-            ids = users.alias("user").to_frame()
-            theirs = '"user" IN (FROM ids)'
-            found = stored.read_ids("user", theirs, ids=ids)
+            ids, theirs = users.alias("user").to_frame(), '"user" IN (FROM ids)'
+            wanted = theirs
+            if live is not None:  # they are appended to stored events, which a newcomer lacks
+                current = f"{stored.table('events').versions} WHERE {IS_CURRENT}"
+                wanted = f'({theirs} OR _position = (SELECT "user" FROM {current} LIMIT 1))'
+            found = stored.read_ids("user", wanted, ids=ids)
             if len(found.codes) <= FEW_USERS:
-                parts = [stored.rows("events", f'"user" = {code:d}') for code in [-1, *found.codes]]
-                events = pl.concat(parts)
-                events = events.sort(events.select("^timestamp$", "_position").columns)
+                codes = found.codes.tolist() or [-1]
+                events = pl.concat(stored.rows("events", f'"user" = {code:d}') for code in codes)
+                events = in_order("events", events)
             else:
                 events = stored.rows("events", theirs, ids=pl.DataFrame({"user": found.codes}))
             items = stored.read_ids(
                 "item", "_position IN (FROM ids)", ids=events.select("item").unique()
             )
-            rows = {
-                name: stored.rows(name, "false") for name in ("returns", "guest_orders", "rejects")
-            }
-            rows |= {"events": events, "hidden": stored.rows("hidden", theirs, ids=ids)}
-            return stored.dataset(rows, {"user": found, "item": items})
+            rows = {"events": events, "hidden": stored.rows("hidden", theirs, ids=ids)}
+            data = stored.dataset(rows, {"user": found, "item": items})
+        return data if live is None else block_with_live_events(data, live).select_users(users)
 
     def _block(self, low: int, high: int, number: int, count: int) -> Dataset:
         """Guests, and people without events, are dealt out evenly."""
         with self._opened(self._batch) as stored:
             users = stored.read_ids("user", f"_position >= {low:d} AND _position < {high:d}")
-            rows = {
-                "events": stored.rows("events", f'"user" >= {low:d} AND "user" < {high:d}'),
-                "rejects": stored.rows("rejects", "false"),
-            }
+            rows = {"events": stored.rows("events", f'"user" >= {low:d} AND "user" < {high:d}')}
             known = f'SELECT "user" FROM {stored.table("users").versions}'
             is_own = f"""CASE WHEN "user" IN ({known})
                 THEN "user" IN ({known} WHERE _position >= {low:d} AND _position < {high:d})
                 ELSE hash(coalesce("user", _position::VARCHAR)) % {count:d} = {number:d} END"""
             for name in SIDE_TABLES:
-                is_empty = stored.table(name).read("true LIMIT 1").is_empty()
-                rows[name] = stored.rows(name, "false" if is_empty else is_own)
+                if len(stored.table(name).read("true LIMIT 1")):
+                    rows[name] = stored.rows(name, is_own)
             data = stored.dataset(rows, {"user": users, "item": stored.read_ids("item")})
             if (live := self._live) is not None:
                 query = f'SELECT "user" FROM (SELECT DISTINCT "user" FROM live) WHERE {is_own}'
@@ -113,15 +111,19 @@ class StoredBlocks:
                 own = select(stored.database, query, live=live.select("user"))
                 live = live.join(own, "user", "semi")
         data = replace(data, ledger=Ledger(len(data)))
-        if live is not None and "event" not in data.events:
-            live = live.filter(~needs_type(data, live))  # or this block alone would have types
-        if live is None or live.is_empty() or not len(data):
-            return data
-        return with_live_events(data, live)
+        return data if live is None else block_with_live_events(data, live)
+
+    def _live_of(self, users: pl.Series) -> pl.DataFrame | None:
+        if self.journal is None:
+            return None
+        if len(users) <= FEW_USERS:
+            return self.journal.of_users(self.name, users.unique(maintain_order=True))
+        live = self.journal.events(self.name)
+        return None if live is None else live.filter(pl.col("user").is_in(users.implode()))
 
     @cached_property
     def _live(self) -> pl.DataFrame | None:
-        return self.journal.events(self.name)
+        return self.journal.events(self.name) if self.journal else None
 
     @cached_property
     def _batch(self) -> Batch:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from recfw import COLUMNS, Dataset, RecfwError, narrow
-from recfw.errors import suggest
+from recfw.errors import suggest, warn
 from recfw.toolkit import Condition, filter_conditions
 from recfw_storage.database import quoted, select
 from recfw_storage.stored_set import ROW_TABLES, StoredSet
@@ -20,18 +20,29 @@ PUSHED = ("since", "until", "events", "binarize")
 
 def read(stored: StoredSet, filters: Mapping[str, Any], columns: Collection[str] | None) -> Dataset:
     """As `narrow` would give it, but its ledger only counts the events that the query left out."""
-    columns = [columns] if isinstance(columns, str) else columns
-    for name in set(columns or ()) - COLUMNS.keys():
-        raise RecfwError(f"Events have no column {name!r}; {suggest(name, COLUMNS)}")
-    data = _narrowed(stored, filters, columns)
-    if columns is None:
+    data = _narrowed(stored, filters, _column_names(columns))
+    for message in data.ledger.warnings:  # what was true of the file is true of its copy
+        warn(message)
+    return with_columns(data, columns)
+
+
+def with_columns(data: Dataset, columns: Collection[str] | None) -> Dataset:
+    """With only these columns and those that make the matrix, or with all for None."""
+    if (names := _column_names(columns)) is None:
         return data
-    return replace(
-        data, events=data.events.select(c for c in data.events if c.name in (*MATRIX, *columns))
-    )
+    return replace(data, events=data.events.select(c for c in data.events if c.name in names))
 
 
-def conditions_sql(
+def _column_names(columns: Collection[str] | None) -> set[str] | None:
+    if columns is None:
+        return None
+    names = {*MATRIX, *([columns] if isinstance(columns, str) else columns)}
+    for name in names - COLUMNS.keys():
+        raise RecfwError(f"Events have no column {name!r}; {suggest(name, COLUMNS)}")
+    return names
+
+
+def _conditions_sql(
     stored: StoredSet, filters: Mapping[str, Any]
 ) -> tuple[dict[str, str], dict[str, Any]]:
     """The SQL that an event must meet, under the reason for those that fail, and its parameters."""
@@ -47,8 +58,8 @@ def _narrowed(
 ) -> Dataset:
     if not filters and columns is None:
         return stored.load()
-    tests, parameters = conditions_sql(stored, filters)
-    needed = None if columns is None else {*MATRIX, *columns, "timestamp"}  # which gives the order
+    tests, parameters = _conditions_sql(stored, filters)
+    needed = None if columns is None else {*columns, "timestamp"}  # which gives the order
     rows = {name: stored.rows(name) for name in ROW_TABLES if name != "events"}
     rows["events"] = stored.rows(
         "events", " AND ".join(["true", *tests.values()]), needed, **parameters

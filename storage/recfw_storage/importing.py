@@ -46,7 +46,7 @@ def load_once(
     place = source if "://" in source else str(Path(source).resolve())
     try:
         if name := store.find(recipe):
-            found = store.open_copy(name, filters)
+            found = store.open(name, filters, live=False)
             return _with_notes(found, f"Unchanged since it was stored as {name!r}."), name
         if isinstance(data := read(), Stream) or recipe:
             name = store.keep_copy(without_passwords(place), recipe, data, progress)
@@ -57,9 +57,9 @@ def load_once(
         # The file itself is at hand, so a copy that cannot be kept need not stop the work.
         warn(f"Going on without a stored copy. {error}")
     if isinstance(data, Stream):
-        return _with_notes(store.open_copy(str(name), filters), *notes), name
+        return _with_notes(store.open(str(name), filters, live=False), *notes), name
     data = _with_notes(data, *notes)
-    return recfw.narrow(data, **filters) if filters else data, name
+    return recfw.narrow(data, **filters), name
 
 
 def _with_notes(data: Any, *notes: str) -> Any:
@@ -70,9 +70,5 @@ def _with_notes(data: Any, *notes: str) -> Any:
 
 def without_forgotten[Data: (Dataset, Blocks)](store: Store, data: Data) -> Data:
     """Data that was just read, without the people whom the store was told to forget."""
-    try:
-        people = store.suppression_list()
-    except StoreUnavailable as error:
-        warn(f"Going on without the list of forgotten people, if there is one. {error}")
-        return data
+    people = store.suppression_list()
     return people.erase(data) if isinstance(data, Blocks) else erase_once(people, data)

@@ -21,20 +21,20 @@ class Overview:
         scale: The lowest and the highest rating, if there are any.
         period: The first and the last time, if there are any.
         notes: Those of its ledger.
+        warnings: Likewise.
     """
 
     summary: dict[str, Any]
     scale: tuple[float, float] | None
     period: tuple[datetime, datetime] | None
     notes: Sequence[str]
+    warnings: Sequence[str]
 
     @classmethod
     def of(cls, data: Dataset | Blocks) -> Self:
-        if isinstance(data, Blocks):
-            scale = data.sample.scale if data.meta.has_ratings else None
-            return cls(data.summary(), scale, data.times, data.meta.ledger.notes)
-        scale = data.scale if data.has_ratings else None
-        return cls(data.summary(), scale, data.times, data.ledger.notes)
+        meta, part = (data.meta, data.sample) if isinstance(data, Blocks) else (data, data)
+        scale = part.scale if meta.has_ratings else None
+        return cls(data.summary(), scale, data.times, meta.ledger.notes, meta.ledger.warnings)
 
 
 def batch_log(stored: StoredSet) -> list[dict[str, Any]]:
@@ -80,4 +80,4 @@ def overview(stored: StoredSet) -> Overview:
         return stored.database.execute(query).fetchone() if column in events.columns else None
 
     summary = counts(stored) | {"users": users, "items": items * has_items}
-    return Overview(summary, span("rating"), span("timestamp"), tuple(metadata.notes))
+    return Overview(summary, span("rating"), span("timestamp"), metadata.notes, metadata.warnings)

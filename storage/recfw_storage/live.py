@@ -70,7 +70,7 @@ def with_live_events(data: Dataset | None, rows: pl.DataFrame) -> Dataset:
     rows = _unknown_to(theirs.frame(), rows)
     kept = [name for name in rows.columns if name in data.events.columns]
     if "event" in rows and "event" not in kept:
-        matters = needs_type(data, rows)
+        matters = _needs_type(data, rows)
         if rows.select(matters.any()).item():
             kept.append("event")
             rows = (
@@ -85,7 +85,20 @@ def with_live_events(data: Dataset | None, rows: pl.DataFrame) -> Dataset:
     return replace(merged, ledger=merged.ledger.with_notes(note))
 
 
-def needs_type(data: Dataset, rows: pl.DataFrame) -> pl.Expr:
+def block_with_live_events(block: Dataset, rows: pl.DataFrame) -> Dataset:
+    """For some of a set's users, whose events must keep the columns of all the others'."""
+    parts = [rows]
+    if (
+        "event" not in block.events
+    ):  # dislikes stay apart from the events, and so give them no types
+        parts = [rows.filter(~_needs_type(block, rows)), rows.filter(_kinds(rows) == "dislike")]
+    for part in parts:
+        if len(part) and len(block):
+            block = with_live_events(block, part)
+    return block
+
+
+def _needs_type(data: Dataset, rows: pl.DataFrame) -> pl.Expr:
     """A set without types gets them only where they matter: in a shop, and for dislikes."""
     return _kinds(rows) != "purchase" if wording_of(data).is_shop else _kinds(rows).is_in(NEGATIVE)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -22,14 +22,12 @@ from recfw import (
     SuppressionList,
     option,
 )
-from recfw.errors import warn
 from recfw.toolkit import Stream, max_events
 from recfw_storage import appending, catalog, erasure, filtering, ledgers
 from recfw_storage.batches import Origin, source_name
 from recfw_storage.blocks import StoredBlocks
 from recfw_storage.database import Database, bound_memory, scratch_folder
 from recfw_storage.formats import open_store, request_rewrite
-from recfw_storage.histories import StoredHistories
 from recfw_storage.journal import Journal
 from recfw_storage.ledgers import Overview
 from recfw_storage.live import LiveHistories, with_live_events
@@ -84,9 +82,28 @@ class Store:
         Given `columns`, its events have only those and what makes the matrix, with the event type.
         """
         if (live := self.journal.events(name)) is None:
-            return self._read(name, columns, filters)
-        data = with_live_events(self._read(name, None, {}) if name in self.names() else None, live)
-        return recfw.narrow(data, **filters) if filters else data
+            with self._opened(name) as stored:
+                return filtering.read(stored, filters, columns)
+        data = None
+        if name in self.names():
+            with self._opened(name) as stored:
+                data = filtering.read(stored, {}, None)
+        data = recfw.narrow(with_live_events(data, live), **filters)
+        return filtering.with_columns(data, columns)
+
+    def open(self, name: str, filters: Mapping[str, Any], live: bool = True) -> Dataset | Blocks:
+        """`read`, or blocks for a set that is beyond the memory limit.
+
+        A set that stands for a file is opened without its `live` events.
+        """
+        has_live = live and name in self.journal.names()
+        blocks = None
+        if not has_live or name in self.names():
+            with self._opened(name) as stored:
+                blocks = Blocks.if_large(self._as_blocks(stored, live))
+                if blocks is None and not has_live:
+                    return filtering.read(stored, filters, None)
+        return self.read(name, **filters) if blocks is None else recfw.narrow(blocks, **filters)
 
     def entries(self) -> pl.DataFrame:
         """One row per data set, or an empty frame where there is no store yet."""
@@ -131,11 +148,6 @@ class Store:
         with self._opened(name) as stored:
             return ledgers.overview(stored)
 
-    def warnings(self, name: str) -> list[str]:
-        """Those that reading the set gave, which still hold."""
-        with self._opened(name) as stored:
-            return stored.batch.metadata.warnings
-
     def mark_served(self, name: str) -> None:
         """A model has its histories in this set, so that even a copy is never dropped unasked."""
         with self._opened(name, write=True) as stored:
@@ -178,13 +190,10 @@ class Store:
             batch = ledgers.batch_log(stored)[-1]
             return batch, ledgers.overview(stored.undo())
 
-    def histories(self, name: str, model: Model) -> Histories:
-        """A set as a model's source of histories, in which added events are kept."""
-        with self._opened(name):
-            return StoredHistories(self.file.resolve(), name, model.info, model.histories)
-
     def live_histories(self, name: str, model: Model) -> Histories:
         """A model's histories with a set's live events, to which `add` adds without any lock."""
+        if isinstance(source := model.history_source, StoredBlocks):  # which would bring them too
+            model = model.with_histories_in(replace(source, journal=None))
         return LiveHistories(self.journal, name, model.info, model.histories)
 
     def remove(self, name: str) -> None:
@@ -227,15 +236,6 @@ class Store:
             found = catalog.stored_sets(database, recipe=recipe, **properties)
             return found[0].name if found else None
 
-    def open_copy(self, name: str, filters: Mapping[str, Any]) -> Dataset | Blocks:
-        """A file's data, which comes in blocks if it is beyond the memory limit."""
-        with self._opened(name) as stored:
-            if stored.n_events <= max_events():
-                _warn_again(stored.batch.metadata.warnings)
-                return filtering.read(stored, filters, None)
-            source = self._as_blocks(stored)
-        return recfw.narrow(Blocks.of(source), **filters) if filters else Blocks.of(source)
-
     def keep_copy(
         self,
         source: str,
@@ -263,8 +263,9 @@ class Store:
             self._put(database, name, data, origin, True, progress)
         return name
 
-    def _as_blocks(self, stored: StoredSet) -> StoredBlocks:
-        return StoredBlocks(self.file.resolve(), stored.name, self.journal, stored.n_events)
+    def _as_blocks(self, stored: StoredSet, live: bool = True) -> StoredBlocks:
+        journal = self.journal if live else None
+        return StoredBlocks(self.file.resolve(), stored.name, journal, stored.n_events)
 
     def _put(
         self,
@@ -288,14 +289,6 @@ class Store:
             request_rewrite(database)
         return catalog.stored_set(database, name)
 
-    def _read(
-        self, name: str, columns: Collection[str] | None, filters: Mapping[str, Any]
-    ) -> Dataset:
-        with self._opened(name) as stored:
-            data = filtering.read(stored, filters, columns)
-        _warn_again(data.ledger.warnings)
-        return data
-
     @contextmanager
     def _opened(self, name: str, write: bool = False) -> Iterator[StoredSet]:
         if not self.file.exists():
@@ -311,9 +304,3 @@ def default_name(source: Path) -> str:
 def _is_gone(source: str) -> bool:
     """A source such as public:ml-1m has no file of its own."""
     return ":" not in Path(source).name and "://" not in source and not Path(source).exists()
-
-
-def _warn_again(warnings: Collection[str]) -> None:
-    """What was worth a warning when the file was read is still true of its copy."""
-    for message in warnings:
-        warn(message)

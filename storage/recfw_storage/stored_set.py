@@ -150,25 +150,27 @@ class StoredSet:
     def dataset(
         self, rows: Mapping[str, pl.DataFrame], ids: Mapping[str, Ids] | None = None
     ) -> Dataset:
-        """The data set of some rows of each table, by default with all the ids."""
-        ids = ids or self.ids
-        metadata, frames = self.batch.metadata, {n: t.drop("_position") for n, t in rows.items()}
-        events = frames["events"]
+        """The data set of some rows of each table, by default with all the ids.
+
+        Any table but the events may be left out, and is then empty.
+        """
+        ids, metadata = ids or self.ids, self.batch.metadata
+        frames = {name: table.drop("_position") for name, table in rows.items()}
+        events, empty = (
+            frames["events"],
+            frames["events"].clear().cast(dict.fromkeys(ids, pl.String)),
+        )
+        ledger = (
+            Ledger(metadata.read, frames["rejects"]) if "rejects" in frames else Ledger(len(events))
+        )
+        side_tables: dict[str, Any] = {name: frames.get(name, empty) for name in SIDE_TABLES}
         return Dataset(
             events.with_columns(own.indices(events[key]) for key, own in ids.items()),
             ids["user"].vocabulary,
             ids["item"].vocabulary,
-            frames["returns"],
-            Ledger(
-                metadata.read,
-                frames["rejects"],
-                tuple(metadata.notes),
-                None,
-                tuple(metadata.warnings),
-            ),
-            metadata.settings,
-            guest_orders=frames["guest_orders"],
-            hidden=frames["hidden"],
+            ledger=ledger.with_notes(*metadata.notes).with_warnings(*metadata.warnings),
+            settings=metadata.settings,
+            **side_tables,
         )
 
     def counts(self) -> tuple[int, int, int]:

@@ -53,9 +53,10 @@ def _imported(job: Job, source: str, name: str, replace: bool) -> Overview:
     recipe = job.recipe(source, **job.filters)
     if not job.flags["rejects"] and job.store.find(recipe, name=name, is_copy=False):
         terminal.note("The source is unchanged, so it was not read again.")
-        for message in job.store.warnings(name):
+        overview = job.store.overview(name)
+        for message in overview.warnings:
             warn(message)
-        return job.store.overview(name)
+        return overview
     options = job.tables | job.reading | job.filters | job.settings("loader")
     if stream := job.stream(source):
         if job.filters:
@@ -170,7 +171,7 @@ def export(name: str, out: str, **given: Any) -> None:
     job = Job(given)
     if output.is_folder(out):
         stored = without_forgotten(job.store, recfw.load_blocks(name, options=job.loader_options))
-        stored = recfw.narrow(stored, **job.filters) if job.filters else stored
+        stored = recfw.narrow(stored, **job.filters)
         count = write_blocks(stored, output.folder_at(out))
         terminal.note(f"Wrote {len(stored):,} events in {count} blocks to {out}.")
         if given["as_json"]:

@@ -24,8 +24,7 @@ def split_blocks(
     whole: Blocks, sampled: Split, cut: Callable[[Dataset], Split], least: dict[str, Any]
 ) -> Split:
     """`sampled` is the sample's split, and `least` has the training part's minimums."""
-    train = whole.then(lambda block: cut(block).train)
-    train = narrow(train, **least) if any(least.values()) else train
+    train = narrow(whole.then(lambda block: cut(block).train), **least)
     train, catalog = train.with_test_split(sampled.train.test_split), whole.meta.items
     later_steps = (*train.steps[len(whole.steps) + 1 :], train.align)
 

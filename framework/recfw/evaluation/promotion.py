@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError, RecfwWarning
 from recfw.evaluation.samples import Sample
 from recfw.evaluation.saved import evaluate_saved
 from recfw.evaluation.splits import without_overlap
 from recfw.ingest.loading import load_like
+from recfw.ingest.suppression import SuppressionList
 from recfw.keywords import check_keywords
 from recfw.model.model import Model, load_model
 from recfw.roles.loader import READING_OPTIONS
@@ -74,7 +74,7 @@ def promote(
 
 
 def _forgotten(model: Model) -> list[str]:
-    return [one for found in model.info.settings.get(FORGOTTEN, {}).values() for one in found]
+    return [one for found in SuppressionList.of(model.info).digests.values() for one in found]
 
 
 def _judged(new: Model, old: Model, test: Any, k: int, reading: dict[str, Any]) -> Promotion:

@@ -79,7 +79,9 @@ def narrow[Data: Dataset | Blocks](
     }
     if isinstance(data, Dataset):
         return cast(Data, _narrowed(data, True, min_user_events, min_item_events, **tests))
-    return cast(Data, _narrowed_blocks(data, min_user_events, min_item_events, tests))
+    if any((since, until, events, binarize is not None, min_user_events, min_item_events)):
+        return cast(Data, _narrowed_blocks(data, min_user_events, min_item_events, tests))
+    return data
 
 
 def _narrowed_blocks(

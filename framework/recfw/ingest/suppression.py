@@ -12,6 +12,7 @@ import polars as pl
 
 from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
+from recfw.data.info import DatasetInfo
 from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
 from recfw.ingest.revisions import EDITED
@@ -30,11 +31,11 @@ class SuppressionList:
     digests: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
+    def of(cls, data: Dataset | DatasetInfo) -> Self:
         """The list that a data set carries along, into models and their updates too.
 
         Args:
-            data: Any data set.
+            data: Any data set, or a model's `info`.
         """
         return cls(data.settings.get(FORGOTTEN, {}))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeGuard
 
@@ -20,7 +20,7 @@ from recfw.errors import RecfwError
 from recfw.ingest.filters import narrow_block
 from recfw.ingest.sources import SourceNotFound, required_block_source
 from recfw.ingest.suppression import SuppressionList
-from recfw.model.histories import GrowingHistories, Histories, queries_by_id
+from recfw.model.histories import GrowingHistories, Histories, HistoryLookup, queries_by_id
 
 
 @dataclass(eq=False)
@@ -34,6 +34,8 @@ class BlockHistories(GrowingHistories):
         last_time: That of its last event, if it has times.
         checksums: If it had all, each one's history in a number. A ranker may use what it learned
             of a user only while that is the same. Without them, everyone is folded in.
+        fitted_on: For a model that was just fitted on blocks, those.
+        source: One that was given open, and so is not looked for at the address.
     """
 
     info: DatasetInfo
@@ -43,6 +45,9 @@ class BlockHistories(GrowingHistories):
     last_time: np.datetime64 | None
     checksums: Array | None = None
     added: pl.DataFrame | None = None
+    # These two are not saved, and `replace` does not pass them on.
+    fitted_on: Blocks | None = field(default=None, init=False)
+    source: BlockSource | None = field(default=None, init=False)
 
     @classmethod
     def of(cls, info: DatasetInfo, blocks: Blocks) -> Self:
@@ -50,29 +55,25 @@ class BlockHistories(GrowingHistories):
         histories = cls(
             info, blocks.source.address, blocks.sample_share, blocks.hash, _last_time(blocks)
         )
-        vars(histories).update(blocks=blocks, training_blocks=blocks, training_set=blocks.sample)
+        histories.fitted_on = blocks
         return histories
 
     @classmethod
-    def instead_of(cls, info: DatasetInfo, data: Dataset, address: dict[str, Any]) -> Self:
-        """For a model that was fitted in memory, on data that is at this address too."""
+    def instead_of(cls, info: DatasetInfo, data: Dataset) -> Self:
+        """For a model that was fitted in memory. The caller gives the address."""
         checksums = data.map_users(_checksums, np.arange(data.n_users))
-        return cls(info, address, 1.0, data.hash, _last_time(data), checksums)
+        return cls(info, {}, 1.0, data.hash, _last_time(data), checksums)
 
     @cached_property
     def blocks(self) -> Blocks:
-        source, settings = self._source(), self.info.settings
-        events = self.info.event_schema.with_columns(user=pl.lit(0, pl.Int32)).clear()
-        meta = Dataset(events, self.info.users, self.info.items, events, Ledger(0), settings)
-        steps = (
-            partial(narrow_block, settings, 0, settings.get("filters", {})),
-            SuppressionList.of(meta).erase_from_block,
-        )
-        return Blocks(source, block_count(source.n_events), self.sample_share, meta, steps)
+        """For looking up some users, whom a source always reads as they are now."""
+        return self._open()
 
     @cached_property
     def training_blocks(self) -> Blocks:
         """Without the events that came later, or that the fit's filters left out."""
+        if self.fitted_on is not None:
+            return self.fitted_on
         return self.blocks.then(partial(as_trained, self.info, self.last_time))
 
     @cached_property
@@ -82,20 +83,34 @@ class BlockHistories(GrowingHistories):
 
     @cached_property
     def training_set(self) -> Dataset:
+        if self.fitted_on is not None:
+            return self.fitted_on.sample
         return self._as_fitted(self.training_blocks.of_users(self.fitted_users))
 
-    def by_block[R](self, work: Callable[[int, Histories, pl.Series], R]) -> Iterator[R]:
-        """Yield `work(number, histories, users)` for each block, with its histories in memory."""
+    def by_block[R](self, work: Callable[[int, HistoryLookup, pl.Series], R]) -> Iterator[R]:
+        """Yield `work(number, get, users)` for each block. `get` has its histories in memory."""
         bare = replace(self)  # without the sample and the source, which a worker does not need
 
         def on_block(block: Dataset, number: int) -> R:
-            vars(histories := replace(bare))["_block"] = bare._as_fitted(block)
-            return work(number, histories, block.users.ids)
+            return work(number, partial(bare._queries, bare._as_fitted(block)), block.users.ids)
 
-        blocks = self.blocks.partitions(Dataset.compact)
+        # Opened anew, since a source reads its blocks as they were at its first use.
+        blocks = self._open().partitions(Dataset.compact)
         return blocks.results(on_block, blocks.numbers())
 
-    def _source(self) -> BlockSource:
+    def _open(self) -> Blocks:
+        if self.fitted_on is not None:
+            return self.fitted_on
+        source, settings = self.source or self._find_source(), self.info.settings
+        events = self.info.event_schema.with_columns(user=pl.lit(0, pl.Int32)).clear()
+        meta = Dataset(events, self.info.users, self.info.items, events, Ledger(0), settings)
+        steps = (
+            partial(narrow_block, settings, 0, settings.get("filters", {})),
+            SuppressionList.of(meta).erase_from_block,
+        )
+        return Blocks(source, block_count(source.n_events), self.sample_share, meta, steps)
+
+    def _find_source(self) -> BlockSource:
         """Where it was at the fit or, if that has moved, in the default store."""
         for options in (self.address["options"], None):
             with suppress(SourceNotFound):
@@ -107,8 +122,9 @@ class BlockHistories(GrowingHistories):
         )
 
     def _stored(self, users: pl.Series) -> Queries:
-        block = vars(self).get("_block")
-        block = self._as_fitted(self.blocks.of_users(users)) if block is None else block
+        return self._queries(self._as_fitted(self.blocks.of_users(users)), users)
+
+    def _queries(self, block: Dataset, users: pl.Series) -> Queries:
         queries, index = queries_by_id(block, users), self.info.users.index(users)
         known = np.full(len(users), -1, np.int32)
         if self.checksums is not None:

@@ -1,6 +1,7 @@
 """Where a model gets its users' histories from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -10,6 +11,8 @@ from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
 from recfw.ingest.history import read_added, with_events
+
+HistoryLookup = Callable[[pl.Series], Queries]  # as `Histories.get`
 
 
 class Histories(Protocol):

@@ -8,7 +8,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.queries import Queries
 from recfw.inference.batches import score_batches
 from recfw.model.catalog import Catalog
-from recfw.model.histories import Histories
+from recfw.model.histories import HistoryLookup
 from recfw.model.running import Runner
 from recfw.roles.stages import Ranker
 from recfw.scoring.selection import TopK, top_k
@@ -73,10 +73,16 @@ def best_items(
 
 
 def best_users(
-    run: Runner, ranker: Ranker, item: int, repeats: bool, k: int, stored: Histories, ids: pl.Series
+    run: Runner,
+    ranker: Ranker,
+    item: int,
+    repeats: bool,
+    k: int,
+    get: HistoryLookup,
+    ids: pl.Series,
 ) -> pl.DataFrame:
     """The `user` and `score` of those among these for whom the item stands out most."""
-    queries = (stored.get(ids[rows]) for rows in batches(len(ids)))
+    queries = (get(ids[rows]) for rows in batches(len(ids)))
     z_scores = np.concatenate([run(_z_scores, ranker, some, item, repeats) for some in queries])
     top = top_k(z_scores[None], k, np.flatnonzero(~np.isnan(z_scores)))
     return pl.DataFrame({"user": ids[top.column[0]], "score": top.score[0]})

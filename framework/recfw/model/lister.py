@@ -14,7 +14,7 @@ from recfw.errors import first_few, warn
 from recfw.inference.ranking import rank
 from recfw.model.block_histories import BlockHistories, is_in_blocks
 from recfw.model.frames import list_columns
-from recfw.model.histories import Histories
+from recfw.model.histories import HistoryLookup
 from recfw.model.listing import Listing
 from recfw.model.reasons import reasons_for
 from recfw.model.request import Request, unknown_users, warn_of_unknown
@@ -62,15 +62,15 @@ class Lister:
                 "every item is filtered out or already seen."
             )
 
-    def _block(self, number: int, histories: Histories, ids: pl.Series) -> Batch:
-        parts = [self._batch(histories.get, ids[rows]) for rows in batches(len(ids))]
+    def _block(self, number: int, histories: HistoryLookup, ids: pl.Series) -> Batch:
+        parts = [self._batch(histories, ids[rows]) for rows in batches(len(ids))]
         empty = [user for part in parts for user in part[2]]
         return self._written(number, (pl.concat(part[0] for part in parts), [], empty))
 
     def _written(self, number: int, batch: Batch) -> Batch:
         return (self.write(number, batch[0]), *batch[1:]) if self.write else batch
 
-    def _batch(self, histories: Callable[[pl.Series], Queries], ids: pl.Series) -> Batch:
+    def _batch(self, histories: HistoryLookup, ids: pl.Series) -> Batch:
         queries, listing = histories(ids), self.listing
         lists, sources = listing.for_users(self._rank, ids, queries, self.repeats)
         lengths = np.count_nonzero(lists.column >= 0, axis=1)

@@ -12,6 +12,7 @@ import polars as pl
 
 from recfw.composition.plan import Plan
 from recfw.data.arrays import Sparse
+from recfw.data.blocks import BlockSource
 from recfw.data.dataset import Dataset
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, timestamps_of
@@ -87,6 +88,11 @@ class Model:
     def has_stored_histories(self) -> bool:
         """Whether its events stay in the store or in a folder of blocks, and are not saved."""
         return isinstance(self.histories, BlockHistories)
+
+    @property
+    def history_source(self) -> BlockSource | None:
+        """What such events are read from, or None if the model holds its own."""
+        return self.histories.blocks.source if isinstance(self.histories, BlockHistories) else None
 
     @property
     def can_predict(self) -> bool:
@@ -252,7 +258,7 @@ class Model:
             found = pl.concat(self.histories.by_block(lambda _, *block: work(*block)))
             found = found.sort(-pl.col("score"), "user").head(k)
         else:
-            found = work(self.histories, known_users(self.info, self.histories))
+            found = work(self.histories.get, known_users(self.info, self.histories))
         return found.select(
             "user", pl.int_range(1, len(found) + 1, dtype=pl.Int32).alias("rank"), "score"
         )
@@ -311,14 +317,19 @@ class Model:
         the events, and so opens quickly at any size.
 
         Args:
-            source: The name of the stored set that it was fitted on, or a folder of blocks.
+            source: The name of the stored set that it was fitted on, a folder of blocks, or a
+                `BlockSource`.
             options: Options of loaders, such as `{"store.path": "shop.duckdb"}`.
         """
-        address, own = required_block_source(source, options).address, self.histories
-        if isinstance(own, BlockHistories):
-            return replace(self, histories=replace(own, address=address))
-        histories = BlockHistories.instead_of(self.info, own.training_set, address)
-        return replace(self, histories=replace(histories, added=own.added))
+        found, own = required_block_source(source, options), self.histories
+        histories = (
+            own
+            if isinstance(own, BlockHistories)
+            else BlockHistories.instead_of(self.info, own.training_set)
+        )
+        histories = replace(histories, address=found.address, added=own.added)
+        histories.source = found if found is source else None
+        return replace(self, histories=histories)
 
     @check_keywords()
     def save(self, folder: str | PathLike[str], files: Mapping[str, str] | None = None) -> None:
@@ -349,7 +360,7 @@ class Model:
         request = request.with_recent(recent, is_everyone=users is None and history is None)
         repeats = self.metadata["repeats"] if repeats is None else repeats
         lister = Lister(self.ranker, self.info, self._run, listing, repeats, reasons, write)
-        yield from lister.batches(request, is_everyone=users is history is recent is None)
+        return lister.batches(request, is_everyone=users is history is recent is None)
 
     @property
     def _run(self) -> Runner:
