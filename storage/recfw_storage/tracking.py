@@ -78,14 +78,14 @@ def _log(client: Any, experiment: str, run: Run, parent: dict[str, str]) -> str:
     run_id = _started.get(run.id) or _create(client, experiment, run, parent)
     now, main = int(time.time() * 1000), {name: run.metrics[name] for name in run.main}
     # MLflow sorts metrics by name, so a numbered copy is what puts the main ones first.
-    figures = {f"{place}_{name}": value for place, (name, value) in enumerate(main.items(), 1)}
-    figures |= run.metrics | {f"seconds.{step}": value for step, value in run.seconds.items()}
+    metrics = {f"{place}_{name}": value for place, (name, value) in enumerate(main.items(), 1)}
+    metrics |= run.metrics | {f"seconds.{step}": value for step, value in run.seconds.items()}
     tags = {f"version.{package}": version for package, version in run.versions.items()}
     if main:
         tags["mlflow.note.content"] = ", ".join(f"{k} {value:.4f}" for k, value in main.items())
     client.log_batch(
         run_id,
-        [Metric(_allowed(key), value, now, 0) for key, value in figures.items()],
+        [Metric(_allowed(key), value, now, 0) for key, value in metrics.items()],
         [
             Param(_allowed(key), str(value)[:MAX_PARAMETER_LENGTH])
             for key, value in run.parameters.items()

@@ -135,7 +135,7 @@ def test_a_newer_or_foreign_store_is_left_alone():
 
 def test_training_goes_on_while_another_program_holds_the_store(monkeypatch):
     Store().add("a", events("a,x"), "test")
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(database, "BRIEF_SECONDS", 0.05)
     holder = "import duckdb; held = duckdb.connect('recfw.duckdb'); print(flush=True); input()"
     with subprocess.Popen(
         [sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE

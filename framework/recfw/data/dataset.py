@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from recfw.data.arrays import Array, batches, offsets_of, rows_of, spans, stable_order
+from recfw.data.arrays import Array, batches, rows_of
 from recfw.data.biases import Biases
+from recfw.data.by_user import EventsByUser
 from recfw.data.event_types import is_of_kinds, is_return
 from recfw.data.events import DAY, Events, spend_of
 from recfw.data.hashing import hash_tables
@@ -386,16 +387,13 @@ class Dataset(Events):
             users: Their indices; by default, all who have events. -1 gives an empty history.
         """
         users = self.active_users if users is None else users
-        order, offsets = self._by_user
-        rows = np.where(users < 0, self.n_users, users)
-        lengths = offsets[rows + 1] - offsets[rows]
-        positions = order[spans(offsets[rows], lengths)]
+        events, offsets = self._by_user.take(users)
         attributes, as_of = self.users.rows(users), np.full(len(users), self.end)
-        if "timestamp" in self.events and len(self) and self.timestamp[-1] > self.end:
-            np.maximum.at(as_of, rows_of(offsets_of(lengths)), self.timestamp[positions])
+        if "timestamp" in events and len(self) and self.timestamp[-1] > self.end:
+            np.maximum.at(as_of, rows_of(offsets), events["timestamp"].to_numpy())
         return Queries(
-            events=self._without_user[positions],
-            offsets=offsets_of(lengths),
+            events=events,
+            offsets=offsets,
             user=np.maximum(users, -1).astype(np.int32),
             attributes=attributes,
             as_of=as_of,
@@ -432,15 +430,8 @@ class Dataset(Events):
         return period_of(self.timestamp) if timed else (np.datetime64("NaT", "us"),) * 2
 
     @cached_property
-    def _by_user(self) -> tuple[Array, Array]:
-        """The events' positions sorted by user, and their offsets. An empty last row serves index
-        -1."""
-        counts = np.bincount(self.user, minlength=self.n_users + 1)
-        return stable_order(self.user).astype(np.uint32), offsets_of(counts)
-
-    @cached_property
-    def _without_user(self) -> pl.DataFrame:
-        return self.events.drop("user")
+    def _by_user(self) -> EventsByUser:
+        return EventsByUser.of(self.events, self.n_users)
 
     def __getstate__(self) -> dict[str, Any]:
         """Cached views are quicker to rebuild on a worker than to send there."""

@@ -15,7 +15,7 @@ from recfw.errors import RecfwError, suggest
 from recfw.evaluation.evaluate import Experiment
 from recfw.evaluation.results import Evaluation, Metrics, mean_metrics
 from recfw.evaluation.samples import Sample
-from recfw.evaluation.significance import holm
+from recfw.evaluation.significance import LEVEL, holm
 from recfw.evaluation.testset import queries_for
 from recfw.evaluation.tuning import tune_in_folds
 from recfw.keywords import check_keywords
@@ -26,7 +26,6 @@ from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
 ACTIVITY_GROUPS = 4
-LEVEL = 0.05  # of significance, after Holm's correction
 
 
 @dataclass(frozen=True, repr=False)
@@ -226,13 +225,9 @@ def _summary(
         for name, score in scores.items():
             others = [other for other in scores if other != name and against in (None, other)]
             better = [score > scores[other] for other in others if {name, other} in differ]
-            significant = (
-                0
-                if not others or len(better) < len(others)
-                else 1
-                if all(better)
-                else -(against is not None)
-            )
+            significant = 0
+            if others and len(better) == len(others):
+                significant = 1 if all(better) else -(against is not None)
             values = [
                 fold[name][metric] for run in runs for fold in run.by_fold if metric in fold[name]
             ]

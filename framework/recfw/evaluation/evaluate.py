@@ -112,23 +112,9 @@ class Experiment:
         for pipeline in given:
             pipeline.check(data)
         objective, named = objective_of(settings, first.goal), _by_name(given)
-        entries = [
-            *(
-                default_metrics()
-                if metrics is None
-                else [metrics]
-                if isinstance(metrics, str)
-                else metrics
-            ),
-            *([(objective.evaluator, objective.k)] if settings.objective else []),
-        ]
-        protocol = {
-            "k": settings.k,
-            "cutoffs": cutoffs,
-            "objective": objective.label,
-            "repeats": first.repeats,
-            "target_events": list(settings.target_events),
-        }
+        entries: list[Any] = default_metrics() if metrics is None else list(as_names(metrics))
+        entries += [(objective.evaluator, objective.k)] if settings.objective else []
+
         folds = _folds(data, split, test, first, settings)
         for pipeline in given:
             check_validation(pipeline.validation, folds)
@@ -142,7 +128,7 @@ class Experiment:
             folds,
             settings,
             metrics_of(entries, cutoffs),
-            protocol,
+            protocol_of(settings, cutoffs, objective.label, first.repeats),
             keep_lists,
         )
 
@@ -192,7 +178,7 @@ class Experiment:
         test_set, outputs, seconds, size = outputs_in_blocks(
             part, self.settings, models, self.metrics
         )
-        _require_answers(test_set)
+        _require_truth(test_set)
         results = {
             name: replace(
                 measure_groups(outputs.pop(name), test_set, self.metrics, self.keep_lists),
@@ -235,11 +221,11 @@ def fit_and_measure(
 
 
 def checked_test_set(part: Split, settings: Validation, repeats: bool) -> TestSet:
-    _require_answers(test_set := TestSet(part, settings, repeats))
+    _require_truth(test_set := TestSet(part, settings, repeats))
     return test_set
 
 
-def _require_answers(test_set: TestSet) -> None:
+def _require_truth(test_set: TestSet) -> None:
     if not (warm := test_set.groups["warm"]).truth.nnz and not len(warm.pairs):
         raise RecfwError(
             "No user has both a history and a new relevant item among the held-out events; "
@@ -251,6 +237,19 @@ def baselines_for(data: Dataset, taken: Iterable[str], repeats: bool) -> dict[st
     """`popular`, and on ratings `bias`, unless those names are taken."""
     names = BASELINES if data.has_ratings else BASELINES[:1]
     return {name: Pipeline(name, repeats=repeats) for name in names if name not in taken}
+
+
+def protocol_of(
+    settings: Validation, cutoffs: Sequence[int], objective: str, repeats: bool
+) -> dict[str, Any]:
+    """The settings that `Evaluation.protocol` shows."""
+    return {
+        "k": settings.k,
+        "cutoffs": cutoffs,
+        "objective": objective,
+        "repeats": repeats,
+        "target_events": list(settings.target_events),
+    }
 
 
 def cutoffs_of(k: int | Sequence[int]) -> list[int]:

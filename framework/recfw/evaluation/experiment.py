@@ -11,7 +11,7 @@ from recfw.data.dataset import Dataset
 from recfw.data.sales import Sales
 from recfw.data.wording import wording_of
 from recfw.errors import RecfwError
-from recfw.evaluation.significance import Estimate, estimate, holm
+from recfw.evaluation.significance import LEVEL, Estimate, estimate, holm
 from recfw.ingest.loading import load
 from recfw.keywords import check_keywords
 from recfw.roles.analysis import Findings
@@ -25,7 +25,7 @@ LOG_COLUMNS: dict[str, Any] = {
     "share": pl.Float64,
     "items": pl.List(pl.String),
 }
-LEVEL, SPLIT_LEVEL = 0.05, 0.001
+SPLIT_LEVEL = 0.001  # of the test for a sample ratio mismatch
 time, since = pl.col("timestamp"), pl.col("since")
 
 
@@ -56,9 +56,9 @@ def analyze_experiment(
         .sort(-pl.col("share"), "model")
     )
     names = arms["model"].to_list()
-    if (
-        control := control or (shown["control"][-1] if shown["control"][-1] in names else names[0])
-    ) not in names:
+    named_first = shown["control"][-1]
+    control = control or (named_first if named_first in names else names[0])
+    if control not in names:
         raise RecfwError(f"The log has no model {control!r}; it has {', '.join(names)}.")
     metrics = [name for name in outcomes.columns if name not in users.columns]
     if not outcomes.select(metrics).to_numpy().any():
@@ -93,8 +93,8 @@ def analyze_experiment(
     if len(names) > 1:
         frames[f"Against {control}"] = tests = _tests(means, control)
         notes += _verdicts(tests, control)
-    figures = {f"{name}.{metric}": own.mean for (name, metric), own in means.items()}
-    return Findings(frames, figures | {"split_p": p_split}, notes)
+    values = {f"{name}.{metric}": own.mean for (name, metric), own in means.items()}
+    return Findings(frames, values | {"split_p": p_split}, notes)
 
 
 def _read_log(log: str | PathLike[str], events: Dataset) -> pl.DataFrame:

@@ -96,13 +96,8 @@ def metrics_of(entries: Iterable[Any], cutoffs: Sequence[int]) -> list[Metric]:
     """
     metrics: dict[str, Metric] = {}
     for entry in entries:
-        evaluator, k = (
-            entry
-            if isinstance(entry, tuple)
-            else parse_metric(entry)
-            if isinstance(entry, str)
-            else (entry, None)
-        )
+        parsed = parse_metric(entry) if isinstance(entry, str) else entry
+        evaluator, k = parsed if isinstance(parsed, tuple) else (parsed, None)
         if isinstance(evaluator, str):
             evaluator = create(evaluator, role="evaluator")
         if not callable(getattr(evaluator, "measure", None)):

@@ -9,6 +9,7 @@ from typing import Any
 from recfw.errors import RecfwError, RecfwWarning
 from recfw.evaluation.samples import Sample
 from recfw.evaluation.saved import evaluate_saved
+from recfw.evaluation.significance import LEVEL
 from recfw.evaluation.splits import without_overlap
 from recfw.ingest.loading import load_like
 from recfw.ingest.suppression import SuppressionList
@@ -17,7 +18,6 @@ from recfw.model.model import Model, load_model
 from recfw.roles.loader import READING_OPTIONS
 from recfw.saving.folder import check_model_folder, is_model_folder, lock_model
 
-LEVEL = 0.05  # of a one-sided test
 MIN_USERS = 10
 
 
@@ -67,7 +67,7 @@ def promote(
             raise RecfwError(
                 f"{candidate} was fitted before some people were forgotten; fit it again."
             )
-        result = _judged(new, old, test, k, reading)
+        result = _compare(new, old, test, k, reading)
         if result.promoted:
             new.save(folder)
     return result
@@ -77,7 +77,7 @@ def _forgotten(model: Model) -> list[str]:
     return [one for found in SuppressionList.of(model.info).digests.values() for one in found]
 
 
-def _judged(new: Model, old: Model, test: Any, k: int, reading: dict[str, Any]) -> Promotion:
+def _compare(new: Model, old: Model, test: Any, k: int, reading: dict[str, Any]) -> Promotion:
     events = load_like(test, new.data, **reading)
     for model in (new, old):
         events = without_overlap(model.data, events, "test")[0]
@@ -98,13 +98,9 @@ def _judged(new: Model, old: Model, test: Any, k: int, reading: dict[str, Any]) 
     is_worse = ours > theirs if is_rating else ours < theirs
     half = sample.p_value("candidate", "live") / 2
     p = half if is_worse else 1 - half
-    word = (
-        "clearly worse"
-        if p < LEVEL
-        else "clearly better"
-        if p > 1 - LEVEL
-        else "not clearly different"
-    )
+    word = "not clearly different"
+    if p < LEVEL or p > 1 - LEVEL:  # each a one-sided test
+        word = "clearly worse" if p < LEVEL else "clearly better"
     verdict = (
         f"The candidate is {word}: {metric} {ours:.4f} against {theirs:.4f}, "
         f"on {len(sample.users):,} users."

@@ -16,6 +16,7 @@ from recfw.evaluation.evaluate import (
     cutoffs_of,
     fit_and_measure,
     main_cutoff,
+    protocol_of,
 )
 from recfw.evaluation.metrics import default_metrics, metrics_of
 from recfw.evaluation.outputs import Outputs, RankerOutputs
@@ -91,7 +92,8 @@ def evaluate_saved(
     require_targets(part.test, as_names(target_events))
     settings = Validation(None, None, main_cutoff(cutoffs), relevant, as_names(target_events))
     chosen = metrics_of(
-        (default_metrics() if len(known) else ACCURACY) if metrics is None else metrics, cutoffs
+        (default_metrics() if len(known) else ACCURACY) if metrics is None else as_names(metrics),
+        cutoffs,
     )
 
     for metric in chosen:
@@ -141,19 +143,9 @@ def evaluate_saved(
     baselines = baselines_for(known, sources, repeats) if len(known) else {}
     for name, baseline in baselines.items():
         results[name] = fit_and_measure(test_set, chosen, False, baseline, no_progress)
-    protocol = {
-        "k": settings.k,
-        "cutoffs": cutoffs,
-        "objective": f"ndcg@{settings.k}",
-        "repeats": repeats,
-        "target_events": list(settings.target_events),
-    }
-    return combine(
-        [FoldResult.of(part, test_set, results, False)],
-        [replace(part, notes=notes)],
-        protocol,
-        list(baselines),
-    )
+    protocol = protocol_of(settings, cutoffs, f"ndcg@{settings.k}", repeats)
+    fold = FoldResult.of(part, test_set, results, False)
+    return combine([fold], [replace(part, notes=notes)], protocol, list(baselines))
 
 
 def _training_events(model: Model) -> Dataset | Blocks:

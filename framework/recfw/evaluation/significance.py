@@ -12,6 +12,8 @@ import numpy as np
 
 from recfw.data.arrays import Array
 
+LEVEL = 0.05  # of significance
+
 
 class Estimate(NamedTuple):
     """A mean, its standard error, and the degrees of freedom of that."""
