@@ -44,10 +44,8 @@ class Journal:
 
         An event has the `FIELDS`, and an `id` by which it counts once. Its time is by default now.
         """
-        now, insert = (
-            time.time_ns() // 1000,
-            f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * (2 + len(FIELDS))})",
-        )
+        now = time.time_ns() // 1000
+        insert = f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * (2 + len(FIELDS))})"
         with self._writing() as database:
             users = pl.Series(
                 [event["user"] for batch in batches for event in batch], dtype=pl.String

@@ -279,10 +279,8 @@ class Store:
         if isinstance(data, Dataset):
             return catalog.put(database, name, data, origin, is_copy)
         write = partial(write_stream, data, scratch_folder(self.file), progress or (lambda _: None))
-        stored, people = (
-            catalog.put(database, name, write, origin, is_copy),
-            catalog.suppression_list(database),
-        )
+        stored = catalog.put(database, name, write, origin, is_copy)
+        people = catalog.suppression_list(database)
         # Only the whole shows that its items are people too.
         if people and "exclude_self" in stored.batch.metadata.settings:
             erasure.erase(stored, people)

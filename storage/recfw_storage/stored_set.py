@@ -156,10 +156,8 @@ class StoredSet:
         """
         ids, metadata = ids or self.ids, self.batch.metadata
         frames = {name: table.drop("_position") for name, table in rows.items()}
-        events, empty = (
-            frames["events"],
-            frames["events"].clear().cast(dict.fromkeys(ids, pl.String)),
-        )
+        events = frames["events"]
+        empty = frames["events"].clear().cast(dict.fromkeys(ids, pl.String))
         ledger = (
             Ledger(metadata.read, frames["rejects"]) if "rejects" in frames else Ledger(len(events))
         )

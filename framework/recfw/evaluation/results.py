@@ -143,10 +143,8 @@ def measure_groups(
     frame, lists = None, measured["warm"][1]
     if keep_lists and lists is not None:
         row, place = np.nonzero(lists.items >= 0)
-        user, item = (
-            test_set.groups["warm"].with_truth.ids[row],
-            test_set.item_ids[lists.items[row, place]],
-        )
+        user = test_set.groups["warm"].with_truth.ids[row]
+        item = test_set.item_ids[lists.items[row, place]]
         frame = pl.DataFrame({"user": user, "item": item, "rank": place + 1})
     return PipelineResult({name: found for name, (found, _) in measured.items()}, frame)
 

@@ -58,10 +58,8 @@ class Sample:
         ):
             cells = own["fold"].to_numpy(), own["seed"].to_numpy(), own["user"].to_numpy()
             values[name] = np.full(weights.shape, np.nan)
-            values[name][cells], weights[cells] = (
-                own["value"].to_numpy() ** power,
-                own["weight"].to_numpy(),
-            )
+            values[name][cells] = own["value"].to_numpy() ** power
+            weights[cells] = own["weight"].to_numpy()
         return cls(users, {name: values[name] for name in names if name in values}, weights, power)
 
     def interval(self, name: str) -> tuple[float, float]:

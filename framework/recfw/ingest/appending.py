@@ -102,10 +102,8 @@ def _joined(data: Dataset, export: Export) -> tuple[Dataset, Array]:
         inferred={name: new.inferred[name] for name in {"unrated"} & new.inferred.keys()},
     )
     joined = clean(log, export.reading, known=data)
-    users, items = (
-        _with_attributes(joined.users, data.users),
-        _with_attributes(joined.items, data.items),
-    )
+    users = _with_attributes(joined.users, data.users)
+    items = _with_attributes(joined.items, data.items)
     # Fees are told from the whole catalog, of which a part has only some items.
     absent = data.items.take(items.index(data.items.ids) < 0).table
     catalog = replace(

@@ -17,10 +17,8 @@ def respelled(ids: pl.Series, stored: pl.Series) -> pl.Series:
     new = _with_plain_form(ids_as_text(ids.unique()).drop_nulls().unique()).filter(IS_DISTINCT)
     old = _with_plain_form(stored).join(new, "plain", "semi").filter(IS_DISTINCT)
     pairs = new.join(old, "plain", suffix="_stored")
-    differs, has_case = (
-        pl.col("id") != pl.col("id_stored"),
-        ~pl.col("id").str.contains(r"^[\d.]+$|@"),
-    )
+    differs = pl.col("id") != pl.col("id_stored")
+    has_case = ~pl.col("id").str.contains(r"^[\d.]+$|@")
     # Codes may differ in case alone by chance, but then not most of them.
     pairs = pairs.filter(differs & (~has_case | (differs.filter(has_case).mean() > 0.5)))
     floats = new.filter(pl.col("id").str.contains(r"^\d+\.0$"))["id"]

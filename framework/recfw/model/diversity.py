@@ -42,10 +42,8 @@ class Diversifier:
             return rank(queries, self.k, self.allowed_items)
         size = len(queries), min(self.k, max(len(self.allowed_items), 1))
         lists = TopK(np.full(size, -1, np.int32), np.zeros(size, np.float32), np.zeros(size, bool))
-        unfinished, length = (
-            np.arange(len(queries)),
-            max(POOL_SIZE, self.k + (0 if self.placed is None else self.placed.shape[1])),
-        )
+        unfinished = np.arange(len(queries))
+        length = max(POOL_SIZE, self.k + (0 if self.placed is None else self.placed.shape[1]))
         while len(unfinished):
             short = []
             for block in blocks(len(unfinished), 16 * length):

@@ -279,10 +279,8 @@ class Model:
                 f"{self.metadata['plugins']} {cause}; use recommend instead of predict."
             )
         frame = load_pairs(pairs, info, **reading)
-        user, item = (
-            info.users.normalize_ids(frame["user"]),
-            info.items.normalize_ids(frame["item"]),
-        )
+        user = info.users.normalize_ids(frame["user"])
+        item = info.items.normalize_ids(frame["item"])
         ids = user.fill_null("").unique().sort()
         asked = Pairs(
             find_sorted(ids, user.fill_null("")), info.items.index(item), timestamps_of(frame)

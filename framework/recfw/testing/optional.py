@@ -43,10 +43,8 @@ def uses_known_roles(subject: Subject) -> None:
 
 def wraps_its_parts(subject: Subject) -> None:
     if subject.offered.wraps:
-        other, plugin = (
-            replace(subject.context(subject.data), parts=(Pipeline("random").plan,)),
-            subject.plugin(),
-        )
+        other = replace(subject.context(subject.data), parts=(Pipeline("random").plan,))
+        plugin = subject.plugin()
         plugin.fit(subject.data, other)
         scores = [
             subject.output(fitted, subject.data.queries()) for fitted in (subject.fitted, plugin)
@@ -199,10 +197,8 @@ def directions_agree_with_against(subject: Subject) -> None:
 
 
 def centers_match_its_vectors(subject: Subject) -> None:
-    centers, vectors = (
-        subject.fitted.initial_centers(),
-        subject.output(subject.fitted, subject.data.queries()),
-    )
+    centers = subject.fitted.initial_centers()
+    vectors = subject.output(subject.fitted, subject.data.queries())
     require(
         np.shape(centers)[1:] == vectors.shape[1:],
         "initial_centers must be as wide as what reduce returns.",
@@ -222,10 +218,8 @@ def measures_every_segment(subject: Subject) -> None:
 
 
 def names_every_segment(subject: Subject) -> None:
-    names, segments = (
-        Capabilities(subject.fitted).segment_names,
-        subject.output(subject.fitted, subject.data.queries()),
-    )
+    names = Capabilities(subject.fitted).segment_names
+    segments = subject.output(subject.fitted, subject.data.queries())
     require(
         not isinstance(names, str) and len(set(names)) == len(names) > segments.max(),
         "segment_names needs a distinct name for each segment.",
