@@ -157,7 +157,7 @@ class StoredSet:
         ids, metadata = ids or self.ids, self.batch.metadata
         frames = {name: table.drop("_position") for name, table in rows.items()}
         events = frames["events"]
-        empty = frames["events"].clear().cast(dict.fromkeys(ids, pl.String))
+        empty = events.clear().cast(dict.fromkeys(ids, pl.String))
         ledger = (
             Ledger(metadata.read, frames["rejects"]) if "rejects" in frames else Ledger(len(events))
         )
