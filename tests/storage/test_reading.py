@@ -119,7 +119,7 @@ def test_live_events_count_alike_for_one_user_and_for_all():
         assert_frame_equal(own := served.recommend(user), everyone.filter(user=user))
         assert item not in own["item"] and own["source"][0] == "model"
     assert live.fitted.get(pl.Series(["new"])).lengths == [0]  # a server adds them by its own rules
-    assert Store().read("shop", []).events.columns == ["user", "item", "event", "weight"]
+    assert Store().read("shop", []).events.columns == ["user", "item"]
 
 
 def test_a_small_stored_set_is_found_and_then_read_in_one_go(data, monkeypatch):
