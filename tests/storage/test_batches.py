@@ -21,9 +21,9 @@ START = datetime(2024, 1, 1, 9, 30, 15)
 
 
 @pytest.fixture(autouse=True)
-def short_outline(monkeypatch):
+def few_meta_rows(monkeypatch):
     """So that these small sets have rows which an append does not read."""
-    monkeypatch.setattr(stored_set, "OUTLINE_ROWS", 2)
+    monkeypatch.setattr(stored_set, "META_ROWS", 2)
 
 
 def state(data):
