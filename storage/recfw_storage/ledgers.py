@@ -80,4 +80,5 @@ def overview(stored: StoredSet) -> Overview:
         return stored.database.execute(query).fetchone() if column in events.columns else None
 
     summary = counts(stored) | {"users": users, "items": items * has_items}
-    return Overview(summary, span("rating"), span("timestamp"), metadata.notes, metadata.warnings)
+    notes, warnings = tuple(metadata.notes), tuple(metadata.warnings)
+    return Overview(summary, span("rating"), span("timestamp"), notes, warnings)
