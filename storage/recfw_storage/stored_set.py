@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from recfw import Array, Dataset, Ledger, RecfwError, Vocabulary
-from recfw.toolkit import require_memory, stable_order
-from recfw_storage.batches import About, Batch, Origin, delete_batch, read_batches, write_batch
+from recfw.toolkit import SIDE_TABLES, require_memory, stable_order
+from recfw_storage.batches import Batch, Metadata, Origin, delete_batch, read_batches, write_batch
 from recfw_storage.database import Database, quoted
 from recfw_storage.tables import IS_CURRENT, Columns, Table
 
-SIDE_TABLES = ("returns", "guest_orders", "hidden")
 ROW_TABLES = ("events", *SIDE_TABLES, "rejects")
 ID_TABLES = {"user": "users", "item": "items"}
 LOADED_BYTES = 40  # for each event, at the least
-OUTLINE_ROWS = 100  # from each end of a table: enough to show the precision of its times
+META_ROWS = 100  # from each end of a table: enough to show the precision of its times
 
 Writer = Callable[[Database, str], tuple[Dataset, dict[str, Columns]]]
 
@@ -70,8 +69,7 @@ class StoredSet:
         origin: Origin,
         is_copy: bool,
     ) -> Self:
-        """`data` may be a function that writes the tables, and returns an outline and their
-        columns."""
+        """`data` may be a function that writes the tables, and returns `meta` and their columns."""
         database.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(schema)}")
         database.execute(
             "INSERT INTO datasets (name, schema, is_copy) VALUES (?, ?, ?)", [name, schema, is_copy]
@@ -84,12 +82,15 @@ class StoredSet:
                 for table, rows in tables_of(data).items()
             }
         first = cls(
-            database, name, schema, Batch(1, origin, About.of(data, columns, data.ledger.warnings))
+            database,
+            name,
+            schema,
+            Batch(1, origin, Metadata.of(data, columns, data.ledger.warnings)),
         )
         return first.after(first.batch)
 
     def table(self, name: str) -> Table:
-        columns, as_of = self.batch.about.columns[name], self.batch.number
+        columns, as_of = self.batch.metadata.columns[name], self.batch.number
         return Table(self.database, self.schema, name, columns, as_of if self.is_earlier else None)
 
     @cached_property
@@ -100,8 +101,9 @@ class StoredSet:
         """Those of the users or of the items that meet a condition."""
         rows = self.table(ID_TABLES[key]).read(condition, **given)
         rows = rows if rows[key].is_sorted() else rows.sort(key)
-        listed, caseless = rows["_listed"].to_numpy(), key in self.batch.about.caseless
-        vocabulary = Vocabulary(rows.drop("_listed", "_position"), listed, caseless)
+        vocabulary = Vocabulary.from_frame(
+            rows.drop("_position"), key in self.batch.metadata.caseless
+        )
         return Ids(vocabulary, rows["_position"].cast(pl.Int32).to_numpy())
 
     @property
@@ -123,7 +125,7 @@ class StoredSet:
         return in_order(name, self.table(name).read(condition, columns, **given))
 
     @cached_property
-    def outline(self) -> dict[str, pl.DataFrame]:
+    def meta_rows(self) -> dict[str, pl.DataFrame]:
         """The first and the last rows of each table, and one of each event type."""
         found = {"rejects": self.rows("rejects", "false")}
         for name in ("events", *SIDE_TABLES):
@@ -137,7 +139,7 @@ class StoredSet:
             # This spares a sort of all rows.
             late = f"{key} >= (SELECT max({key}) - {step} FROM {current})"
             ends = [
-                f"{rows} ORDER BY {key} {way}, _position {way} LIMIT {OUTLINE_ROWS}"
+                f"{rows} ORDER BY {key} {way}, _position {way} LIMIT {META_ROWS}"
                 for rows, way in (("true", "ASC"), (late, "DESC"))
             ]
             if "event" in table.columns:
@@ -148,19 +150,25 @@ class StoredSet:
     def dataset(
         self, rows: Mapping[str, pl.DataFrame], ids: Mapping[str, Ids] | None = None
     ) -> Dataset:
-        """The data set of some rows of each table, by default with all the ids."""
-        ids = ids or self.ids
-        about, frames = self.batch.about, {n: t.drop("_position") for n, t in rows.items()}
+        """The data set of some rows of each table, by default with all the ids.
+
+        Any table but the events may be left out, and is then empty.
+        """
+        ids, metadata = ids or self.ids, self.batch.metadata
+        frames = {name: table.drop("_position") for name, table in rows.items()}
         events = frames["events"]
+        empty = events.clear().cast(dict.fromkeys(ids, pl.String))
+        ledger = (
+            Ledger(metadata.read, frames["rejects"]) if "rejects" in frames else Ledger(len(events))
+        )
+        side_tables: dict[str, Any] = {name: frames.get(name, empty) for name in SIDE_TABLES}
         return Dataset(
             events.with_columns(own.indices(events[key]) for key, own in ids.items()),
             ids["user"].vocabulary,
             ids["item"].vocabulary,
-            frames["returns"],
-            Ledger(about.read, frames["rejects"], tuple(about.notes), None, tuple(about.warnings)),
-            about.settings,
-            guest_orders=frames["guest_orders"],
-            hidden=frames["hidden"],
+            ledger=ledger.with_notes(*metadata.notes).with_warnings(*metadata.warnings),
+            settings=metadata.settings,
+            **side_tables,
         )
 
     def counts(self) -> tuple[int, int, int]:
@@ -182,7 +190,7 @@ class StoredSet:
             f"""UPDATE datasets SET source = b.source, recipe = b.recipe, imported = b.imported,
                     read = ?, events = ?, users = ?, items = ?
                 FROM {quoted(self.schema)}.batches b WHERE name = ? AND b.batch = ?""",
-            [batch.about.read, *(counts := stored.counts()), self.name, batch.number],
+            [batch.metadata.read, *(counts := stored.counts()), self.name, batch.number],
         )
         if not counts[0]:
             raise RecfwError(
@@ -196,16 +204,16 @@ class StoredSet:
             raise RecfwError(
                 f"{self.name!r} has only its first import; to delete it, use `recfw data remove`."
             )
-        for name in self.batch.about.columns:
+        for name in self.batch.metadata.columns:
             self.table(name).undo(self.batch.number)
         delete_batch(self.database, self.schema, self.batch.number)
         return self.after(read_batches(self.database, self.schema, 1)[0])
 
     def _write_views(self) -> None:
         """What users' own SQL reads: the current rows, without the bookkeeping."""
-        schema, columns = quoted(self.schema), self.batch.about.columns["events"]
+        schema, columns = quoted(self.schema), self.batch.metadata.columns["events"]
         views = {}
-        for name, own in self.batch.about.columns.items():
+        for name, own in self.batch.metadata.columns.items():
             table, view = self.table(name), "coded_events" if name == "events" else name
             cells = ", ".join(table.selection(own.keys() - {"_listed"})) or "NULL AS item"
             views[view] = f"SELECT {cells} FROM {table.versions} WHERE {IS_CURRENT}"
@@ -225,10 +233,8 @@ class StoredSet:
 
 
 def tables_of(data: Dataset) -> dict[str, pl.DataFrame]:
-    tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}
-    sides = {name: getattr(data, name) for name in ID_TABLES.values()}
-    ids = {name: side.table.with_columns(_listed=side.listed) for name, side in sides.items()}
-    return tables | ids | {"rejects": data.ledger.rejects}
+    ids = {"users": data.users.to_frame(), "items": data.items.to_frame()}
+    return data.tables | ids | {"rejects": data.ledger.rejects}
 
 
 def in_order(name: str, rows: pl.DataFrame) -> pl.DataFrame:

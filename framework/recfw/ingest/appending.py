@@ -15,11 +15,12 @@ from recfw.ingest.encoding import upsert
 from recfw.ingest.export import Export, Scope, exports_end, typed_for, with_exports_end
 from recfw.ingest.filters import OTHER_TYPE, OUTSIDE_DATES, narrow
 from recfw.ingest.listing import with_listing_rules
-from recfw.ingest.loading import Options, as_log
+from recfw.ingest.logs import as_log
 from recfw.ingest.overlap import STORED, equal_rows
 from recfw.ingest.pairing import IS_STORED
 from recfw.ingest.revisions import EDITED, OUTDATED, settled
 from recfw.ingest.row_rules import REPEATED
+from recfw.ingest.sources import Options
 from recfw.keywords import check_keywords
 from recfw.roles.loader import READING_OPTIONS, Log
 
@@ -55,7 +56,7 @@ def append(
 
 @check_keywords(READING_OPTIONS)
 def append_to_part(
-    outline: Dataset,
+    meta: Dataset,
     select: Callable[[Scope | None], Dataset],
     source: Any,
     /,
@@ -71,20 +72,20 @@ def append_to_part(
     the index in that part, or -1 if it is new. The part's rejects come first in its ledger.
 
     Args:
-        outline: The stored set with all its ids, but of each table only the first and the last
+        meta: The stored set with all its ids, but of each table only the first and the last
             rows and one of each event type.
-        select: Gives the outline with the rows of a scope, or for None the whole set.
+        select: Gives `meta` with the rows of a scope, or for None the whole set.
         source: As for `append`.
         items: As for `append`.
         users: As for `append`.
         options: As for `append`.
         **reading: As for `append`.
     """
-    export = Export.read(outline, source, items, users, options, reading)
-    part = select(export.scope(outline))
+    export = Export.read(meta, source, items, users, options, reading)
+    part = select(export.scope(meta))
     matched = export.with_stored_orders(part)
     if not matched.log.rows.equals(export.log.rows):  # the orders were not found as it spells them
-        part = select(matched.scope(outline))
+        part = select(matched.scope(meta))
     return _joined(part, matched)
 
 
@@ -101,10 +102,8 @@ def _joined(data: Dataset, export: Export) -> tuple[Dataset, Array]:
         inferred={name: new.inferred[name] for name in {"unrated"} & new.inferred.keys()},
     )
     joined = clean(log, export.reading, known=data)
-    users, items = (
-        _with_attributes(joined.users, data.users),
-        _with_attributes(joined.items, data.items),
-    )
+    users = _with_attributes(joined.users, data.users)
+    items = _with_attributes(joined.items, data.items)
     # Fees are told from the whole catalog, of which a part has only some items.
     absent = data.items.take(items.index(data.items.ids) < 0).table
     catalog = replace(

@@ -14,12 +14,12 @@ import polars as pl
 
 from recfw.data.arrays import Array
 from recfw.data.blocks import Blocks
-from recfw.data.dataset import SIDE_TABLES, Dataset
+from recfw.data.dataset import Dataset
 from recfw.data.event_types import require_event
 from recfw.data.vocabulary import Vocabulary
 from recfw.errors import RecfwError
 from recfw.ingest.listing import with_listing_rules
-from recfw.ingest.loading import inherited_reading
+from recfw.ingest.logs import inherited_reading
 from recfw.ingest.row_rules import LOW_RATING
 from recfw.keywords import check_keywords
 
@@ -79,24 +79,26 @@ def narrow[Data: Dataset | Blocks](
     }
     if isinstance(data, Dataset):
         return cast(Data, _narrowed(data, True, min_user_events, min_item_events, **tests))
-    return cast(Data, _narrowed_blocks(data, min_user_events, min_item_events, tests))
+    if any((since, until, events, binarize is not None, min_user_events, min_item_events)):
+        return cast(Data, _narrowed_blocks(data, min_user_events, min_item_events, tests))
+    return data
 
 
 def _narrowed_blocks(
     data: Blocks, min_user_events: int, min_item_events: int, tests: dict[str, Any]
 ) -> Blocks:
-    filter_conditions(data.outline, **tests)  # which checks them
+    filter_conditions(data.meta, **tests)  # which checks them
     # Its rows stand for the event types, and so stay whatever their times and ratings.
-    outline = data.outline.take(data.outline.is_event(tests["events"]))
+    meta = data.meta.take(data.meta.is_event(tests["events"]))
     if tests["binarize"] is not None:
-        outline.require(["rating"], "Binarizing")
-        outline = replace(outline, events=outline.events.drop("rating"))
-    settings = _narrowed(data.outline, False, 0, 0, **tests).settings
-    outline = replace(outline, settings=settings, ledger=data.outline.ledger)
-    if tests["events"] and "hiding_types" in outline.settings:
-        outline = with_listing_rules(outline, inherited_reading(outline, {}))
-    step = partial(narrow_block, outline.settings, min_user_events, tests)
-    return _item_core(data.then(step, outline), min_user_events, min_item_events)
+        meta.require(["rating"], "Binarizing")
+        meta = replace(meta, events=meta.events.drop("rating"))
+    settings = _narrowed(data.meta, False, 0, 0, **tests).settings
+    meta = replace(meta, settings=settings, ledger=data.meta.ledger)
+    if tests["events"] and "hiding_types" in meta.settings:
+        meta = with_listing_rules(meta, inherited_reading(meta, {}))
+    step = partial(narrow_block, meta.settings, min_user_events, tests)
+    return _item_core(data.then(step, meta), min_user_events, min_item_events)
 
 
 def narrow_block(
@@ -110,14 +112,14 @@ def _item_core(data: Blocks, min_user_events: int, min_item_events: int) -> Bloc
     """Each round takes a pass, since an item's events are in every block."""
     if not min_item_events:
         return data
-    catalog, core = data.outline.items, data
+    catalog, core = data.meta.items, data
     while True:
         counts = core.partitions(partial(Dataset.with_catalog, items=catalog)).sum(
             lambda block: np.bincount(block.item, minlength=block.n_items)
         )
         catalog = catalog.take(keep := counts >= min_item_events)
         core = data.then(
-            partial(_within, catalog, min_user_events), replace(data.outline, items=catalog)
+            partial(_within, catalog, min_user_events), replace(data.meta, items=catalog)
         )
         if not counts[~keep].any():
             return core
@@ -159,8 +161,8 @@ def _narrowed(
     if binarize is not None and (is_whole or data.has_ratings):
         data.require(["rating"], "Binarizing")
         data = filtered(data, ~(data.rating < np.float32(binarize)), LOW_RATING)
-        tables = {name: getattr(data, name) for name in ("events", *SIDE_TABLES)}
-        data = replace(data, **{name: t.drop("rating", strict=False) for name, t in tables.items()})
+        tables: dict[str, Any] = {n: t.drop("rating", strict=False) for n, t in data.tables.items()}
+        data = replace(data, **tables)
     while max(min_user_events, min_item_events) > 1:
         before = len(data)
         data = filtered(

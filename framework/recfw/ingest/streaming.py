@@ -21,9 +21,10 @@ from recfw.errors import collecting_warnings, warn
 from recfw.ingest.cleaning import CONSTANT_RATINGS, check_losses, clean, encoded
 from recfw.ingest.encoding import vocabulary
 from recfw.ingest.listing import with_listing_rules
-from recfw.ingest.loading import loader_for, screened, with_tables
+from recfw.ingest.logs import screened, with_tables
 from recfw.ingest.row_rules import with_weights
 from recfw.ingest.shuffling import Shuffle, buckets_of
+from recfw.ingest.sources import loader_for
 from recfw.roles.capabilities import Capabilities
 from recfw.roles.loader import Log, Reading
 from recfw.runtime.cluster import Progress, no_progress
@@ -67,7 +68,7 @@ class Stream:
     def clean(
         self, take: Callable[[Dataset], None], folder: Path, progress: Progress = no_progress
     ) -> Dataset:
-        """Hands over each block, and returns the outline: the catalog, the settings and the notes.
+        """Hands over each block, and returns the `meta`: the catalog, the settings and the notes.
 
         Args:
             take: Gets a block, with its own catalog. `ledger.origins` has each event's `row`.
@@ -78,7 +79,7 @@ class Stream:
             folder.mkdir(0o700)
             stack.callback(shutil.rmtree, folder)
             with collecting_warnings(silent=True) as warned:
-                shuffle, whole = Shuffle(folder), _Whole()
+                shuffle, whole = Shuffle(folder), _Totals()
                 log = self._shuffled(shuffle, progress)
                 count = block_count(len(shuffle))
                 for number, block in enumerate(prefetched(self._cleaned(log, shuffle, count)), 1):
@@ -88,8 +89,8 @@ class Stream:
             with collecting_warnings() as warnings:
                 for message in _condensed(warned):
                     warn(message)
-                outline = whole.outline(log, self.reading)
-        return replace(outline, ledger=outline.ledger.with_warnings(*warnings))
+                meta = whole.meta(log, self.reading)
+        return replace(meta, ledger=meta.ledger.with_warnings(*warnings))
 
     def _cleaned(self, log: Log, shuffle: Shuffle, count: int) -> Iterator[Dataset]:
         users = None if log.users is None else buckets_of(log.users["user"])
@@ -125,7 +126,7 @@ class Stream:
 
 
 @dataclass
-class _Whole:
+class _Totals:
     """What the blocks so far say of the whole data set."""
 
     read: int = 0
@@ -158,7 +159,7 @@ class _Whole:
             block.take(block.events.select(is_example).to_series().to_numpy()).frame()
         )
 
-    def outline(self, log: Log, reading: Reading) -> Dataset:
+    def meta(self, log: Log, reading: Reading) -> Dataset:
         check_losses(Ledger.counted(self.read, self.rejected))
         facts = self.items.drop("timestamp", "row", strict=False).sort("item")
         items = vocabulary(facts["item"], facts, log.items, "item" in log.caseless)

@@ -12,11 +12,12 @@ import polars as pl
 
 from recfw.data.blocks import Blocks
 from recfw.data.dataset import Dataset
+from recfw.data.info import DatasetInfo
 from recfw.data.ledger import FORGOTTEN
 from recfw.errors import RecfwError
-from recfw.ingest.loading import load_user_ids
 from recfw.ingest.revisions import EDITED
 from recfw.ingest.spelling import padded_width
+from recfw.ingest.tables import load_user_ids
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ class SuppressionList:
     digests: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
+    def of(cls, data: Dataset | DatasetInfo) -> Self:
         """The list that a data set carries along, into models and their updates too.
 
         Args:
-            data: Any data set.
+            data: Any data set, or a model's `info`.
         """
         return cls(data.settings.get(FORGOTTEN, {}))
 
@@ -95,7 +96,7 @@ class SuppressionList:
         if not self:
             return data
         if isinstance(data, Blocks):
-            blocks = data.then(self.erase_from_block, self._carried_by(data.outline))
+            blocks = data.then(self.erase_from_block, self._carried_by(data.meta))
             return cast(Data, blocks)
         return cast(Data, self._erased(self._carried_by(data)))
 

@@ -15,11 +15,13 @@ from recfw.data.arrays import (
 )
 from recfw.data.biases import Biases
 from recfw.data.blocks import block_events
-from recfw.data.census import joined_blocks
+from recfw.data.dataset import SIDE_TABLES
 from recfw.data.event_types import EVENT_PATTERNS, event_kind, event_weights
 from recfw.data.features import Features, words
+from recfw.data.popularity import decay, decayed_popularity
 from recfw.data.profile import by_period
 from recfw.data.sales import Sales
+from recfw.data.scan import joined_blocks
 from recfw.data.titles import titles_of
 from recfw.data.vocabulary import attribute_name
 from recfw.data.wording import Wording, counted, sample_words, wording_of
@@ -32,9 +34,9 @@ from recfw.ingest.encoding import clean_ids
 from recfw.ingest.export import Scope
 from recfw.ingest.filters import Condition, filter_conditions
 from recfw.ingest.history import read_added, with_events
-from recfw.ingest.loading import block_source
 from recfw.ingest.overlap import equal_rows
 from recfw.ingest.row_rules import mark_rejected
+from recfw.ingest.sources import block_source, loader_for
 from recfw.ingest.streaming import Stream
 from recfw.plugins.options import describe_range
 from recfw.runtime.devices import gpu_for
@@ -57,8 +59,6 @@ from recfw.toolkit.segments import distinctive_items, typical_items
 from recfw.toolkit.svd import embed, embed_rows, randomized_svd
 from recfw.toolkit.weighting import (
     confidence,
-    decay,
-    decayed_popularity,
     half_life_option,
     log_counts,
     resolve_half_life,
@@ -75,6 +75,7 @@ from recfw.toolkit.work import (
 
 __all__ = [
     "EVENT_PATTERNS",
+    "SIDE_TABLES",
     "BatchScores",
     "Biases",
     "Condition",
@@ -124,6 +125,7 @@ __all__ = [
     "item_pairs",
     "joined_blocks",
     "kernel",
+    "loader_for",
     "log_counts",
     "map_threads",
     "mark_rejected",

@@ -9,21 +9,22 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array, stable_order
-from recfw.data.dataset import SIDE_TABLES, Dataset, is_timeless, recent_users
+from recfw.data.dataset import SIDE_TABLES, Dataset, GlobalStats
 from recfw.data.ledger import Ledger
 from recfw.data.period import period_of_days
+from recfw.data.popularity import decayed_popularity, has_trends, recent_half_life
 from recfw.data.vocabulary import Vocabulary
 
 GOLDEN = np.uint32(0x9E3779B1)  # spreads the checksums of similar ids
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
-    """Of one block, or of several together.
+class Scan:
+    """The totals and the sample of one block, or of several together.
 
     Attributes:
         counts: The numbers of events, users with any, purchases and ratings, and the ratings' sum.
-        recent: `recent_users`, for the period that the blocks were given.
+        recent: The recent popularity, for the period that the blocks were given.
         days: For each day, the `first` and `last` time, the `events`, and any `low` and `high`
             rating. Without times, there is one row.
     """
@@ -57,12 +58,15 @@ class Census:
             low=pl.min("rating"),
             high=pl.max("rating"),
         )
-        sample = _only(block, is_sampled(block.users.ids, share))
-        recent = np.zeros(0) if is_timeless(block) else recent_users(block)
+        sample = block.select_users(block.users.ids.filter(is_sampled(block.users.ids, share)))
+        sample = replace(sample, events=_own_memory(sample.events))
+        recent = np.zeros(0)
+        if has_trends(block):
+            recent = decayed_popularity(block, recent_half_life(block.days))
         return cls(block.users, np.array(counts, float), block.popularity, recent, days, sample)
 
     @classmethod
-    def joined(cls, parts: Iterable[Census]) -> Self:
+    def joined(cls, parts: Iterable[Scan]) -> Self:
         users, samples, days = [], list[Dataset](), []
         counts = popularity = recent = np.zeros((), int)
         for part in parts:
@@ -84,33 +88,20 @@ class Census:
         )
 
     @property
-    def shared_facts(self) -> dict[str, Any]:
-        """The values of `SHARED_FACTS`."""
+    def stats(self) -> GlobalStats:
         _, _, purchases, n_ratings, total = self.counts
         days, period = self.days, (np.datetime64("NaT", "us"),) * 2
         if days["first"].count():
             period = period_of_days(*(days[c].to_numpy() for c in ("first", "last", "events")))
-        return {
-            "_period": period,
-            "mean_rating": float(total / n_ratings) if n_ratings else 0.0,
-            "scale": (days["low"].min() or 0.0, days["high"].max() or 0.0),
-            "has_purchases": bool(purchases),
-        }
+        mean = float(total / n_ratings) if n_ratings else 0.0
+        scale: Any = days["low"].min() or 0.0, days["high"].max() or 0.0
+        return GlobalStats(period, mean, scale, bool(purchases))
 
 
 def is_sampled(ids: pl.Series, share: float) -> Array:
     """By the id alone, so that a sample is the same whatever the blocks and the machine."""
     checksums = np.array(list(map(zlib.crc32, ids.cast(pl.Binary).to_list())), np.uint32)
     return checksums * GOLDEN < share * 2**32
-
-
-def _only(data: Dataset, keep: Array) -> Dataset:
-    """Some users, renumbered, with their returns and hidden items. `keep` is a mask over all."""
-    users, events = data.users.take(keep), data.events.filter(keep[data.user])
-    index = np.cumsum(keep, dtype=np.int32) - 1
-    theirs = data.filter_side_tables(pl.col("user").is_in(users.ids.implode()))
-    events = _own_memory(events.with_columns(user=index[events["user"].to_numpy()]))
-    return replace(theirs, events=events, users=users, ledger=Ledger(len(events)))
 
 
 def joined_blocks(blocks: Sequence[Dataset]) -> Dataset:
