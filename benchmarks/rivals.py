@@ -58,7 +58,9 @@ def ials(name):
 
 def item_knn(name):
     shrink = [0, 5, 20, 100]
-    return ours("item-knn", name, ("neighbors", NEIGHBORS), discount=[None, 0, 0.25, 0.6]), [
+    return ours(
+        "item-knn", name, ("neighbors", NEIGHBORS), discount=[None, 0.3], smoothing=[None, 8]
+    ), [
         classic("similaripy", ("neighbors", NEIGHBORS), model="cosine", shrink=shrink),
         classic("implicit", ("K", NEIGHBORS), model="bm25", K1=[1.2, 100], B=[0.5, 0.9]),
         classic(

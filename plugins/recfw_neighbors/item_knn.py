@@ -62,6 +62,13 @@ class ItemKnn:
         when="lists",
     )
     half_life: float | None = half_life_option()
+    smoothing: float | None = option(
+        None,
+        "Under cosine, users added to each item's length; none to suit the density",
+        least=0,
+        tune=(0.5, 100),
+        when="lists",
+    )
 
     uses: ClassVar = ("similarity",)
     takes_outsiders: ClassVar = True
@@ -83,7 +90,10 @@ class ItemKnn:
         weighted = partial(_weighted, half_life=self.half_life_, discount=discount)
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
         if self.learns_in_blocks:
-            sides = _unit_columns(data.blocks.map(weighted))
+            # Where few users link items, a rare item's cosines are mostly chance.
+            usual = float(np.clip(30 - 500 * density, 0, 20))
+            smoothing = usual if self.smoothing is None else self.smoothing
+            sides = _unit_columns(data.blocks.map(weighted), smoothing)
             self.weights_ = top_k_products(*sides, self.neighbors, context.lists_history)
         else:
             compare = self.similarity_.against(item_users := weighted(data).T.tocsr())
@@ -131,9 +141,15 @@ def _weighted(data: Dataset, half_life: float, discount: float) -> Sparse:
     return scaled_rows(user_items, lengths**-discount) if discount else user_items
 
 
-def _unit_columns(by_user: Partitions[Sparse]) -> tuple[Partitions[Sparse], Partitions[Sparse]]:
-    """Items by users, and users by items, with each item at unit length over all blocks."""
+def _unit_columns(
+    by_user: Partitions[Sparse], smoothing: float
+) -> tuple[Partitions[Sparse], Partitions[Sparse]]:
+    """Items by users, and users by items, over each item's length in all blocks.
+
+    The length is as if the item had `smoothing` further users of the usual weight.
+    """
     squares = by_user.sum(lambda rows: with_values(rows, rows.data**2).sum(axis=0, dtype=float))
+    squares += smoothing * squares.sum() / max(by_user.sum(lambda rows: rows.nnz), 1)
     scale = (np.where(squares > 0, squares, 1) ** -0.5).astype(np.float32)
     by_user = by_user.map(lambda rows: with_values(rows, rows.data * scale[rows.indices]))
     return by_user.map(lambda rows: rows.T.tocsr()), by_user

@@ -146,8 +146,7 @@ def rows_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _store_of(model: Model) -> Path | None:
-    blocks = getattr(model.histories, "blocks", None)
-    source = None if blocks is None else blocks.source
+    source = model.history_source
     return source.file if isinstance(source, StoredBlocks) else None
 
 

@@ -29,11 +29,18 @@ def times_dense(left: Sparse, right: Array) -> Array:
 def _add_rows(start: int, stop: int, left: tuple[Array, ...], right: Array, product: Array) -> None:
     offsets, columns, values = left
     for row in range(start, stop):
-        sums = product[row]
-        for entry in range(offsets[row], offsets[row + 1]):
-            x, added = values[entry], right[columns[entry]]
-            for column in range(len(sums)):
-                sums[column] += x * added[column]
+        sums, first, last = product[row], offsets[row], offsets[row + 1]
+        whole = last - (last - first) % 4
+        for at in range(first, whole, 4):  # four at a time, which spares loads and stores of sums
+            a, b = right[columns[at]], right[columns[at + 1]]
+            c, d = right[columns[at + 2]], right[columns[at + 3]]
+            w, x, y, z = values[at], values[at + 1], values[at + 2], values[at + 3]
+            for f in range(len(sums)):
+                sums[f] = sums[f] + w * a[f] + x * b[f] + y * c[f] + z * d[f]
+        for at in range(whole, last):
+            x, a = values[at], right[columns[at]]
+            for f in range(len(sums)):
+                sums[f] += x * a[f]
 
 
 def contributions(

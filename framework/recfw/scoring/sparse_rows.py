@@ -12,7 +12,7 @@ from recfw.data.arrays import Array
 from recfw.runtime.kernels import kernel
 
 Csr: TypeAlias = tuple[Array, ...]
-SHORT_ROW_DENSITY = 0.08  # terms per column; measured, as where the two ways cost the same
+SHORT_ROW_DENSITY = 0.3  # terms per column; measured, as where the two ways cost the same
 
 
 @kernel
