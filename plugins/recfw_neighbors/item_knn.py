@@ -91,7 +91,7 @@ class ItemKnn:
         # With repeats, an item is its own nearest neighbor, and so may be bought again.
         if self.learns_in_blocks:
             # Where few users link items, a rare item's cosines are mostly chance.
-            usual = float(np.clip(30 - 500 * density, 0, 20))
+            usual = float(np.clip(24 - 200 * density, 0, 20))
             smoothing = usual if self.smoothing is None else self.smoothing
             sides = _unit_columns(data.blocks.map(weighted), smoothing)
             self.weights_ = top_k_products(*sides, self.neighbors, context.lists_history)
