@@ -12,7 +12,14 @@ from recfw.data.ledger import Ledger
 from recfw.data.vocabulary import Vocabulary
 from recfw.ingest.cleaning import clean
 from recfw.ingest.encoding import upsert
-from recfw.ingest.export import Export, Scope, exports_end, typed_for, with_exports_end
+from recfw.ingest.export import (
+    Export,
+    Scope,
+    check_columns,
+    exports_end,
+    typed_for,
+    with_exports_end,
+)
 from recfw.ingest.filters import OTHER_TYPE, OUTSIDE_DATES, narrow
 from recfw.ingest.listing import with_listing_rules
 from recfw.ingest.logs import as_log
@@ -49,7 +56,7 @@ def append(
         options: Options of loaders.
         **reading: The reading options of `load`. By default, those that `data` was read with.
     """
-    export = Export.read(data, source, items, users, options, reading, is_whole=True)
+    export = Export.read(data, source, items, users, options, reading)
     data = typed_for(data, export.log.rows)
     return _joined(data, export.with_stored_orders(data))[0]
 
@@ -82,6 +89,8 @@ def append_to_part(
         **reading: As for `append`.
     """
     export = Export.read(meta, source, items, users, options, reading)
+    if typed_for(meta, export.log.rows) is not meta:  # that would rewrite rows outside the part
+        check_columns(export.log.rows, meta, export.is_live)
     part = select(export.scope(meta))
     matched = export.with_stored_orders(part)
     if not matched.log.rows.equals(export.log.rows):  # the orders were not found as it spells them

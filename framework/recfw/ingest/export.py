@@ -70,14 +70,13 @@ class Export:
         users: Any,
         options: Options,
         reading: Mapping[str, Any],
-        is_whole: bool = False,
     ) -> Self:
-        """Of `data`'s events, this needs only the last and one of each type. If it `is_whole`,
-        the caller will apply `typed_for`."""
+        """Of `data`'s events, this needs only the last and one of each type. The export is held
+        to the columns that `typed_for` gives it."""
         with collecting_warnings() as warnings:
             log, settings = read_like(data, source, reading, items, users, options)
         is_live = isinstance(source, Log)
-        data = typed_for(data, log.rows) if is_whole else data
+        data = typed_for(data, log.rows)
         if (
             "event" in data.events
             and "event" not in log.rows
@@ -85,7 +84,7 @@ class Export:
             and is_sale(log.rows).all()
         ):
             log = replace(log, rows=log.rows.with_columns(event=pl.lit(PURCHASE)))
-        _check_columns(log.rows, data, is_live)
+        check_columns(log.rows, data, is_live)
         rows = _with_stored_facts(_with_stored_ids(_with_stored_types(log.rows, data), data), data)
         forgotten = SuppressionList.of(data).with_users(
             SuppressionList(log.inferred.get(FORGOTTEN, {}))
@@ -163,7 +162,7 @@ def typed_for(data: Dataset, rows: pl.DataFrame) -> Dataset:
     return replace(data, events=data.events.with_columns(event=pl.lit(PURCHASE), weight=weight))
 
 
-def _check_columns(rows: pl.DataFrame, data: Dataset, is_live: bool) -> None:
+def check_columns(rows: pl.DataFrame, data: Dataset, is_live: bool) -> None:
     # Dislikes can be added to events without types, since they stay apart from them.
     typed = rows.get_column("event", default=pl.Series(dtype=pl.String)).drop_nulls()
     only_dislikes = len(typed) and is_of_kinds(typed.cast(pl.String), ["dislike"]).all()
