@@ -11,7 +11,7 @@ from recfw.toolkit import Sales, wording_of
 from recfw_customers.backtest import OURS, Backtest, ChurnTest
 from recfw_customers.customer_file import customer_file
 from recfw_customers.forecast import COVERAGE
-from recfw_customers.forecaster import Forecaster
+from recfw_customers.forecaster import Forecaster, forecaster_for
 from recfw_customers.history import History
 from recfw_customers.lifecycle import segments_of
 from recfw_customers.section import churn_section
@@ -30,8 +30,7 @@ def customer_findings(
 ) -> Findings:
     context.progress("forecasting")
     sales, words, notes = Sales.of(data), wording_of(data), []
-    history = History.of(sales)
-    forecaster = Forecaster.fit(history, horizon, context.seed)
+    history, forecaster = forecaster_for(sales, horizon, context.seed)
     try:
         backtest = Backtest.of(history, forecaster.horizon, context.seed)
     except RecfwError:

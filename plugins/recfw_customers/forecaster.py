@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit
 
 from recfw import Array, RecfwError, option
-from recfw.toolkit import counted, serial_blas
+from recfw.toolkit import Sales, counted, serial_blas
 from recfw_customers.forecast import Forecast
 from recfw_customers.history import History
 from recfw_customers.inputs import inputs_of
@@ -85,6 +86,18 @@ class Forecaster:
             SEASON + self.drift + 1 / (self.model.r + history.counts),
             SEASON + self.value_variance * (1 / (1 + further) + 1 / history.counts),
         )
+
+
+_fitted = WeakKeyDictionary[Sales, dict[tuple[float | None, int], tuple[History, Forecaster]]]()
+
+
+def forecaster_for(sales: Sales, horizon: float | None, seed: int) -> tuple[History, Forecaster]:
+    """The history of these sales and its forecaster, which are kept as long as the sales are."""
+    fitted = _fitted.setdefault(sales, {})
+    if (horizon, seed) not in fitted:
+        history = History.of(sales)
+        fitted[horizon, seed] = history, Forecaster.fit(history, horizon, seed)
+    return fitted[horizon, seed]
 
 
 def _checked_horizon(history: History, horizon: float | None) -> int:

@@ -1,6 +1,5 @@
 """The analysis behind `recfw segments`."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -21,8 +20,7 @@ from recfw import (
     option,
 )
 from recfw.toolkit import Sales, counted, wording_of
-from recfw_customers.forecaster import Forecaster, horizon_option
-from recfw_customers.history import History
+from recfw_customers.forecaster import forecaster_for, horizon_option
 from recfw_retail import BY_HABITS, migration, profiles
 from recfw_retail.assignment import Assignment, only_buyers, recent_events
 from recfw_retail.segment_sections import migration_section, segments_section
@@ -68,11 +66,8 @@ class Segments:
         work = partial(_describe, assignment, ends, category_members(data))
         described, files, by_item, moves, sums = zip(*sales.by_block(work), strict=True)
         del sales, work
-        customers, counts, summary = (
-            pl.concat(described),
-            sum(by_item[1:], by_item[0]).toarray(),
-            Summary.joined(data, sums),
-        )
+        customers, summary = pl.concat(described), Summary.joined(data, sums)
+        counts = sum(by_item[1:], by_item[0]).toarray()
         sizes = profiles.sizes(summary, customers, counts, assignment)
         frames = {"Customers": pl.concat(files), "Segments": sizes}
         notes = list(context.notes)
@@ -104,11 +99,11 @@ class Segments:
         plugins = self.plugins or recfw.registry().hook.recfw_default_segmenter(data=data)
         if plugins == BY_HABITS and not (self.plugins or self.options or self.memory or self.names):
             context.progress("forecasting")
-            history = History.of(sales)
-            with suppress(
-                RecfwError
-            ):  # data that is too thin for a forecast can still be clustered
-                forecaster = Forecaster.fit(history, self.horizon, context.seed)
+            try:
+                history, forecaster = forecaster_for(sales, self.horizon, context.seed)
+            except RecfwError as error:
+                context.notes.append(f"These segments are clusters, without a forecast. {error}")
+            else:
                 return Assignment.by_lifecycle(
                     data, history.for_blocks(sales, context.seed), forecaster
                 )

@@ -8,7 +8,7 @@ import click
 import recfw
 from recfw import Capabilities, Findings, Pipeline, RecfwError, Section, registry
 from recfw.errors import without_passwords
-from recfw.toolkit import wording_of
+from recfw.toolkit import Sales, wording_of
 from recfw_cli import flags, output, protocol_flags, terminal
 from recfw_cli.command import Command
 from recfw_cli.job import Job
@@ -72,7 +72,7 @@ def report(**given: Any) -> None:
     if "segments" in analyses and "plugins" not in analyses["segments"]:
         analyses["segments"] |= _segmenter_of(pipelines)
     sample = data.sample if isinstance(data, recfw.Blocks) else data
-    shown, findings = [sections.data_section(sample)], dict[str, Findings]()
+    shown, findings = list[Section](), dict[str, Findings]()
     metrics, main = dict[str, float](), list[str]()
     with terminal.progress() as progress:
         with _optional("models", shown):
@@ -83,12 +83,15 @@ def report(**given: Any) -> None:
             shown.append(models_section(comparison, wording_of(sample)))
             shown.append(sections.lists_section(run.models[name], given["seed"]))
             metrics, main = dict(run.metrics[name]), main_metrics(run, name)
+        sales = Sales.of(sample)  # while these are held, the sections below share them
+        shown.insert(0, sections.data_section(sample))
         for name, options in analyses.items():
             with nullcontext() if name in given["analyses"] else _optional(name, shown):
                 settings = {"seed": given["seed"], "device": given["device"], "progress": progress}
                 findings[name] = found = recfw.analyze(name, data, options, **settings)
                 shown += sections.analysis_sections(name, found)
                 metrics |= {f"{name}.{key}": value for key, value in found.metrics.items()}
+    del sales
     shown.sort(key=lambda section: section.position)
     links = _customer_file(findings, beside, wording_of(sample).person)
     page = render(source, sections.scope_of(sample), shown, links)

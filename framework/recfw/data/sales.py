@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from recfw.data.wording import wording_of
 
 user, time, spend = pl.col("user"), pl.col("timestamp"), pl.col("spend")
 PAIR, CENT = ("user", "item"), 0.01
+
+# Not an attribute of the data set, which would keep its sales alive and take them to workers.
+_in_use: WeakValueDictionary[Dataset, Sales] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +43,19 @@ class Sales:
     guests: pl.DataFrame
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
+    def of(cls, data: Dataset) -> Sales:
         """The sales of a data set.
 
         Args:
             data: The data set.
         """
+        # Whoever holds the result spares all others the work, and it is freed with the last.
+        if (sales := _in_use.get(data)) is None:
+            sales = _in_use[data] = cls._compute(data)
+        return sales
+
+    @classmethod
+    def _compute(cls, data: Dataset) -> Sales:
         events, has_money = _completed(data.events), wording_of(data).has_money
         events = events.with_columns(spend=data.spend if has_money else pl.col("quantity"))
         events = events.filter(data.bought) if data.has_purchases else events
