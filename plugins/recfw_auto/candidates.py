@@ -139,10 +139,9 @@ def _latest_scores(scorers: list[BatchScores], query: Array, item: Array) -> Col
     """What the rankers that add up a history make of its last event alone."""
     queries = scorers[0].queries
     latest = replace(
-        queries,
+        queries.as_newcomers(),
         events=queries.events.filter(queries.steps_back == 0),
         offsets=np.append(0, np.cumsum(queries.lengths > 0)),
-        user=np.full(len(queries), -1, np.int32),
     )
     return {
         f"latest_score_{number}": np.nan_to_num(

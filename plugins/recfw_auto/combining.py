@@ -85,7 +85,7 @@ class Combination:
         holdout = self.holdout
         kept, room = trials[:1], max(MAX_BYTES, MAX_GROWTH * _bytes(trials[0].ranker))
         reason = "not worth its time to serve"
-        for place in self._paying(trials):
+        for place in self._worth_adding(trials):
             kept.append(trials[place])
             if len(kept) > self.effort.max_rankers or sum(_bytes(t.ranker) for t in kept) > room:
                 kept, reason = kept[:-1], "adds the least"
@@ -97,7 +97,7 @@ class Combination:
             return kept, weights
         return kept, [1.0] + [0.0] * (len(kept) - 1)
 
-    def _paying(self, trials: list[Trial]) -> Iterable[int]:
+    def _worth_adding(self, trials: list[Trial]) -> Iterable[int]:
         """The places of the trials that add enough to the first, those that add most first."""
         holdout, rankers = self.holdout, [trial.ranker for trial in trials]
         thousands = min(len(holdout.train.active_users), PRICED_USERS) / 1000

@@ -98,10 +98,8 @@ class Search:
 
     def _scaled(self, models: list[CandidateModel], is_forced: bool) -> list[CandidateModel]:
         """As many as fit with their defaults, the cheapest first. They share what is left."""
-        left, chosen = (
-            min(self.budget.left, SCALED_SHARE * self.budget.total),
-            list[CandidateModel](),
-        )
+        left = min(self.budget.left, SCALED_SHARE * self.budget.total)
+        chosen: list[CandidateModel] = []
         for model in sorted(models, key=self._work):
             least = sum(map(self._work, [*chosen, model])) * (1 if chosen else MIN_SCALE)
             if least <= left or is_forced:

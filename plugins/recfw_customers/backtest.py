@@ -13,7 +13,7 @@ from recfw_customers.forecaster import SAMPLE, Forecaster
 from recfw_customers.history import History
 from recfw_customers.lifecycle import CHURN, CLASSES, classes_of, segments_of
 from recfw_customers.probabilistic import BgNbd
-from recfw_customers.regression import corrections
+from recfw_customers.regression import fit_glm
 
 OURS, LAST_PERIOD = "engagement", "the same as last period"
 
@@ -79,9 +79,7 @@ class Backtest:
         earlier = past.until(past.today - min(days, past.span // 2))
         churned = past.between(earlier.users, earlier.today, past.today)[0] == 0
         known, asked = (np.c_[np.ones(len(one)), np.log1p(one.recency)] for one in (earlier, past))
-        by_recency = corrections(
-            "binary", known, np.zeros(len(known)), churned, np.ones(len(known)), 1
-        )
+        by_recency = fit_glm("binary", known, np.zeros(len(known)), churned, np.ones(len(known)), 1)
         models = {
             OURS: self.forecast.p_churn,
             "BG/NBD": 1 - self.bg_nbd[0],

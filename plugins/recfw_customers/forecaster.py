@@ -13,7 +13,7 @@ from recfw_customers.forecast import Forecast
 from recfw_customers.history import History
 from recfw_customers.inputs import inputs_of
 from recfw_customers.probabilistic import ParetoNbd
-from recfw_customers.regression import corrections
+from recfw_customers.regression import fit_glm
 
 HORIZON, MAX_HORIZON = 90, 3  # days by default; times the history
 MIN_DAYS, MIN_REPEATERS = 7, 5
@@ -52,11 +52,11 @@ class Forecaster:
             back, paid = bought > 0, spent > 0
             values = np.minimum(spent / bought.clip(1), MAX_SURPRISE * np.exp(offsets[:, 2]))
             found = [
-                corrections("binary", features, offsets[:, 0], back, weights, PENALTIES[0]),
-                corrections(
+                fit_glm("binary", features, offsets[:, 0], back, weights, PENALTIES[0]),
+                fit_glm(
                     "counts", features, offsets[:, 1], bought - 1, weights * back, PENALTIES[1]
                 ),
-                corrections(
+                fit_glm(
                     "amounts",
                     features,
                     offsets[:, 2],

@@ -37,9 +37,8 @@ def inputs_of(history: History, model: ParetoNbd, horizon: int) -> tuple[Array, 
         *_rhythm(history, model),
         *by_value,
     ]
-    return np.stack(features, 1).clip(-MAX_FEATURE, MAX_FEATURE), np.stack(
-        [odds, further, value], 1
-    )
+    offsets = np.stack([odds, further, value], 1)
+    return np.stack(features, 1).clip(-MAX_FEATURE, MAX_FEATURE), offsets
 
 
 def _order_sizes(history: History) -> tuple[Array, Array]:

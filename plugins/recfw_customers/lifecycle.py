@@ -23,7 +23,7 @@ class Segment(NamedTuple):
     """`rank` is lower for the more active. `meaning` takes the fields that `meanings` fills in."""
 
     name: str
-    kind: int
+    churn_class: int
     rank: int
     advice: str
     meaning: str
@@ -104,7 +104,7 @@ def segments_of(history: History, forecast: Forecast, engaged: int = ENGAGED_DAY
 
 
 def classes_of(segments: Array) -> Array:
-    return np.array([segment.kind for segment in SEGMENTS])[segments]
+    return np.array([segment.churn_class for segment in SEGMENTS])[segments]
 
 
 def meanings(words: Wording, horizon: int, engaged: int = ENGAGED_DAYS) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import betaln, expit, exprel, gammaln
+from scipy.special import betaincinv, betaln, expit, exprel, gammaln
 
 from recfw import Array
 from recfw_customers.history import History
@@ -29,7 +29,7 @@ class ParetoNbd(NamedTuple):
     @classmethod
     def fit(cls, history: History) -> Self:
         span = history.span
-        return cls(*_most_likely(cls, history, [0.5, span / 10, 0.3, span / 4]))
+        return cls(*_maximum_likelihood(cls, history, [0.5, span / 10, 0.3, span / 4]))
 
     def log_likelihood(self, x: Array, t: Array, T: Array) -> Array:
         stayed, left = self._log_terms(x, t, T)
@@ -68,7 +68,7 @@ class BgNbd(NamedTuple):
 
     @classmethod
     def fit(cls, history: History) -> Self:
-        return cls(*_most_likely(cls, history, [0.5, history.span / 10, 0.5, 2]))
+        return cls(*_maximum_likelihood(cls, history, [0.5, history.span / 10, 0.5, 2]))
 
     def log_likelihood(self, x: Array, t: Array, T: Array) -> Array:
         r, alpha, a, b = self
@@ -78,8 +78,6 @@ class BgNbd(NamedTuple):
     def forecast(self, history: History, horizon: float) -> tuple[Array, Array]:
         """As for `ParetoNbd`. The expectation is summed over quantiles of the chance of leaving,
         since the closed form overflows for frequent buyers."""
-        from scipy.special import betaincinv
-
         (r, alpha, a, b), (x, t, T) = self, _summary(history)
         alive, (counts, place) = expit(-self._log_odds(x, t, T)), np.unique(x, return_inverse=True)
         leaving = betaincinv(a, b + counts, (NODES[:, None] + 1) / 2).clip(1e-9)[:, place]
@@ -114,7 +112,7 @@ def _mean_at_next_purchase(
     return chance * (NODE_WEIGHTS / 2 @ function(waits))
 
 
-def _most_likely(
+def _maximum_likelihood(
     kind: type[ParetoNbd | BgNbd], history: History, first: list[float]
 ) -> list[float]:
     x, t, T = _summary(history)

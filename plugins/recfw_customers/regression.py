@@ -10,7 +10,7 @@ from recfw import Array
 STEPS, MAX_STEP = 12, 1.0
 
 
-def corrections(
+def fit_glm(
     family: Literal["binary", "counts", "amounts"],
     features: Array,
     offsets: Array,

@@ -48,16 +48,19 @@ def churn_section(
         terms["Value at stake"] = (
             f"The chance of churn times what the customer has lately spent in {horizon} days."
         )
-    finding = " ".join(
-        [_who(customers, words, horizon), _trust(test, horizon, backtest)][
-            :: -1 if test and test.is_chance else 1
-        ]
+    at_stake, reliability = (
+        _who_is_at_risk(customers, words, horizon),
+        _reliability(test, horizon, backtest),
+    )
+    # A warning must come before the figures that it is about.
+    finding = (
+        f"{reliability} {at_stake}" if test and test.is_chance else f"{at_stake} {reliability}"
     )
     question = "Who is worth saving?" if words.is_shop else "Who is drifting away?"
     return Section("Churn", notes, charts, tables, 30, finding, question, terms)
 
 
-def _who(customers: pl.DataFrame, words: Wording, horizon: int) -> str:
+def _who_is_at_risk(customers: pl.DataFrame, words: Wording, horizon: int) -> str:
     count = (customers["class"] == CLASSES[CHURN]).sum()
     text = (
         f"Of {counted(len(customers), words.person)}, {count:,} will probably stay away for the "
@@ -74,7 +77,7 @@ def _who(customers: pl.DataFrame, words: Wording, horizon: int) -> str:
     return f"{text} Those who are still within reach are {' and '.join(groups)}."
 
 
-def _trust(test: ChurnTest | None, horizon: int, backtest: Backtest | None) -> str:
+def _reliability(test: ChurnTest | None, horizon: int, backtest: Backtest | None) -> str:
     if test is None:
         return "The history is too short to test this, so take it as a guess."
     if test.is_chance:
@@ -125,10 +128,8 @@ def _accuracy(backtest: Backtest | None, words: Wording) -> list[str]:
         return []
     measure, noun = ("spend", "spend") if words.has_money else ("purchases", "active days")
     rows = backtest.values().rows_by_key("model", named=True, unique=True)
-    total, ours, plain = (
-        rows[OURS][f"total_{measure}"],
-        *(rows[m][f"rmse_{measure}"] for m in (OURS, LAST_PERIOD)),
-    )
+    total = rows[OURS][f"total_{measure}"]
+    ours, plain = (rows[model][f"rmse_{measure}"] for model in (OURS, LAST_PERIOD))
     if not plain or np.isnan(total):
         return []
     return [

@@ -19,11 +19,8 @@ class TailRecall:
     def measure(self, results: Lists) -> Array:
         train = results.train.population
         in_tail = np.zeros(results.truth.shape[1], bool)
-        in_tail[
-            train.popular_first[
-                round(self.head * len(train.active_items)) : len(train.active_items)
-            ]
-        ] = True
+        n_active = len(train.active_items)
+        in_tail[train.popular_first[round(self.head * n_active) : n_active]] = True
         return _recall_on(results, in_tail)
 
 
@@ -41,6 +38,5 @@ def _recall_on(results: Lists, counted: Array) -> Array:
     relevant = np.bincount(
         rows_of(results.truth.indptr), counted[results.truth.indices], len(results)
     )
-    return (results.hits & counted[results.items]).sum(axis=1) / np.where(
-        relevant > 0, relevant, np.nan
-    )
+    hits = (results.hits & counted[results.items]).sum(axis=1)
+    return hits / np.where(relevant > 0, relevant, np.nan)

@@ -23,8 +23,7 @@ class Novelty:
     def measure(self, results: Lists) -> Array:
         whole = results.train.population
         known_by = np.maximum(whole.popularity, 1) / whole.n_active_users
-        listed = results.items >= 0
-        return _mean((-np.log2(known_by)[results.items] * listed).sum(axis=1), listed.sum(axis=1))
+        return _mean_over_lists(results, -np.log2(known_by))
 
 
 @dataclass
@@ -65,9 +64,12 @@ class PopularityBias:
 
     def measure(self, results: Lists) -> Array:
         whole = results.train.population
-        known_by = whole.popularity / max(whole.n_active_users, 1)
-        listed = results.items >= 0
-        return _mean((known_by[results.items] * listed).sum(axis=1), listed.sum(axis=1))
+        return _mean_over_lists(results, whole.popularity / max(whole.n_active_users, 1))
+
+
+def _mean_over_lists(results: Lists, by_item: Array) -> Array:
+    listed = results.items >= 0
+    return _mean((by_item[results.items] * listed).sum(axis=1), listed.sum(axis=1))
 
 
 def _mean(total: Array, count: Array) -> Array:

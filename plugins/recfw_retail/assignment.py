@@ -72,7 +72,7 @@ class Assignment:
 
         return cls(lambda sales: partial(labels_at, sales.data), names), labels
 
-    def named_after_kinds(self, customers: pl.DataFrame, allowed: Collection[str]) -> Self:
+    def named_after_archetypes(self, customers: pl.DataFrame, allowed: Collection[str]) -> Self:
         """`customers` has the `label` and the facts of each."""
         named = names_of(customers, customers["label"].to_numpy(), allowed)
         names = {label: named[label][0] for label in in_order(named)}
@@ -102,7 +102,7 @@ def _snapshot(
 
     def assign(queries: Queries) -> Array:
         then = np.full(len(queries), moment)
-        return segmenter.assign(replace(queries, user=np.full_like(queries.user, -1), as_of=then))
+        return segmenter.assign(replace(queries.as_newcomers(), as_of=then))
 
     if len(users := np.intersect1d(buyers, past.active_users, assume_unique=True)):
         labels[users] = past.map_users(assign, users)

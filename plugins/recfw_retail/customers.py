@@ -14,7 +14,7 @@ def buyers_of(data: Dataset, has_purchases: bool) -> Array:
 
 
 def purchases(queries: Queries, has_purchases: bool) -> pl.DataFrame:
-    """One row per purchase. In a log where nobody is `has_purchases`, every event counts as one.
+    """One row per purchase. Unless the log `has_purchases`, every event counts as one.
 
     `opens_order` and `opens_day` mark the first line of each of a customer's orders and days.
     """

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from recfw import Array, RecfwError
 from recfw.errors import suggest
@@ -17,11 +18,11 @@ MIN_TRUE = 0.95  # the share of its members of whom the name's claim must hold
 
 @dataclass(frozen=True)
 class Archetype:
-    """`place` is on the main features, in standard deviations from the mean customer. `claim` is
+    """`center` is on the main features, in standard deviations from the mean customer. `claim` is
     what the name says about a member."""
 
     name: str
-    place: tuple[float, float, float]
+    center: tuple[float, float, float]
     claim: pl.Expr
     advice: str
 
@@ -71,12 +72,9 @@ def names_of(
     by_season = [label for label in segments if seasonal[labels == label].mean() >= MIN_TRUE][:1]
     names |= dict.fromkeys(by_season, SEASONAL)
     rest = [label for label in segments if label not in by_season]
-    places = np.array([standard[labels == label].mean(axis=0) for label in rest]).reshape(
-        -1, len(MAIN)
-    )
-    distances = np.linalg.norm(
-        places[:, None] - np.reshape([kind.place for kind in kinds], (-1, len(MAIN))), axis=2
-    )
+    centers = [standard[labels == label].mean(axis=0) for label in rest]
+    shape = -1, len(MAIN)  # also where there are none
+    distances = cdist(np.reshape(centers, shape), np.reshape([k.center for k in kinds], shape))
     for row, column in zip(*linear_sum_assignment(distances**2), strict=True):
         holds = customers.select(kinds[column].claim).to_series().filter(labels == rest[row])
         if distances[row, column] < MAX_DISTANCE and holds.sum() >= MIN_TRUE * len(holds):

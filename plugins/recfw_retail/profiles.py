@@ -8,6 +8,7 @@ import polars as pl
 from recfw import Array, Dataset, Product, Sparse
 from recfw.toolkit import (
     Sales,
+    Wording,
     distinctive_items,
     pair_matrix,
     titles_of,
@@ -24,7 +25,7 @@ SEASONAL_DAYS = 270  # between two orders of one season, they are in different y
 time, segment, spend = pl.col("timestamp"), pl.col("segment"), pl.col("spend")
 
 
-def described(sales: Sales, labels: Array) -> pl.DataFrame:
+def customer_facts(sales: Sales, labels: Array) -> pl.DataFrame:
     """A row for each customer with a purchase, with their `index` and `label`."""
     data, lines = sales.data, pl.col("lines")
     index = data.users.index(sales.customers["user"])
@@ -60,7 +61,7 @@ def with_segments(customers: pl.DataFrame, assignment: Assignment) -> pl.DataFra
     return customers.select("user", name.cast(order).alias("segment"), pl.exclude("user", "label"))
 
 
-def everyone(sales: Sales, customers: pl.DataFrame) -> pl.DataFrame:
+def customer_file(sales: Sales, customers: pl.DataFrame) -> pl.DataFrame:
     """The file: the customers, those who only returned something, and the visitors."""
     data = sales.data
     shown = customers.drop("index", "seasonal", strict=False).cast({"segment": pl.String})
@@ -86,6 +87,11 @@ def item_counts(data: Dataset, customers: pl.DataFrame) -> Sparse:
     return Sparse(Product(members, data.seen).toarray(), dtype=float)
 
 
+def share_column(words: Wording) -> str:
+    """The column of `sizes` that has a segment's share of the revenue, or else of the events."""
+    return "revenue share" if words.has_money else f"share of {words.act}s"
+
+
 def sizes(
     sales: Summary, customers: pl.DataFrame, counts: Array, assignment: Assignment
 ) -> pl.DataFrame:
@@ -104,7 +110,7 @@ def sizes(
     share = (pl.col("revenue") / (revenue if revenue > 0 else np.nan)).round(4).fill_nan(None)
     columns = [segment, pl.col("customers"), (pl.col("customers") / len(customers)).alias("share")]
     columns += [pl.col("revenue").round(2)] * words.has_money
-    columns += [share.alias("revenue share" if words.has_money else f"share of {words.act}s")]
+    columns += [share.alias(share_column(words))]
     for name, texts in (("who they are", assignment.meanings), ("what to do", assignment.advice)):
         columns += (
             [segment.replace_strict(texts, default="").alias(name)] if any(texts.values()) else []

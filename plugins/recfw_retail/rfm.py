@@ -59,7 +59,7 @@ class Rfm:
         if self.min_max:
             return np.zeros((0, len(self.mean_)))
         main = np.array(
-            [archetype.place for archetype in ARCHETYPES[:N_INITIAL_CENTERS]], np.float32
+            [archetype.center for archetype in ARCHETYPES[:N_INITIAL_CENTERS]], np.float32
         )
         return np.pad(main, ((0, 0), (0, len(self.mean_) - len(MAIN))))
 

@@ -7,6 +7,7 @@ import polars as pl
 from recfw import Chart, Section
 from recfw.toolkit import Wording, counted, embed_rows, wording_of
 from recfw_customers.lifecycle import RETURNED
+from recfw_retail.profiles import share_column
 from recfw_retail.summary import Summary
 from recfw_retail.trends import top_customers
 
@@ -29,10 +30,7 @@ def segments_section(
     seed: int,
 ) -> Section:
     words = wording_of(sales.data)
-    people, part = (
-        f"{words.person}s",
-        "revenue share" if words.has_money else f"share of {words.act}s",
-    )
+    people, part = f"{words.person}s", share_column(words)
     what = "the revenue" if words.has_money else f"the {words.act}s"
     sized = sizes.drop_nulls("customers")
     sized = sized.filter(pl.col("segment") != RETURNED) if len(sized) > 1 else sized

@@ -112,14 +112,14 @@ class Segments:
         recent = recent_events(buyers, buyers.end, self.memory)
         segmenter = recfw.fit_segmenter(plugins, self.options, recent, context)
         found, labels = Assignment.by_segmenter(data, segmenter, self.memory)
-        customers = profiles.described(sales, labels).filter(pl.col("orders") > 0)
+        customers = profiles.customer_facts(sales, labels).filter(pl.col("orders") > 0)
         if (
             "timestamp" not in data.events
             or Capabilities(segmenter).segment_names
             or customers.is_empty()
         ):
             return found
-        return found.named_after_kinds(customers, self.names)
+        return found.named_after_archetypes(customers, self.names)
 
 
 def _describe(
@@ -127,10 +127,10 @@ def _describe(
 ) -> tuple[Any, ...]:
     """A block's customers, its rows of the file, its items by segment, its moves and its sums."""
     labels_at = assignment.labeler(sales)
-    customers = profiles.with_segments(profiles.described(sales, labels_at(None)), assignment)
+    customers = profiles.with_segments(profiles.customer_facts(sales, labels_at(None)), assignment)
     return (
         customers.drop("index", "seasonal", strict=False),
-        profiles.everyone(sales, customers),
+        profiles.customer_file(sales, customers),
         profiles.item_counts(sales.data, customers),
         None if ends is None else migration.moves(labels_at, ends),
         sums_of(sales, categories),

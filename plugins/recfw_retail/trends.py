@@ -73,10 +73,8 @@ def _sums(sales: Summary) -> dict[str, pl.Expr]:
 
 
 def _by_part(sales: Summary, part: pl.Expr, count: int) -> pl.DataFrame:
-    found, name = (
-        sales.hours.group_by(part.cast(pl.Int64)).agg(**_sums(sales)),
-        part.meta.output_name(),
-    )
+    found = sales.hours.group_by(part.cast(pl.Int64)).agg(**_sums(sales))
+    name = part.meta.output_name()
     return (
         pl.DataFrame({name: range(count)})
         .join(found, name, "left", maintain_order="left")

@@ -66,14 +66,8 @@ class RandomSplit:
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         _refuse_cutoff(settings)
         held_out = masks.pair_draws(data, np.random.default_rng(settings.seed)) < settings.share
-        return [
-            _split(
-                data,
-                ~held_out,
-                held_out,
-                f"a random {settings.share:.0%} of user-item pairs held out",
-            )
-        ]
+        description = f"a random {settings.share:.0%} of user-item pairs held out"
+        return [_split(data, ~held_out, held_out, description)]
 
 
 @dataclass
@@ -95,9 +89,8 @@ class KFold:
 
     def split(self, data: Dataset, settings: SplitSettings) -> list[Split]:
         _refuse_cutoff(settings)
-        folds = (
-            masks.pair_draws(data, np.random.default_rng(settings.seed)) * settings.folds
-        ).astype(int)
+        draws = masks.pair_draws(data, np.random.default_rng(settings.seed))
+        folds = (draws * settings.folds).astype(int)
         description = f"{settings.folds} random folds of user-item pairs, each held out in turn"
         return [
             _split(data, folds != fold, folds == fold, description)
