@@ -18,7 +18,8 @@ def splits_of(job: Job, data: Dataset | Blocks) -> list[Split]:
     if given.get("test"):
         for name in filter(given.get, SPLIT_ONLY):
             raise RecfwError(f"--test takes the place of a split; drop --{name.replace('_', '-')}.")
-        splits = [recfw.given_split(data, given["test"], history=given["history"], **job.reading)]
+        reading = job.reading | {"options": job.loader_options}
+        splits = [recfw.given_split(data, given["test"], history=given["history"], **reading)]
     elif given.get("history"):
         raise RecfwError("--history goes with --test; for a split by users, give --split users.")
     else:

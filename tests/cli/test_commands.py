@@ -213,3 +213,18 @@ def test_the_saved_model_is_the_choice_that_was_tested():
 def test_ratings_on_both_sides_of_a_given_split_are_not_scored():
     flags = ["--data", "synthetic", "--test", "synthetic", "--plugins", "bias"]
     assert "in the training data too" in cli("pipeline", *flags, fails=True).stderr
+
+
+def test_a_stored_test_set_and_history_come_from_the_given_store():
+    [part] = recfw.split(synthetic(), "users")
+    for name, data in (("train", part.train), ("held", part.test), ("shown", part.history)):
+        data.frame().write_csv(f"{name}.csv")
+        cli("data", "import", f"{name}.csv", "--name", name, "--store", "other.duckdb")
+    cli("fit", "--data", "train.csv", "--plugins", "item-knn", "--out", "model")
+    stored = "--test", "held", "--history", "shown", "--store", "other.duckdb"
+    files = "--test", "held.csv", "--history", "shown.csv"
+    for command in (
+        ("pipeline", "--data", "train.csv", "--plugins", "item-knn"),
+        ("evaluate", "model"),
+    ):
+        assert cli_json(*command, *stored)["metrics"] == cli_json(*command, *files)["metrics"]

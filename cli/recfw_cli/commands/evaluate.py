@@ -56,6 +56,7 @@ def evaluate(**given: Any) -> None:
         train=job.data() if given["data"] else None,
         metrics=evaluators_of(job) if given["metrics"] or job.settings("evaluator") else None,
         **{name: given[name] for name in ("history", "k", "relevant", "target_events", "repeats")},
+        options=job.loader_options,
         **job.reading,
     )
     if given["as_json"]:

@@ -32,6 +32,7 @@ from recfw.evaluation.splits import count_leaked, given_split
 from recfw.evaluation.testset import TestSet
 from recfw.ingest.filters import as_names, require_targets
 from recfw.ingest.loading import load, load_or_open
+from recfw.ingest.sources import Options
 from recfw.keywords import check_keywords
 from recfw.model.block_histories import BlockHistories
 from recfw.model.model import Model
@@ -58,6 +59,7 @@ def evaluate_saved(
     target_events: str | Sequence[str] = (),
     repeats: bool | None = None,
     metrics: Sequence[Any] | None = None,
+    options: Options = None,
     **reading: Any,
 ) -> Evaluation:
     """Measure fitted models and ready-made results on the same test users. Nothing is tuned.
@@ -73,6 +75,7 @@ def evaluate_saved(
         repeats: Whether items that a user has seen can be hits. By default, as for the first model.
         k, relevant, target_events, metrics: As for `evaluate`. What counts as a hit is by default
             what the first model was fitted for.
+        options: Options of loaders.
         **reading: The reading options of `load`, for `test` and `history`.
     """
     if not isinstance(sources, Mapping) or not sources:
@@ -83,11 +86,13 @@ def evaluate_saved(
         relevant = fitted_for["relevant"] if relevant is None else relevant
         target_events = target_events or fitted_for["target_events"]
     if train is None and not models:
-        held_out = load(test, **reading)
+        held_out = load(test, options=options, **reading)
         part = Split(held_out.take(np.zeros(len(held_out), bool)), held_out, "the given test set")
     else:
-        given = _training_events(models[0]) if train is None else load_or_open(train)
-        part = given_split(given, test, history=history, **reading)
+        given = (
+            _training_events(models[0]) if train is None else load_or_open(train, options=options)
+        )
+        part = given_split(given, test, history=history, options=options, **reading)
     cutoffs, known = cutoffs_of(k), part.train
     require_targets(part.test, as_names(target_events))
     settings = Validation(None, None, main_cutoff(cutoffs), relevant, as_names(target_events))

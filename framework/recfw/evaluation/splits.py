@@ -16,6 +16,7 @@ from recfw.errors import RecfwError, first_few, warn
 from recfw.evaluation.block_splits import fold_of, split_blocks
 from recfw.ingest.filters import Time, as_names, narrow, parse_time, require_targets
 from recfw.ingest.loading import load_like
+from recfw.ingest.sources import Options
 from recfw.keywords import check_keywords
 from recfw.plugins.options import create
 from recfw.plugins.registry import name_of
@@ -106,7 +107,12 @@ def split(
 
 @check_keywords(READING_OPTIONS)
 def given_split(
-    train: Dataset | Blocks, test: Any, *, history: Any = None, **reading: Any
+    train: Dataset | Blocks,
+    test: Any,
+    *,
+    history: Any = None,
+    options: Options = None,
+    **reading: Any,
 ) -> Split:
     """A split from your own test set. Test events that are in the training set too are left out.
 
@@ -114,11 +120,12 @@ def given_split(
         train: The training set.
         test: The test events, as anything that `load` reads.
         history: For test users who are not in the training set, the events that they show.
+        options: Options of loaders, for `test` and `history`.
         **reading: The reading options of `load`. By default, those of the training set.
     """
     known = train.sample if isinstance(train, Blocks) else train
-    held_out = load_like(test, known, **reading)
-    shown = None if history is None else load_like(history, known, **reading)
+    held_out = load_like(test, known, options, **reading)
+    shown = None if history is None else load_like(history, known, options, **reading)
     if isinstance(train, Blocks):  # the test users' events are all that is needed in memory
         known = train.of_users(held_out.users.ids).compact()
     held_out, notes = without_overlap(known, held_out, "test")

@@ -148,7 +148,7 @@ def in_memory(source: Any) -> Dataset:
     return data.sample if isinstance(data, Blocks) else data
 
 
-def load_like(source: Any, training: Dataset, **reading: Any) -> Dataset:
+def load_like(source: Any, training: Dataset, options: Options = None, **reading: Any) -> Dataset:
     """Load data, such as a test set, with a training set's reading options and id normalization."""
-    log, settings = read_like(training, source, reading)
+    log, settings = read_like(training, source, reading, options=options)
     return clean(replace(log, rows=match_titles(log.rows, training.items)), settings)
