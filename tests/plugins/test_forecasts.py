@@ -1,4 +1,5 @@
 import re
+import weakref
 from datetime import timedelta
 
 import numpy as np
@@ -12,6 +13,7 @@ import recfw
 from recfw import RecfwError
 from recfw.toolkit import Sales
 from recfw_customers.backtest import churn_metrics
+from recfw_customers.forecaster import forecaster_for
 from recfw_customers.history import History
 from recfw_customers.probabilistic import BgNbd, ParetoNbd
 from samples import START, cli, events, shop_log, shoppers, synthetic
@@ -251,3 +253,19 @@ def test_due_says_why_it_cannot_list():
         recfw.analyze("due", synthetic())
     with pytest.raises(RecfwError, match="name no items"):
         recfw.analyze("due", events("a,5,2024-01-01 b,7,2024-01-02", "customer,amount,date"))
+
+
+def test_sales_and_their_forecaster_are_shared_only_while_they_are_held():
+    data = recfw.load("synthetic", options={"synthetic.kind": "purchases", "synthetic.users": 200})
+    sales = Sales.of(data)
+    _, forecaster = forecaster_for(sales, 30, 0)
+    assert forecaster_for(Sales.of(data), 30, 0)[1] is forecaster
+    assert forecaster_for(sales, 20, 0)[1].horizon == 20
+    references = weakref.ref(sales), weakref.ref(forecaster)
+    del sales, forecaster
+    assert [reference() for reference in references] == [None, None]
+
+
+def test_segments_say_why_they_have_no_forecast():
+    data = recfw.load("synthetic", options={"synthetic.kind": "purchases", "synthetic.users": 200})
+    assert "lower --horizon" in " ".join(recfw.analyze("segments", data, {"horizon": 1e5}).notes)
