@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import recfw
 from recfw import RecfwError, RecfwWarning
+from recfw.toolkit import append_to_part
 from samples import events, frame, synthetic
 
 LINES = "user,item,order,quantity,price,timestamp"
@@ -201,3 +202,14 @@ def test_an_exports_first_order_may_have_lost_a_line_or_list_them_otherwise(item
 def test_rows_that_the_sets_filters_leave_out_are_not_counted_again():
     stored = recfw.narrow(events(FIRST, LINES), since="2024-01-02")
     assert recfw.append(stored, frame(FIRST, LINES)).summary() == stored.summary()
+
+
+def test_views_can_join_a_whole_order_log_but_not_a_part_of_one():
+    rows = {"user": ["a", "b"], "item": ["x", "y"], "timestamp": ["2024-01-01", "2024-01-02"]}
+    orders = recfw.load(pl.DataFrame(rows | {"order": ["1", "2"], "price": [2.5, 4.0]}))
+    views = pl.DataFrame(rows | {"timestamp": ["2024-01-03"] * 2, "event": ["view"] * 2})
+    waived = {"order": "none", "price": "none"}
+    joined = recfw.append(orders, views, columns=waived)
+    assert joined.events["event"].to_list() == ["purchase", "purchase", "view", "view"]
+    with pytest.raises(recfw.RecfwError, match="has a column for the event"):
+        append_to_part(orders, lambda _: orders, views, columns=waived)
