@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit
 
 from recfw import Array, RecfwError, option
-from recfw.toolkit import counted, serial_blas
+from recfw.toolkit import Sales, counted, serial_blas
 from recfw_customers.forecast import Forecast
 from recfw_customers.history import History
 from recfw_customers.inputs import inputs_of
 from recfw_customers.probabilistic import ParetoNbd
-from recfw_customers.regression import corrections
+from recfw_customers.regression import fit_glm
 
 HORIZON, MAX_HORIZON = 90, 3  # days by default; times the history
 MIN_DAYS, MIN_REPEATERS = 7, 5
@@ -51,11 +52,11 @@ class Forecaster:
             back, paid = bought > 0, spent > 0
             values = np.minimum(spent / bought.clip(1), MAX_SURPRISE * np.exp(offsets[:, 2]))
             found = [
-                corrections("binary", features, offsets[:, 0], back, weights, PENALTIES[0]),
-                corrections(
+                fit_glm("binary", features, offsets[:, 0], back, weights, PENALTIES[0]),
+                fit_glm(
                     "counts", features, offsets[:, 1], bought - 1, weights * back, PENALTIES[1]
                 ),
-                corrections(
+                fit_glm(
                     "amounts",
                     features,
                     offsets[:, 2],
@@ -85,6 +86,18 @@ class Forecaster:
             SEASON + self.drift + 1 / (self.model.r + history.counts),
             SEASON + self.value_variance * (1 / (1 + further) + 1 / history.counts),
         )
+
+
+_fitted = WeakKeyDictionary[Sales, dict[tuple[float | None, int], tuple[History, Forecaster]]]()
+
+
+def forecaster_for(sales: Sales, horizon: float | None, seed: int) -> tuple[History, Forecaster]:
+    """The history of these sales and its forecaster, which are kept as long as the sales are."""
+    fitted = _fitted.setdefault(sales, {})
+    if (horizon, seed) not in fitted:
+        history = History.of(sales)
+        fitted[horizon, seed] = history, Forecaster.fit(history, horizon, seed)
+    return fitted[horizon, seed]
 
 
 def _checked_horizon(history: History, horizon: float | None) -> int:

@@ -1,6 +1,5 @@
 """The analysis behind `recfw segments`."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -21,8 +20,7 @@ from recfw import (
     option,
 )
 from recfw.toolkit import Sales, counted, wording_of
-from recfw_customers.forecaster import Forecaster, horizon_option
-from recfw_customers.history import History
+from recfw_customers.forecaster import forecaster_for, horizon_option
 from recfw_retail import BY_HABITS, migration, profiles
 from recfw_retail.assignment import Assignment, only_buyers, recent_events
 from recfw_retail.segment_sections import migration_section, segments_section
@@ -68,11 +66,8 @@ class Segments:
         work = partial(_describe, assignment, ends, category_members(data))
         described, files, by_item, moves, sums = zip(*sales.by_block(work), strict=True)
         del sales, work
-        customers, counts, summary = (
-            pl.concat(described),
-            sum(by_item[1:], by_item[0]).toarray(),
-            Summary.joined(data, sums),
-        )
+        customers, summary = pl.concat(described), Summary.joined(data, sums)
+        counts = sum(by_item[1:], by_item[0]).toarray()
         sizes = profiles.sizes(summary, customers, counts, assignment)
         frames = {"Customers": pl.concat(files), "Segments": sizes}
         notes = list(context.notes)
@@ -104,11 +99,11 @@ class Segments:
         plugins = self.plugins or recfw.registry().hook.recfw_default_segmenter(data=data)
         if plugins == BY_HABITS and not (self.plugins or self.options or self.memory or self.names):
             context.progress("forecasting")
-            history = History.of(sales)
-            with suppress(
-                RecfwError
-            ):  # data that is too thin for a forecast can still be clustered
-                forecaster = Forecaster.fit(history, self.horizon, context.seed)
+            try:
+                history, forecaster = forecaster_for(sales, self.horizon, context.seed)
+            except RecfwError as error:
+                context.notes.append(f"These segments are clusters, without a forecast. {error}")
+            else:
                 return Assignment.by_lifecycle(
                     data, history.for_blocks(sales, context.seed), forecaster
                 )
@@ -117,14 +112,14 @@ class Segments:
         recent = recent_events(buyers, buyers.end, self.memory)
         segmenter = recfw.fit_segmenter(plugins, self.options, recent, context)
         found, labels = Assignment.by_segmenter(data, segmenter, self.memory)
-        customers = profiles.described(sales, labels).filter(pl.col("orders") > 0)
+        customers = profiles.customer_facts(sales, labels).filter(pl.col("orders") > 0)
         if (
             "timestamp" not in data.events
             or Capabilities(segmenter).segment_names
             or customers.is_empty()
         ):
             return found
-        return found.named_after_kinds(customers, self.names)
+        return found.named_after_archetypes(customers, self.names)
 
 
 def _describe(
@@ -132,10 +127,10 @@ def _describe(
 ) -> tuple[Any, ...]:
     """A block's customers, its rows of the file, its items by segment, its moves and its sums."""
     labels_at = assignment.labeler(sales)
-    customers = profiles.with_segments(profiles.described(sales, labels_at(None)), assignment)
+    customers = profiles.with_segments(profiles.customer_facts(sales, labels_at(None)), assignment)
     return (
         customers.drop("index", "seasonal", strict=False),
-        profiles.everyone(sales, customers),
+        profiles.customer_file(sales, customers),
         profiles.item_counts(sales.data, customers),
         None if ends is None else migration.moves(labels_at, ends),
         sums_of(sales, categories),
