@@ -14,7 +14,7 @@ RATINGS, SEQUENCES = ("ml-1m-rating", "goodreads-rating"), ("ml-1m-next", "beaut
 SWEEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15)
 EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 100)
 NEIGHBORS = (10, 20, 50, 100, 200)
-SECONDS = ("seconds", range(5, 101, 5))  # for a rival's network; ours get fewer
+SECONDS = "seconds", [round(100 / 1.25**n, 1) for n in range(24, -1, -1)]  # for a rival's network
 
 
 def grid(**options):
@@ -121,10 +121,11 @@ def bpr(name):
 
 
 def bayes_fm(name):
-    penalties = {"lambda_": [0.05, 0.1], "scale_lam": True, "w_implicit": 0.5}
+    """No side gets the times."""
+    penalties = {"lambda_": 0.075, "scale_lam": True, "w_implicit": 0.5}
     return ours("bayes-fm", name, ("epochs", EPOCHS[1:-2]), rank=[15, 31]), [
         classic("myFM", ("sweeps", EPOCHS[4:-1]), rank=[8, 16]),
-        classic("cmfrec", ("niter", SWEEPS), k=40, use_float=True, **penalties),
+        classic("cmfrec", ("niter", SWEEPS), k=[15, 40], use_float=True, **penalties),
     ]
 
 
@@ -141,12 +142,12 @@ def neural(plugin, name, epochs, rates, **options):
 
 def transformer(plugin, model, name):
     """Both sides read 50 events, with a width of 64 and two blocks."""
-    loss = {"loss": "softmax"}
+    size = {"model": model, "session_max_len": 50, "batch_size": 64}
+    rival = network("RecTools", lr=[0.003, 0.01], loss="softmax", **size)
     if name != SEQUENCES[0]:
-        loss = {"loss": "sampled_softmax", "n_negatives": 32}
-    rival = network(
-        "RecTools", model=model, session_max_len=50, lr=[0.003, 0.01], batch_size=64, **loss
-    )
+        rival = network(
+            "RecTools", lr=0.005, loss=["softmax", "sampled_softmax"], n_negatives=64, **size
+        )
     return neural(plugin, name, 3 if name == SEQUENCES[0] else 10, [0.003, 0.01], length=50), [
         rival
     ]

@@ -34,7 +34,17 @@ def test_a_task_equals_that_of_an_independent_script(benchmark_module, monkeypat
         assert pl.read_parquet(tasks.task(name) / f"{table}.parquet").rows() == expected.rows()
     result = pl.read_parquet(tasks.task(name) / "answers.parquet").select("user", "item")
     spread = pl.int_range(pl.len()) % 12 + 1
-    result = result.with_columns(spread.alias("prediction" if "rating" in name else "rank"))
+    if "rating" in name:
+        result = result.with_columns(prediction=spread)
+    else:  # each answer follows some other items
+        result = result.with_columns(place=spread, rank=pl.int_ranges(1, spread + 1)).explode(
+            "rank"
+        )
+        result = result.with_columns(
+            item=pl.when(pl.col("rank") == pl.col("place"))
+            .then("item")
+            .otherwise(pl.format("other {}", "rank"))
+        )
     assert tasks.score(name, result) == pytest.approx(other.score(result), abs=1e-4)
 
 

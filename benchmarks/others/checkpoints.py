@@ -6,7 +6,7 @@ from functools import partial
 
 from runner import Timed
 
-STEP = 5  # seconds between checkpoints
+GROWTH = 1.25  # of the time from one checkpoint to the next
 
 
 class Checkpoints:
@@ -19,13 +19,13 @@ class Checkpoints:
     def passed(self, network):
         """Whether the time is up. Copying the weights is not counted."""
         elapsed = time.perf_counter() - self.started
-        if elapsed >= STEP * (len(self.saved) + 1):
+        if not self.saved or elapsed >= min(GROWTH * self.saved[-1][0], self.seconds):
             self.saved.append((elapsed, deepcopy(network.state_dict())))
             self.started = time.perf_counter() - elapsed
         return elapsed >= self.seconds
 
     def at(self, seconds):
-        elapsed, weights = next(one for one in self.saved if one[0] >= seconds)
+        elapsed, weights = min(self.saved, key=lambda one: abs(one[0] - seconds))
         return Timed(partial(self.lists, weights), elapsed)
 
 

@@ -10,7 +10,12 @@ from runner import main
 
 import recfw
 
-load = cache(recfw.load)
+
+@cache
+def load(path):
+    """The rivals that estimate ratings make no use of times, so neither may we."""
+    events = pl.read_parquet(path)
+    return recfw.load(events.drop("timestamp", strict=False) if "rating" in events else events)
 
 
 def fit(folder, plugins, goal, **options):

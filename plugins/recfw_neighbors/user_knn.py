@@ -103,7 +103,10 @@ class UserKnn:
 
     @staticmethod
     def serving_work(data: Dataset) -> float:
-        return 0.01 + user_pairs(data) / len(data.active_users) / 1e6
+        users, pairs = len(data.active_users), user_pairs(data)
+        if users > UserKnn.exact:
+            pairs = float(data.popularity @ data.popularity.clip(max=USERS_PER_ITEM).astype(float))
+        return 0.01 + pairs / users / 1e6
 
     def fit(self, data: Dataset, context: Context) -> None:
         self.reducer_, self.similarity_ = context.reducer, similarity_of(data, context)

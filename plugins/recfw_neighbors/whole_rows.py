@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse import vstack
 
 from recfw import Array, Product, Rows, Scores, Sparse
 from recfw.toolkit import (
     as_sparse,
-    blocks,
     dense,
     dot_products,
     scaled_rows,
@@ -32,8 +32,11 @@ def pruned_cosines(right: Sparse, most: int) -> Compare:
     That bounds the work for a row, however many others share its columns.
     """
     whole = unit_rows(right).T.tocsr()
-    tops = (top_k(whole[rows], most) for rows in blocks(whole.shape[0], 4 * most))
-    by_column = as_sparse(tops, right.shape[0])
+    is_long = np.diff(whole.indptr) > most
+    pruned = as_sparse([top_k(whole[is_long], most)], right.shape[0])
+    by_column = vstack([whole[~is_long], pruned], "csr")[
+        np.argsort(np.argsort(is_long, stable=True))
+    ]
     return lambda left: Product(unit_rows(left), by_column)
 
 

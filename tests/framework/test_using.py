@@ -118,6 +118,12 @@ def test_the_estimate_is_exact_for_a_sum_over_the_history(monkeypatch):
     assert len(both) > 2_000 and both["because"].eq_missing(both["because_right"]).all()
 
 
+def test_scores_below_zero_have_reasons_too():
+    pipeline = Pipeline("gru4rec(epochs=1,rank=8,repeat_head=true)", goal="next", repeats=True)
+    lists = pipeline.fit(synthetic("purchases", users=60)).recommend(k=3, reasons=True)
+    assert (lists["score"] < 0).all() and lists["because"].count() > 0.9 * len(lists)
+
+
 def test_no_reason_is_made_up():
     data = events("u,a v,a v,b w,c")
     assert Pipeline("popular").fit(data).recommend("u", reasons=True)["because"].is_null().all()

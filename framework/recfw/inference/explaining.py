@@ -49,8 +49,10 @@ def _from_single_items(ranker: Ranker, queries: Queries, pairs: Pairs) -> Sparse
         counts = np.diff(offsets)[own.query]
         pair, entry = np.repeat(np.arange(len(own)), counts), spans(offsets[own.query], counts)
         asked = Pairs(single[entry], own.item[pair], own.timestamp[pair])
-        scores = np.nan_to_num(score_pairs(ranker, singles, asked))
-        empty = scores[offsets_of(counts)[:-1]]
+        scores, starts = score_pairs(ranker, singles, asked), offsets_of(counts)[:-1]
+        # Where an empty history has no score, it counts as zero, or below any negative scores.
+        floor = 2 * np.fmin(np.fmin.reduceat(scores, starts), 0)
+        empty = np.where(np.isnan(scores[starts]), floor, scores[starts])
         gain = scores - empty[pair]
         kept = gain > TOLERANCE * np.abs(scores)
         pair, entry, gain = pair[kept], entry[kept], gain[kept]
@@ -69,7 +71,8 @@ def _single_items(queries: Queries) -> tuple[Queries, Array, Array, Array]:
     events, own = queries.events, pl.col("row")
     kept = [name for name in ("item", "rating", "event", "weight") if name in events]
     latest = events.select(kept).with_columns(row=queries.row).reverse()
-    latest = latest.unique(["row", "item"], keep="first", maintain_order=True)
+    heaviest = pl.col("weight").arg_max().fill_null(0) if "weight" in events else 0
+    latest = latest.group_by("row", "item", maintain_order=True).agg(pl.all().get(heaviest))
     latest = latest.filter(pl.int_range(pl.len()).over(own) < MAX_ITEMS)
     empty = pl.DataFrame({"row": np.arange(len(queries))})
     entries = pl.concat([empty, latest], how="diagonal_relaxed").sort(own, maintain_order=True)

@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
@@ -65,9 +65,9 @@ def in_parallel(
         copy_context().run(take_ranges)
     finally:
         ranges.clear()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        wait(started := [other for other in others if not other.cancel()])
+    for other in started:
+        other.result()
 
 
 def _next_range(ranges: deque[tuple[int, int]]) -> tuple[int, int] | None:
