@@ -72,7 +72,7 @@ def item_knn(name):
 
 def rp3beta(name):
     powers = {"alpha": [0.5, 1.0], "beta": [0.1, 0.3] if name == WIDE else [0.4, 0.6]}
-    return ours("rp3beta", name, ("neighbors", NEIGHBORS), alpha=[None, 1], beta=[None, 0.3]), [
+    return ours("rp3beta", name, ("neighbors", NEIGHBORS), **powers), [
         classic("similaripy", ("neighbors", NEIGHBORS), model="rp3beta", **powers),
         classic("irspack", ("top_k", NEIGHBORS), model="RP3beta", **powers),
     ]

@@ -44,3 +44,8 @@ def install():
 
     yield register
     recfw.registry.cache_clear()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, or one process would finish them while the other is idle."""
+    items.sort(key=lambda item: item.path.name != "test_tutorials.py")

@@ -1,6 +1,7 @@
 """A task's events as a matrix, which is built before the clock starts, and lists from scores."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -34,10 +35,12 @@ class Events:
 
         def best(rows):
             scores = scores_of(rows)
-            scores = scores.toarray() if issparse(scores) else np.array(scores)
-            scores[self.matrix[rows].nonzero()] = -np.inf
-            top = np.argpartition(-scores, LENGTH)[:, :LENGTH]
-            return np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, 1)), 1)
+            if issparse(scores):
+                return _best_entries(scores.tocsr(), self.matrix[rows])
+            scores = -np.asarray(scores, np.float32)
+            scores[self.matrix[rows].nonzero()] = np.inf
+            top = np.argpartition(scores, LENGTH)[:, :LENGTH]
+            return np.take_along_axis(top, np.argsort(np.take_along_axis(scores, top, 1)), 1)
 
         def frame():
             rows = self.asked
@@ -54,6 +57,16 @@ class Events:
 
 
 events_of = cache(Events)
+
+
+def _best_entries(scores, seen):
+    scores = (scores - scores.multiply(seen)).tocsr()
+    scores.eliminate_zeros()
+    best = np.full((scores.shape[0], LENGTH), -1)
+    for row, (start, stop) in enumerate(pairwise(scores.indptr)):
+        top = np.argsort(-scores.data[start:stop])[:LENGTH]
+        best[row, : len(top)] = scores.indices[start + top]
+    return best
 
 
 def asked_users(folder):

@@ -14,7 +14,7 @@ QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "logger": 
 class Clock(Callback):
     """It starts after the first step, which is the warm-up."""
 
-    def __init__(self, seconds, lists):
+    def reset(self, seconds, lists):
         self.arguments, self.checkpoints = (seconds, lists), None
 
     def on_train_batch_end(self, trainer, module, *_):
@@ -22,9 +22,12 @@ class Clock(Callback):
         trainer.should_stop = self.checkpoints.passed(module)
 
 
-def trainer_with(clock):
+CLOCK = Clock()  # a global, since RecTools takes only settings that it can write as JSON
+
+
+def trainer():
     return Trainer(
-        max_epochs=-1, accelerator="cpu", enable_checkpointing=False, callbacks=clock, **QUIET
+        max_epochs=-1, accelerator="cpu", enable_checkpointing=False, callbacks=CLOCK, **QUIET
     )
 
 
@@ -40,11 +43,12 @@ def train(folder, seconds, model, **settings):
         found = fitted.recommend(users, data, LENGTH, True, on_unsupported_targets="ignore")
         return found.rename(columns={"user_id": "user", "item_id": "item"})
 
-    clock = Clock(seconds, lists)
-    own = {"get_trainer_func": trainer_with, "get_trainer_func_kwargs": {"clock": clock}}
+    CLOCK.reset(seconds, lists)
     size = {"n_factors": 64, "n_blocks": 2, "n_heads": 2}
-    fitted = getattr(models, f"{model}Model")(**size, **own, **settings).fit(data)
-    return fitted.fit_trainer.callbacks[0].checkpoints
+    fitted = getattr(models, f"{model}Model")(**size, get_trainer_func=trainer, **settings).fit(
+        data
+    )
+    return CLOCK.checkpoints
 
 
 def frames(folder):

@@ -44,7 +44,7 @@ class Machine(nn.Module):
 
     def uncentered(self, sample: ItemSample) -> tuple[Tensor, Tensor, Tensor]:
         """Without centering: these items' weights and biases, and the hidden biases."""
-        weight = sample.rows_of(self.centered).unflatten(1, (self.levels, -1))
+        weight = sample.rows_of(self.centered).view(len(sample.counts), self.levels, -1)
         frequencies, hidden_bias = self.frequencies[sample.items], self.bias
         if self.visible_bias is not None:
             return weight.flatten(0, 1), self.visible_bias, hidden_bias

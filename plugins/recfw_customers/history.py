@@ -48,7 +48,7 @@ class History:
             .sort(user, "day")
         )
         days = days.with_columns(pl.col("value", "quantity").round(6))
-        return cls(**{column.name: column.to_numpy() for column in days}, today=today)
+        return cls(**{column.name: column.to_numpy() for column in days}, today=today, peers=None)
 
     def for_blocks(self, sales: Sales, seed: int) -> Callable[[Sales], History]:
         """A function that gives a block's history, if this is the history of these sales."""

@@ -118,8 +118,8 @@ class Autoencoder:
     def _score_with(self, network: Network, item_vectors: Array, queries: Queries) -> Product:
         with torch.no_grad():
             states = network.restore(self._rows(queries), ItemSample.whole(queries.n_items))
-        states = np.pad(states.cpu().numpy(), ((0, 0), (0, 1)), constant_values=1)
-        return Product(states, item_vectors.T, np.flatnonzero(self.popularity_ == 0))
+        padded = np.pad(states.cpu().numpy(), ((0, 0), (0, 1)), constant_values=1)
+        return Product(padded, item_vectors.T, np.flatnonzero(self.popularity_ == 0))
 
     def _rows(self, queries: Queries) -> Sparse:
         return (

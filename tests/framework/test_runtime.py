@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 import fakes
 from recfw import Pipeline, RecfwError, RecfwWarning
 from recfw.runtime import devices, threads
+from recfw.toolkit import in_parallel
 from recfw.toolkit.neural import torch
 from samples import ROOT, python, synthetic, write
 
@@ -28,6 +29,22 @@ def test_a_cached_kernel_follows_changes_in_other_files(monkeypatch):
             ).split()
         )
     assert results == [["102", "0"], ["102", "1"], ["103", "0"], ["203", "0"]]
+
+
+def test_compiling_is_announced_once_and_a_cached_run_is_silent():
+    write("own.py", "from recfw.toolkit import kernel\n@kernel\ndef twice(x): return 2 * x")
+    code = "import sys, own; sys.stderr = sys.stdout; own.twice(1); own.twice(1.5)"
+    assert [python(code).count("Compiling") for _ in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_parallel_ranges_cover_each_row_once_and_an_error_reaches_the_caller(monkeypatch, threads):
+    monkeypatch.setattr("recfw.runtime.threads.thread_count", lambda: threads)
+    rows = []
+    in_parallel(lambda start, stop: rows.extend(range(start, stop)), 1_003)
+    assert sorted(rows) == list(range(1_003))
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda start, stop: 1 / (stop - 1_003), 1_003)
 
 
 def test_a_limit_below_the_machines_memory_counts(monkeypatch):

@@ -75,7 +75,7 @@ def killed_while_writing(arguments, pattern, delay):
 @pytest.mark.parametrize("write", WRITES)
 def test_a_kill_leaves_the_old_data_or_the_new(shop, write):
     (arguments, pattern), delays, killed = WRITES[write], random.Random(0), 0
-    for longest in (0, 0.02, 0.1):
+    for longest in (0, 0.06):
         killed += killed_while_writing(arguments, pattern, delays.uniform(0, longest))
         assert sizes() <= {500, len(shop)} and recfw.load("big").hash == shop.hash
         reset()

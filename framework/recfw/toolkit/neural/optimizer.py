@@ -20,7 +20,7 @@ class LazyAdamW(torch.optim.AdamW):
                 if table.grad is not None and table.grad.is_sparse:
                     self._step_rows(table, table.grad.coalesce(), group)
                     table.grad = None
-        return super().step(closure)  # type: ignore[no-untyped-call]
+        return super().step(closure)
 
     @torch.no_grad()
     def _step_rows(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
