@@ -45,7 +45,8 @@ class Machine(nn.Module):
     def uncentered(self, sample: ItemSample) -> tuple[Tensor, Tensor, Tensor]:
         """Without centering: these items' weights and biases, and the hidden biases."""
         weight = sample.rows_of(self.centered).view(len(sample.counts), self.levels, -1)
-        frequencies, hidden_bias = self.frequencies[sample.items], self.bias
+        frequencies = self.frequencies[sample.items]
+        hidden_bias: Tensor = self.bias
         if self.visible_bias is not None:
             return weight.flatten(0, 1), self.visible_bias, hidden_bias
         if self.levels == 1:
