@@ -148,14 +148,17 @@ def transformer(plugin, model, name):
         rival = network(
             "RecTools", lr=0.005, loss=["softmax", "sampled_softmax"], n_negatives=64, **size
         )
-    return neural(plugin, name, 3 if name == SEQUENCES[0] else 10, [0.003, 0.01], length=50), [
-        rival
-    ]
+    return short_epochs(plugin, name), [rival]
+
+
+def short_epochs(plugin, name):
+    """One window of each history in an epoch, which makes the steps of effort fine enough."""
+    return neural(plugin, name, 12, [0.003, 0.01], length=50, windows=1)
 
 
 def gru4rec(name):
     rival = network("RecBole", model="GRU4Rec", train_batch_size=256, learning_rate=[0.003, 0.01])
-    return neural("gru4rec", name, 3 if name == SEQUENCES[0] else 10, [0.003, 0.01]), [rival]
+    return short_epochs("gru4rec", name), [rival]
 
 
 def lightgcn(name):

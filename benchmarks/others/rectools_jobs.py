@@ -48,7 +48,7 @@ def train(folder, seconds, model, **settings):
     fitted = getattr(models, f"{model}Model")(**size, get_trainer_func=trainer, **settings).fit(
         data
     )
-    return CLOCK.checkpoints
+    return fitted.fit_trainer.callbacks[0].checkpoints  # of RecTools' copy of the clock
 
 
 def frames(folder):
