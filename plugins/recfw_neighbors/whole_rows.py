@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import vstack
 
 from recfw import Array, Product, Rows, Scores, Sparse
 from recfw.toolkit import (
     as_sparse,
+    assemble_rows,
     dense,
     dot_products,
     scaled_rows,
@@ -34,9 +34,8 @@ def pruned_cosines(right: Sparse, most: int) -> Compare:
     whole = unit_rows(right).T.tocsr()
     is_long = np.diff(whole.indptr) > most
     pruned = as_sparse([top_k(whole[is_long], most)], right.shape[0])
-    by_column = vstack([whole[~is_long], pruned], "csr")[
-        np.argsort(np.argsort(is_long, stable=True))
-    ]
+    parts = [(np.flatnonzero(~is_long), whole[~is_long]), (np.flatnonzero(is_long), pruned)]
+    by_column = assemble_rows(parts, right.shape[0])
     return lambda left: Product(unit_rows(left), by_column)
 
 
