@@ -34,6 +34,11 @@ def positions_of(keys: Array) -> Array:
     return LAST - keys.astype(np.int32)
 
 
+def swap_halves(keys: Array) -> Array:
+    """Keys that sort by position, the last one first. A second call undoes it."""
+    return (keys << 32) | (keys.view(np.uint64) >> 32).view(np.int64)
+
+
 @kernel
 def key_of(score: Any, position: Any) -> Any:
     bits = np.float32(score + np.float32(0)).view(np.int32)  # both zeros get the same bits

@@ -9,7 +9,7 @@ from scipy.sparse import eye_array
 from recfw.data.arrays import Array, Sparse, csr_arrays, offsets_of, rows_of
 from recfw.runtime.devices import gpu_for
 from recfw.runtime.threads import in_parallel
-from recfw.scoring.keys import EMPTY, positions_of, scores_of
+from recfw.scoring.keys import EMPTY, positions_of, scores_of, swap_halves
 from recfw.scoring.scanning import Search, fill_rows, scan
 from recfw.scoring.scores import Product, Scores, growing_blocks
 from recfw.scoring.tiling import search_on_gpu, search_tiles
@@ -56,18 +56,13 @@ def top_k(
         excluded: Rows by columns, with an entry for each column that a row must not list.
     """
     search = _search(scores, k, order, excluded)
-    keys, listed = search.keys, np.append(search.order, np.int32(-1))
-    column, best = np.empty(keys.shape, np.int32), np.empty(keys.shape, np.float32)
 
-    def finish(start: int, stop: int) -> None:
-        if keys.size and (keys[start:stop, 0] == EMPTY).any():
+    def best_first(start: int, stop: int) -> Array:
+        if (search.keys[start:stop, :1] == EMPTY).any():
             fill_rows(start, stop, search)
-        own = np.sort(keys[start:stop])[:, ::-1]
-        best[start:stop] = scores_of(own)
-        column[start:stop] = listed.take(positions_of(own), mode="clip")
+        return np.sort(search.keys[start:stop])[:, ::-1]
 
-    in_parallel(finish, len(keys), least=FINISHED_KEYS // max(k, 1) + 1)
-    return TopK(column, best, best > -np.inf)
+    return _unpacked(search, best_first)
 
 
 def as_sparse(tops: Iterable[TopK], width: int, threshold: float = 0.0) -> Sparse:
@@ -85,23 +80,30 @@ def top_k_neighbors(
     """Items by items: the k highest positive values in each row of `similarities(items)`."""
     excluded = Sparse((n_items, n_items)) if include_self else eye_array(n_items, format="csr")
     found = growing_blocks(similarities, n_items, n_items)
-    keys = (_search(block, k, None, excluded[rows]).keys for rows, block in found)
-    return as_sparse(map(_by_column, keys), n_items)
+    searches = (_search(block, k, None, excluded[rows]) for rows, block in found)
+    return as_sparse(map(_by_column, searches), n_items)
 
 
-def _by_column(keys: Array) -> TopK:
-    """The entries of a search over all columns, in the columns' order."""
-    column, score = np.empty(keys.shape, np.int32), np.empty(keys.shape, np.float32)
+def _by_column(search: Search) -> TopK:
+    """Each row's entries in the columns' order."""
 
-    def finish(start: int, stop: int) -> None:
-        own = keys[start:stop].view(np.uint64)
-        swapped = np.sort((own << 32) | (own >> 32))[:, ::-1].view(np.int64)
-        score[start:stop], column[start:stop] = (
-            scores_of(swapped << 32),
-            positions_of(swapped >> 32),
-        )
+    def by_position(start: int, stop: int) -> Array:
+        return swap_halves(np.sort(swap_halves(search.keys[start:stop]))[:, ::-1])
 
-    in_parallel(finish, len(keys), least=FINISHED_KEYS // max(keys.shape[1], 1) + 1)
+    return _unpacked(search, by_position)
+
+
+def _unpacked(search: Search, arranged: Callable[[int, int], Array]) -> TopK:
+    """The columns and scores of the keys that `arranged` gives for each range of rows."""
+    (n_rows, k), listed = search.keys.shape, np.append(search.order, np.int32(-1))
+    column, score = np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32)
+
+    def unpack(start: int, stop: int) -> None:
+        keys = arranged(start, stop)
+        score[start:stop] = scores_of(keys)
+        column[start:stop] = listed.take(positions_of(keys), mode="clip")
+
+    in_parallel(unpack, n_rows, least=FINISHED_KEYS // max(k, 1) + 1)
     return TopK(column, score, score > -np.inf)
 
 
