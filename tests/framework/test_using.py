@@ -210,3 +210,20 @@ def test_no_means_false_only_in_a_column_of_yes_and_no():
     model = Pipeline("popular").fit(events("a,w", items=items))
     assert model.recommend("a", where="country=NO")["item"].to_list() == ["x"]
     assert model.recommend("a", where="listed=false")["item"].to_list() == ["x", "y"]
+
+
+@pytest.mark.parametrize("last", ["", ",purchase"])
+def test_a_reason_says_bought_only_of_a_purchase(last):
+    rows = " ".join(f"{pair},2{last}" for pair in ("u,a", "v,a", "v,b", "w,c"))
+    data = events(rows, "user,item,price" + ",event" * bool(last))
+    model = Pipeline("item-knn").fit(data)
+    model.histories.add(
+        [
+            {"user": user, "item": "a", "event": event, "price": 2.0}
+            for user, event in (("x", "view"), ("y", "purchase"))
+        ]
+    )
+    lists = model.recommend(["u", "x", "y"], 1, deny="a", reasons=True)
+    assert lists["reason"].to_list() == [
+        f"because you {verb} a" for verb in ("bought", "chose", "bought")
+    ]

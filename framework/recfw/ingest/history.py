@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from recfw.data.event_types import is_return
+from recfw.data.event_types import is_return, is_sale
 from recfw.data.events import COLUMNS
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Queries
@@ -103,6 +103,9 @@ def read_added(
     usable, dropped = drop_unusable(rows.with_columns(user=numbers, item=numbers))
     counted = numbers.is_in(usable["user"].implode())
     columns = ["user", *(name for name in info.event_schema.columns if name in rows)]
+    if "event" in rows and "event" not in columns:  # without its type, a price would mean a sale
+        money = pl.col("^(order|quantity|price)$")
+        rows = rows.with_columns(pl.when(is_sale(rows) | is_return(rows)).then(money))
     if (hidden := hiding_rows(dropped, info.settings)) is not None:
         hides = numbers.is_in(hidden["user"].implode())
         counted |= hides

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from recfw.data.arrays import Array
+from recfw.data.event_types import is_sale
 from recfw.data.info import DatasetInfo
 from recfw.data.queries import Pairs, Queries
 from recfw.data.titles import titles_of
@@ -26,20 +27,16 @@ def reasons_for(
     pairs = Pairs(row, item, queries.as_of[row]).take(scored)
     cause[scored] = _main_causes(ranker, queries, pairs, info.listable)
     causes, place_of = np.unique(cause, return_inverse=True)
-    verb = _verb(info)
-    because = pl.Series(
-        [f"because you {verb} {title}" for title in titles_of(info, causes)], dtype=pl.String
-    )
-    others = [
-        *UNSCORED.values(),
-        "ranks high whatever the history",
-        f"because you {verb} it before",
-    ]
-    tests = [*(sources[row, place] == source for source in UNSCORED), cause < 0, cause == item]
-    text = np.select(tests, range(len(others)), len(others) + place_of)
+    verbs = ("rated", "rated") if "rating" in info.event_schema else ("chose", "bought")
+    things = ["it before", *titles_of(info, causes)]
+    because = [f"because you {verb} {thing}" for verb in verbs for thing in things]
+    own = np.where(cause == item, 0, 1 + place_of) + len(things) * _was_bought(queries, row, cause)
+    others = [*UNSCORED.values(), "ranks high whatever the history"]
+    tests = [*(sources[row, place] == source for source in UNSCORED), cause < 0]
+    text = np.select(tests, range(len(others)), len(others) + own)
     return [
         info.items.rows(cause).to_series(0).alias("because"),
-        pl.concat([pl.Series(others), because]).gather(text).alias("reason"),
+        pl.Series("reason", [*others, *because]).gather(text),
     ]
 
 
@@ -55,9 +52,9 @@ def _main_causes(ranker: Ranker, queries: Queries, pairs: Pairs, products: Array
     return causes
 
 
-def _verb(info: DatasetInfo) -> str:
-    if "rating" in info.event_schema:
-        return "rated"
-    return (
-        "bought" if "price" in info.event_schema and "event" not in info.event_schema else "chose"
-    )
+def _was_bought(queries: Queries, row: Array, item: Array) -> Array:
+    """Whether each of these queries has a known purchase of its item, and not a mere click."""
+    sold = is_sale(queries.events).to_numpy()
+    shape = queries.shape
+    sales = np.ravel_multi_index((queries.row[sold], queries.item[sold]), shape)
+    return np.isin(np.ravel_multi_index((row, item), shape, mode="clip"), sales)
