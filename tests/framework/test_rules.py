@@ -94,6 +94,12 @@ def test_a_new_item_is_found_by_its_attributes_and_gets_its_slot(model, today):
         assert found["item"].gather([0, 2]).to_list() == listed(model, history=history, k=2)
 
 
+def test_an_old_item_under_an_id_in_another_case_is_not_explored(model, today):
+    twin = today.filter(item="i000").with_columns(item=pl.lit("I000"))
+    served = model.with_rules({"explore": {"rank": 1}}, pl.concat([today, twin]))
+    assert listed(served, history=["i000"], k=1) == ["n1"]
+
+
 @given(
     st.integers(1, 12), st.integers(0, 6), st.integers(1, 4), st.integers(0, 20), st.floats(0.2, 5)
 )

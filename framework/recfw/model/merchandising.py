@@ -115,8 +115,10 @@ class Merchandising:
 
     @cached_property
     def unexplored(self) -> Array:
-        """Those of them that have no events and no pin."""
-        new = self.allowed[self.catalog.popularity[self.allowed] == 0]
+        """Those of them that have no pin and no events, also under their id in another case."""
+        ids = self.catalog.ids.str.to_lowercase()
+        has_events = ids.is_in(ids.filter(self.catalog.popularity > 0).implode()).to_numpy()
+        new = self.allowed[~has_events[self.allowed]]
         return new[~np.isin(new, list(self.pins.values()))]
 
 
