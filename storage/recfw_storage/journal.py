@@ -38,6 +38,7 @@ class Journal:
 
     def __init__(self, file: Path) -> None:
         self.file, self._own = file, threading.local()
+        self._cached: tuple[int, SuppressionList] | None = None
 
     def add(self, name: str, batches: Sequence[Sequence[Mapping[str, Any]]]) -> list[int]:
         """Commit to disk, and return how many events of each batch are new.
@@ -109,11 +110,22 @@ class Journal:
                 "DELETE FROM events WHERE user IN (SELECT value FROM json_each(?))",
                 [json.dumps(found.to_list())],
             )
-            digests = self._forgotten(database).with_users(people).digests
+            everyone = self._forgotten(database).with_users(people)
             database.execute(
-                "REPLACE INTO forgotten (rowid, digests) VALUES (1, ?)", [json.dumps(digests)]
+                "REPLACE INTO forgotten (rowid, digests) VALUES (1, ?)",
+                [json.dumps(everyone.digests)],
             )
+            database.execute(f"PRAGMA user_version = {len(everyone)}")  # for `is_forgotten`
         return len(found)
+
+    def is_forgotten(self, user: str) -> bool:
+        """Quick enough for every request: the list is read again only when it has grown."""
+        if self._is_unused:
+            return False
+        [size] = self._database.execute("PRAGMA user_version").fetchone()
+        if self._cached is None or self._cached[0] != size:
+            self._cached = size, self._forgotten(self._database)
+        return user in self._cached[1]
 
     def remove(self, name: str) -> None:
         with self._erasing() as database:

@@ -91,8 +91,11 @@ def test_forgetting_reaches_the_log_of_a_running_server(model):
         Path("old.jsonl").write_bytes(Path("shown.jsonl").read_bytes() + cut_short)
         erased = cli_json("forget", "--user", "u001", "--log", "old.jsonl")
         listed(client, user="u003")
+        assert listed(client, user="u001", visitor="cookie") == listed(client)
     assert list(erased["logs"].values()) == [1, 1]
-    for name, users in {"shown": ["u002", None, "u003"], "old": ["u002", None, None]}.items():
+    assert not any(name in Path("shown.jsonl").read_text() for name in ("u001", "cookie"))
+    expected = {"shown": ["u002", None, "u003", None, None], "old": ["u002", None, None]}
+    for name, users in expected.items():
         lines = Path(f"{name}.jsonl").read_text().splitlines()
         assert [json.loads(line).get("user") for line in lines] == [None, *users]
 

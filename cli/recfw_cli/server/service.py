@@ -124,15 +124,23 @@ class Service:
             pool.shutdown(wait=False, cancel_futures=True)
 
     async def _identify(self, request: messages.Person) -> tuple[str | None, str | None]:
-        """As `_ids`. A user takes over the events of the visitor that is named beside them."""
+        """As `_ids`. A user takes over the events of the visitor that is named beside them.
+
+        Someone who was forgotten is nobody, so that no list or log line comes from their id.
+        """
         users = self.first.release.model.info.users
         user, visitor = _ids(request, users)
-        if not (user and visitor):
-            return user, None
+        if user and visitor and self.journal.is_forgotten(visitor):
+            visitor = None
         # A customer's own id, sent as a visitor's, must not hand their events to another.
-        if self.journal.state(self.name, visitor)[0] and users.index([visitor])[0] < 0:
+        if (
+            user
+            and visitor
+            and self.journal.state(self.name, visitor)[0]
+            and users.index([visitor])[0] < 0
+        ):
             await asyncio.to_thread(self.journal.sign_in, self.name, visitor, user)
-        return user, visitor
+        return (None, None) if not user or self.journal.is_forgotten(user) else (user, visitor)
 
     def _model_for(self, user: str | None) -> str:
         """By a hash of the id and the models' names, so it holds across restarts and machines."""

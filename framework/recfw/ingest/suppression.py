@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -61,6 +62,14 @@ class SuppressionList:
 
     def __len__(self) -> int:
         return sum(map(len, self.digests.values()))
+
+    def __contains__(self, user: str) -> bool:
+        """Like `among` for one id, in a time that hardly depends on the list's length."""
+        for salt, digests in self.digests.items():  # which are sorted
+            for digest in (_digest(salt, text) for text in {user, user.lstrip("0")}):
+                if digests[bisect(digests, digest) - 1] == digest:
+                    return True
+        return False
 
     def among(self, ids: pl.Series) -> pl.Series:
         """The distinct ids that are on the list, as text.
