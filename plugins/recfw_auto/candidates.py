@@ -74,16 +74,17 @@ class Proposer:
     names: Sequence[str] = ()
 
     def propose(
-        self, queries: Queries, items: Array | None = None
+        self, queries: Queries, among: ItemFilter | None = None
     ) -> Iterator[tuple[Array, Candidates]]:
-        """Yield the positions of a batch of queries and their candidates, from among `items` if
-        those are given."""
+        """Yield the positions of a batch of queries and their candidates, which pass the filter
+        `among` if one is given."""
         stats, max_rows = self.stats, max(MAX_PAIRS // self.count, 1)
         for rows, scorers in score_batches(self.rankers, queries, max_rows=max_rows):
             batch = scorers[0].queries
-            allowed = ItemFilter(
-                stats["order"] if items is None else items, batch.excluded(self.repeats)
-            )
+            if among is None:
+                allowed = ItemFilter(stats["order"], batch.excluded(self.repeats))
+            else:
+                allowed = among.take(rows)
             query, item, columns = _ranker_features(scorers, self.count, allowed)
             columns |= _latest_scores(scorers, query, item) if LATEST in self.groups else {}
             columns |= history_features(stats, batch, query, item)

@@ -76,24 +76,34 @@ class Rerank:
             self._train_on(data, context)
 
     def score(self, queries: Queries) -> Sparse:
-        return self._score_among(queries, None)
+        return self._score_among(queries, self.candidates)
 
     def top_n(self, queries: Queries, n: int, allowed: ItemFilter) -> Sparse:
-        """Filters remove candidates and leave the order of the rest. Where they leave too few, the
-        rankers propose again, among the allowed items, and those candidates come after."""
+        """Filters remove candidates and leave the order of the rest. Where too few are left, or n
+        is larger, the rankers propose again among the other allowed items, and those come after.
+        No round depends on n, so a shorter list is a prefix of a longer one."""
         best = top_k(self.score(queries), n, allowed.items, allowed.excluded)
-        first, short = as_sparse([best], queries.n_items), np.flatnonzero(~best.scored.all(axis=1))
-        if not len(short) or len(allowed.items) == queries.n_items:
-            return first
-        excluded = first if allowed.excluded is None else first + allowed.excluded
-        more = top_k(
-            self._score_among(queries.take(short), allowed.items), n, allowed.items, excluded[short]
-        )
-        # Scores lie between 0 and 1, so this puts the new ones below the last one listed.
+        listed, count = as_sparse([best], queries.n_items), self.candidates
         lowest = best.score.min(axis=1, keepdims=True, where=best.scored, initial=1)
-        best = TopK.empty(*best.column.shape)
-        best.put(short, more._replace(score=more.score * lowest[short]))
-        return first + as_sparse([best], queries.n_items)
+        has_more = n > count or len(allowed.items) < queries.n_items
+        short = np.flatnonzero(~best.scored.all(axis=1) & has_more)
+        while len(short):
+            excluded = (listed if allowed.excluded is None else listed + allowed.excluded)[short]
+            scores = self._score_among(
+                queries.take(short), count, ItemFilter(allowed.items, excluded)
+            )
+            more = top_k(scores, n, allowed.items, excluded)
+            # Scores lie between 0 and 1, so this puts the new ones below the last one listed.
+            more = more._replace(
+                score=np.where(more.scored, lowest[short] * (1 + more.score) / 3, 0)
+            )
+            lowest[short] = more.score.min(axis=1, keepdims=True, where=more.scored, initial=1)
+            best = TopK.empty(*best.column.shape)
+            best.put(short, more)
+            listed = listed + as_sparse([best], queries.n_items)
+            is_full = np.diff(scores.indptr) >= count  # or else the rankers have no more
+            short, count = short[is_full & (np.diff(listed.indptr)[short] < n)], 2 * count
+        return listed
 
     def explain(self, queries: Queries, pairs: Pairs) -> Sparse:
         """The learner is not additive, so the rankers' contributions count equally. Those that
@@ -175,7 +185,9 @@ class Rerank:
         features = self.feature_groups_, self.feature_names_
         return Proposer(self.rankers_, self.item_stats_, self.candidates, self.repeats_, *features)
 
-    def _score_among(self, queries: Queries, items: Array | None) -> Sparse:
+    def _score_among(
+        self, queries: Queries, count: int, allowed: ItemFilter | None = None
+    ) -> Sparse:
         scores = [
             (
                 rows,
@@ -183,7 +195,7 @@ class Rerank:
                     found.query, found.item, self._scores(found), (len(rows), queries.n_items)
                 ),
             )
-            for rows, found in self._proposer.propose(queries, items)
+            for rows, found in replace(self._proposer, count=count).propose(queries, allowed)
         ]
         return assemble_rows(scores, queries.n_items)
 

@@ -137,6 +137,10 @@ def test_a_filter_keeps_reranks_order_and_a_narrow_one_gets_more_candidates():
     narrow = model.recommend("u001", 12, allow=allowed)
     assert narrow["item"][:2].equals(plain[[3, 7]]) and set(narrow["source"]) == {"model"}
     assert narrow.head(5).equals(model.recommend("u001", 5, allow=allowed))
+    long = model.recommend(["u001", "u002"], 100)
+    assert set(long["source"]) == {"model"} and long["item"][:20].equals(plain)
+    assert long.head(50).equals(model.recommend("u001", 50))
+    assert long["item"][100:].n_unique() == 100 and long["score"][100:].is_sorted(descending=True)
 
 
 def test_include_and_exclude_steer_it_and_it_says_what_it_left_out():
