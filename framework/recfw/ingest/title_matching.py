@@ -12,7 +12,11 @@ def match_titles(rows: pl.DataFrame, catalog: Vocabulary) -> pl.DataFrame:
     """Match items by title where that resolves more rows than matching by id does."""
     if "title" not in catalog.table or (by_id := catalog.index(rows["item"]) >= 0).all():
         return rows
-    by_title = _by_title(rows, catalog)
+    names = rows.select(name for name in ("title", "item") if name in rows)
+    distinct = names.unique()  # far fewer than the rows, and text is slow
+    matched = distinct.with_columns(match=_by_title(distinct, catalog)["item"])
+    found = names.join(matched, names.columns, "left", nulls_equal=True, maintain_order="left")
+    by_title = rows.with_columns(item=found["match"])
     return by_title if (catalog.index(by_title["item"]) >= 0).sum() > by_id.sum() else rows
 
 
