@@ -124,6 +124,15 @@ def test_a_line_that_was_cut_short_is_left_out_and_the_wrong_data_is_named():
         recfw.analyze_experiment("log.jsonl", rows.filter(pl.col("timestamp") < START))
 
 
+def test_an_experiment_says_when_the_data_lacks_clicks_or_the_newest_orders():
+    orders = simulated_shop(0, 50, 0).filter(event="purchase")
+    log = pl.read_ndjson("log.jsonl")
+    log.with_columns(pl.col("time") + 7 * 86400 * (pl.row_index() < 5)).write_ndjson("log.jsonl")
+    found = recfw.analyze_experiment("log.jsonl", orders)
+    assert found.frames["Against a"]["metric"].to_list() == ["purchases", "revenue"]
+    assert "No click" in found.notes[1] and found.notes[2].startswith("5 of the 50 users came")
+
+
 def test_it_stays_quiet_between_equal_models_and_notices_a_broken_split():
     notes = [
         recfw.analyze_experiment("log.jsonl", simulated_shop(0, 1_000, seed)).notes

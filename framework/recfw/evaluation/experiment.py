@@ -1,5 +1,6 @@
 """Joins a server's log of what was shown with what its users did next."""
 
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ LOG_COLUMNS: dict[str, Any] = {
     "items": pl.List(pl.String),
 }
 SPLIT_LEVEL = 0.001  # of the test for a sample ratio mismatch
+EXPORT_LAG = timedelta(days=1)  # a shop may go this long without an order
 time, since = pl.col("timestamp"), pl.col("since")
 
 
@@ -63,8 +65,9 @@ def analyze_experiment(
     metrics = [name for name in outcomes.columns if name not in users.columns]
     if not outcomes.select(metrics).to_numpy().any():
         raise RecfwError(
-            "No click or order in the data follows these lists; give the stored set that has the "
-            "server's events, which for a model from a file is `live`."
+            f"No click or order in the data follows these lists, which start on "
+            f"{shown['since'][0]:%Y-%m-%d}; import the orders since then, or give the stored set "
+            "that has the server's events, which for a model from a file is `live`."
         )
     means = {
         (name, metric): estimate(outcomes.filter(model=name)[metric].to_numpy()[None, None])
@@ -88,10 +91,12 @@ def analyze_experiment(
         )
     elif len(names) > 1:
         notes.append("The users are split as planned.")
+    notes += _gaps(outcomes, events)
     if crossed := (users["models"] > 1).sum():
         notes.append(f"{crossed:,} users saw several models, and count under their first.")
     if len(names) > 1:
-        frames[f"Against {control}"] = tests = _tests(means, control)
+        observed = {key: own for key, own in means.items() if (outcomes[key[1]] != 0).any()}
+        frames[f"Against {control}"] = tests = _tests(observed, control)
         notes += _verdicts(tests, control)
     values = {f"{name}.{metric}": own.mean for (name, metric), own in means.items()}
     return Findings(frames, values | {"split_p": p_split}, notes)
@@ -150,6 +155,21 @@ def _outcomes(users: pl.DataFrame, shown: pl.DataFrame, events: Dataset) -> pl.D
             pl.col(name).fill_null(0)
         )
     return users
+
+
+def _gaps(outcomes: pl.DataFrame, events: Dataset) -> list[str]:
+    """Notes on what the data seems to lack."""
+    notes = []
+    if not outcomes["clicks"].sum():
+        notes.append("No click follows these lists; the site can send them to /events.")
+    if "purchases" in outcomes:
+        last = events.events["timestamp"].filter(events.bought).max()
+        if late := len(outcomes.filter(since > pl.lit(last) + EXPORT_LAG)):
+            notes.append(
+                f"{late:,} of the {len(outcomes):,} users came over a day after the last order in "
+                f"the data ({last:%Y-%m-%d}), and count as buying nothing; import the newer orders."
+            )
+    return notes
 
 
 def _split_check(arms: pl.DataFrame) -> float:
