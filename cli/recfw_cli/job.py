@@ -88,8 +88,15 @@ class Job:
         settings = {name: self.flags[name] for name in PIPELINE_FLAGS}
         if settings["objective"] and self.settings("evaluator"):  # a name alone can be saved
             settings["objective"] = self.metric(settings["objective"])
+        if self._names_stored_set(validation := settings["validation"]):
+            settings["validation"] = recfw.load(validation, options=self.loader_options)
         options = self.settings(None) if options is None else options
         return Pipeline(plugins or self.flags["plugins"], options, **settings)
+
+    def _names_stored_set(self, validation: str | None) -> bool:
+        if validation is None or validation in registry().names("splitter"):
+            return False
+        return isinstance(loader_for(validation, self.loader_options), Store)
 
     def metric(self, text: str) -> tuple[Any, int | None]:
         """The evaluator, with its `--set` values, and any cutoff of a text such as "recall@20"."""

@@ -7,6 +7,7 @@ import pytest
 
 import recfw
 from recfw import Pipeline, RecfwError
+from recfw_storage.store import Store
 from samples import START, cli, cli_json, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::recfw.RecfwWarning")
@@ -44,8 +45,27 @@ def test_a_worse_model_changes_nothing_a_better_one_goes_live_and_can_be_taken_b
         and "no earlier version" in cli("rollback", "live", fails=True).stderr
     )
     Pipeline("ease").fit(data).save("leaky")
-    with pytest.raises(RecfwError, match="in the training data too"):
+    with pytest.raises(RecfwError, match="candidate has seen every"):
         recfw.promote("leaky", "live", "all.csv")
+    with pytest.raises(RecfwError, match="live model has seen every"):
+        recfw.promote("ease", "leaky", "all.csv")
+
+
+def test_promote_reads_the_named_store_and_does_not_warn_of_what_it_leaves_out():
+    [split] = recfw.split(data := synthetic("purchases", users=60), "time")
+    Store("other.duckdb").add("shop", data, source="shop.csv")
+    for name in ("candidate", "live"):
+        Pipeline("popular").fit(split.train).save(name)
+    result = cli("promote", "candidate", "live", "--test", "shop", "--store", "other.duckdb")
+    assert f"{len(split.test):,} new events" in result.stdout and "training" not in result.stderr
+
+
+def test_validation_events_come_from_the_named_store():
+    [split] = recfw.split(synthetic("purchases", users=60), "time")
+    for name, part in (("train", split.train), ("later", split.test)):
+        Store("other.duckdb").add(name, part, source=f"{name}.csv")
+    flags = "--data train --validation later --store other.duckdb --plugins popular --no-track"
+    assert cli("pipeline", *flags.split()).stdout
 
 
 def test_three_versions_are_kept_and_none_that_knows_someone_forgotten():

@@ -15,11 +15,19 @@ from recfw_cli.job import Job
 @click.command(cls=Command)
 @click.argument("candidate", type=flags.MODEL)
 @click.argument("live", type=flags.MODEL)
-@click.option("--test", metavar="SRC", required=True, help="Events that neither model has seen.")
-@flags.together(flags.list_length, flags.as_json, flags.reading)
+@click.option(
+    "--test",
+    metavar="SRC",
+    required=True,
+    help="Events to judge on; those that a model has seen are left out.",
+)
+@flags.together(flags.list_length, flags.reading, flags.store, flags.as_json)
 def promote(candidate: Path, live: Path, test: str, as_json: bool, **given: Any) -> None:
     """Save CANDIDATE over LIVE. If it is clearly worse, change nothing and exit with 1."""
-    result = recfw.promote(candidate, live, test, **flags.chosen(given, ("k", *flags.READING)))
+    settings = flags.chosen(given, ("k", *flags.READING))
+    result = recfw.promote(
+        candidate, live, test, options={"store.path": given["store"]}, **settings
+    )
     if as_json:
         terminal.print_json(asdict(result))
     else:

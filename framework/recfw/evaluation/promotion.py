@@ -6,12 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from recfw.data.dataset import Dataset
 from recfw.errors import RecfwError, RecfwWarning
 from recfw.evaluation.samples import Sample
 from recfw.evaluation.saved import evaluate_saved
 from recfw.evaluation.significance import LEVEL
 from recfw.evaluation.splits import without_overlap
 from recfw.ingest.loading import load_like
+from recfw.ingest.sources import Options
 from recfw.ingest.suppression import SuppressionList
 from recfw.keywords import check_keywords
 from recfw.model.model import Model, load_model
@@ -19,6 +21,10 @@ from recfw.roles.loader import READING_OPTIONS
 from recfw.saving.folder import check_model_folder, is_model_folder, lock_model
 
 MIN_USERS = 10
+SEEN_BY_CANDIDATE = "The candidate has seen every test event; fit it with an earlier --until."
+SEEN_BY_LIVE = (
+    "The live model has seen every test event that the candidate has not; give newer ones."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ def promote(
     test: Any,
     *,
     k: int = 10,
+    options: Options = None,
     **reading: Any,
 ) -> Promotion:
     """Save one model over another, unless it is clearly worse on events that neither has seen.
@@ -54,6 +61,7 @@ def promote(
         live: The folder that is served. If it holds no model yet, the candidate goes there.
         test: The events to judge on, as anything that `load` reads.
         k: The length of a list.
+        options: Options of loaders, such as `{"store.path": "shop.duckdb"}`.
         **reading: The reading options of `load`, for `test`.
     """
     new, folder = load_model(candidate), Path(live)
@@ -67,7 +75,7 @@ def promote(
             raise RecfwError(
                 f"{candidate} was fitted before some people were forgotten; fit it again."
             )
-        result = _compare(new, old, test, k, reading)
+        result = _compare(new, old, load_like(test, new.data, options, **reading), k)
         if result.promoted:
             new.save(folder)
     return result
@@ -77,14 +85,19 @@ def _forgotten(model: Model) -> list[str]:
     return [one for found in SuppressionList.of(model.info).digests.values() for one in found]
 
 
-def _compare(new: Model, old: Model, test: Any, k: int, reading: dict[str, Any]) -> Promotion:
-    events = load_like(test, new.data, **reading)
-    for model in (new, old):
-        events = without_overlap(model.data, events, "test")[0]
+def _unseen(events: Dataset, model: Model, problem: str) -> Dataset:
+    try:
+        return without_overlap(model.data, events, "test")[0]
+    except RecfwError as error:
+        raise RecfwError(f"{problem} Nothing was changed.") from error
+
+
+def _compare(new: Model, old: Model, events: Dataset, k: int) -> Promotion:
     is_rating = all(model.metadata["goal"] == "rating" for model in (new, old))
     metric = "rmse" if is_rating else f"ndcg@{k}"
     models = {"candidate": new, "live": old}
     with warnings.catch_warnings(action="ignore", category=RecfwWarning):
+        events = _unseen(_unseen(events, new, SEEN_BY_CANDIDATE), old, SEEN_BY_LIVE)
         result = evaluate_saved(
             models, events, k=k, repeats=old.metadata["repeats"], metrics=[metric]
         )
@@ -103,6 +116,6 @@ def _compare(new: Model, old: Model, test: Any, k: int, reading: dict[str, Any])
         word = "clearly worse" if p < LEVEL else "clearly better"
     verdict = (
         f"The candidate is {word}: {metric} {ours:.4f} against {theirs:.4f}, "
-        f"on {len(sample.users):,} users."
+        f"on {len(sample.users):,} users. The test had {len(events):,} new events."
     )
     return Promotion(not p < LEVEL, verdict, {"candidate": ours, "live": theirs, "p": p})
