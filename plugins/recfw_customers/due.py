@@ -38,7 +38,7 @@ class Due:
 
     horizon: int = option(14, "Days within which a purchase counts", least=1)
     k: int = option(10, "Most items for each customer", least=1)
-    least: float = option(0.01, "The lowest chance that is listed", least=0, most=1)
+    least: float = option(0.1, "The lowest chance that is listed", least=0, most=1)
 
     needs: ClassVar = ("timestamp",)
     learns_in_blocks: ClassVar = True
@@ -59,7 +59,8 @@ class Due:
         frames = {"Due": pl.concat(sales.by_block(work))}
         notes = [
             f"p_buy is the chance that the {words.person} takes the item within "
-            f"{counted(self.horizon, 'day')}."
+            f"{counted(self.horizon, 'day')}. It is {self.least:.0%} or more (due.least) for some "
+            f"item of {counted(frames['Due']['user'].n_unique(), words.person)}."
         ]
         context.progress("testing on the last days")
         try:

@@ -234,6 +234,7 @@ def test_due_knows_each_items_rhythm():
         and "POSTAGE" not in due["item"]
         and "their most frequent" in output
     )
+    assert due["p_buy"].min() >= 0.1 and f"item of {len(due)} customers" in output
     likely = due.filter(pl.col("p_buy") > 0.5)
     actual = (
         rows.filter(pl.col("timestamp") >= cutoff)
