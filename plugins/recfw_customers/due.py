@@ -11,6 +11,7 @@ import polars as pl
 from recfw import Array, Context, Dataset, Findings, RecfwError, option
 from recfw.toolkit import Sales, batches, counted, wording_of
 from recfw_customers.repeats import PAIR, Purchases
+from recfw_customers.today import until_last_order
 
 OURS, FREQUENT = "due", "their most frequent"
 CUTOFFS, MAX_EXAMPLES, MAX_ROWS = 6, 240_000, 1_000_000
@@ -46,6 +47,7 @@ class Due:
     def run(self, data: Dataset, context: Context) -> Findings:
         if not data.has_items:
             raise RecfwError("These orders name no items; `recfw engagement` tells the next order.")
+        data = until_last_order(data)
         purchases, words = Purchases.of(sales := Sales.of(data)), wording_of(data)
         users = purchases.rows["user"].unique().sort()
         share = MAX_ROWS / max(len(purchases.rows), 1)

@@ -10,6 +10,7 @@ from recfw_customers.backtest import OURS, ChurnTest
 from recfw_customers.findings import Churn, customer_findings
 from recfw_customers.forecaster import HORIZON, horizon_option
 from recfw_customers.lifecycle import CHURN, CLASSES, ENGAGED_DAYS
+from recfw_customers.today import until_last_order
 from recfw_engagement.classifier import Classifier
 from recfw_engagement.examples import Examples, examples_of, train_and_test
 from recfw_engagement.features import feature_spec, features_of
@@ -67,6 +68,7 @@ class Engagement(Classifier):
         return examples_of(data, self.feature_spec_, self._days, self.engaged, context.seed)
 
     def run(self, data: Dataset, context: Context) -> Findings:
+        data = until_last_order(data)
         is_tuned = any(getattr(self, one.name) != one.default for one in fields(Classifier))
         churn = partial(self._classified, data, context) if self.classifier or is_tuned else None
         return customer_findings(data, context, self.horizon, self.engaged, churn)

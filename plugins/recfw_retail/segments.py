@@ -21,6 +21,7 @@ from recfw import (
 )
 from recfw.toolkit import Sales, counted, wording_of
 from recfw_customers.forecaster import forecaster_for, horizon_option
+from recfw_customers.today import until_last_order
 from recfw_retail import BY_HABITS, migration, profiles
 from recfw_retail.assignment import Assignment, only_buyers, recent_events
 from recfw_retail.segment_sections import migration_section, segments_section
@@ -58,7 +59,7 @@ class Segments:
     learns_in_blocks: ClassVar = True
 
     def run(self, data: Dataset, context: Context) -> Findings:
-        sales = Sales.of(data)
+        sales = Sales.of(data := until_last_order(data))
         assignment = self._assignment(sales, context)
         context.progress("describing the customers")
         period = self.period or ("quarter" if data.days >= QUARTERS_FROM_DAYS else "month")

@@ -270,3 +270,15 @@ def test_sales_and_their_forecaster_are_shared_only_while_they_are_held():
 def test_segments_say_why_they_have_no_forecast():
     data = recfw.load("synthetic", options={"synthetic.kind": "purchases", "synthetic.users": 200})
     assert "lower --horizon" in " ".join(recfw.analyze("segments", data, {"horizon": 1e5}).notes)
+
+
+def test_clicks_since_the_last_export_do_not_look_like_days_without_orders():
+    orders = synthetic("purchases", users=100).frame().with_columns(event=pl.lit("purchase"))
+    clicks = orders.tail(200).with_columns(
+        pl.col("timestamp") + timedelta(10), event=pl.lit("click")
+    )
+    with pytest.warns(recfw.RecfwWarning, match="The orders end on"):
+        found = recfw.analyze("engagement", pl.concat([orders, clicks]))
+    assert found.frames[found.per_user].equals(
+        recfw.analyze("engagement", orders).frames[found.per_user]
+    )
