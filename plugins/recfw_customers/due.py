@@ -11,6 +11,7 @@ import polars as pl
 from recfw import Array, Context, Dataset, Findings, RecfwError, option
 from recfw.toolkit import Sales, batches, counted, wording_of
 from recfw_customers.repeats import PAIR, Purchases
+from recfw_customers.today import until_last_order
 
 OURS, FREQUENT = "due", "their most frequent"
 CUTOFFS, MAX_EXAMPLES, MAX_ROWS = 6, 240_000, 1_000_000
@@ -38,7 +39,7 @@ class Due:
 
     horizon: int = option(14, "Days within which a purchase counts", least=1)
     k: int = option(10, "Most items for each customer", least=1)
-    least: float = option(0.01, "The lowest chance that is listed", least=0, most=1)
+    least: float = option(0.1, "The lowest chance that is listed", least=0, most=1)
 
     needs: ClassVar = ("timestamp",)
     learns_in_blocks: ClassVar = True
@@ -46,6 +47,7 @@ class Due:
     def run(self, data: Dataset, context: Context) -> Findings:
         if not data.has_items:
             raise RecfwError("These orders name no items; `recfw engagement` tells the next order.")
+        data = until_last_order(data)
         purchases, words = Purchases.of(sales := Sales.of(data)), wording_of(data)
         users = purchases.rows["user"].unique().sort()
         share = MAX_ROWS / max(len(purchases.rows), 1)
@@ -59,7 +61,8 @@ class Due:
         frames = {"Due": pl.concat(sales.by_block(work))}
         notes = [
             f"p_buy is the chance that the {words.person} takes the item within "
-            f"{counted(self.horizon, 'day')}."
+            f"{counted(self.horizon, 'day')}. It is {self.least:.0%} or more (due.least) for some "
+            f"item of {counted(frames['Due']['user'].n_unique(), words.person)}."
         ]
         context.progress("testing on the last days")
         try:
