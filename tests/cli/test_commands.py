@@ -185,7 +185,7 @@ def test_configs_add_up_and_must_not_disagree():
     for name, rank in (("a", 3), ("b", 4)):
         write(f"{name}.toml", f'data = "synthetic"\nplugins = "svd"\n[set]\nsvd.rank = {rank}')
     write("c.toml", 'data = "synthetic"\nplugins = "ease"')
-    flags = ["compare", "--no-track", "--config", "a.toml", "--config"]
+    flags = ["compare", "--seeds", "1", "--no-track", "--config", "a.toml", "--config"]
     assert "disagree on svd.rank" in cli(*flags, "b.toml", fails=True).stderr
     assert list(cli_json(*flags, "c.toml", "--save-config", "all.toml")["metrics"])[:2] == [
         "svd",

@@ -12,6 +12,7 @@ import recfw
 from samples import cli, cli_json, synthetic, write
 
 COMPARE = ["compare", "--data", "log.csv", "--no-track", "--metrics", "ndcg,recall"]
+COMPARE += ["--seeds", "1"]
 
 
 @pytest.fixture(autouse=True)

@@ -123,7 +123,7 @@ def test_every_block_has_the_same_windows():
 
 def test_a_comparison_estimates_ratings_and_breaks_down_every_user():
     data, blocks = both("ratings")
-    found = recfw.compare([Pipeline("user-knn", goal="rating")], blocks, segments="kmeans")
+    found = recfw.compare([Pipeline("user-knn", goal="rating")], blocks, seeds=1, segments="kmeans")
     assert found.by_activity["users"].sum() == found.by_segment["users"].sum() > 350
     assert found.metrics["user-knn"]["rmse"] < data.rating.std()
 

@@ -80,7 +80,9 @@ def test_a_package_whose_hook_fails_is_left_out(hooks):
 
 def test_compare_takes_its_default_segments_from_a_hook(hooks):
     def by_segment():
-        return recfw.compare([Pipeline("item-knn")], synthetic(), metrics=["ndcg"]).by_segment
+        return recfw.compare(
+            [Pipeline("item-knn")], synthetic(), seeds=1, metrics=["ndcg"]
+        ).by_segment
 
     assert by_segment().columns[0] == "segment of rfm,kmeans"
     hooks(recfw_default_segmenter=hookimpl(lambda self, data: "kmeans"))

@@ -77,3 +77,23 @@ def test_copies_that_differ_only_in_luck_are_not_told_apart():
         )
 
     assert alarms(1) >= 2 and alarms(3) == 0
+
+
+@pytest.mark.parametrize(("lucky", "runs"), [(False, 1), (True, 5)])
+def test_by_default_only_what_depends_on_the_seed_gets_five(lucky, runs):
+    fits = []
+
+    class Steady(Lucky):
+        def fit(self, data, context):
+            fits.append(context.seed)
+            self.scores_ = -np.arange(data.n_items, dtype=float)
+
+    def compare(**more):
+        pipelines = [Pipeline([Steady()]), *[Pipeline([Lucky()])] * lucky]
+        data = synthetic(users=100, events=15)
+        return recfw.compare(pipelines, data, metrics=["ndcg"], **more)
+
+    result = compare()
+    assert fits == [0, 1] and len(result.runs) == runs
+    assert list(result.seeds.values()) == [2, *[5] * lucky, 2, 2]
+    assert result.tests.equals(compare(seeds=runs).tests)

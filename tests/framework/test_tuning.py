@@ -92,7 +92,7 @@ def test_holm_by_hand():
 @pytest.mark.parametrize(("goal", "metric"), [("top", "ndcg@10"), ("rating", "rmse")])
 def test_a_comparisons_statistics_agree_with_scipy(goal, metric):
     result = recfw.compare(
-        [Pipeline(name, goal=goal) for name in ("cosine", "pearson")], synthetic()
+        [Pipeline(name, goal=goal) for name in ("cosine", "pearson")], synthetic(), seeds=1
     )
     users = result.runs[0].per_user.filter(metric=metric, group="warm").sort("user")
     first, second = (users.filter(pipeline=name) for name in ("cosine", "pearson"))

@@ -30,9 +30,7 @@ OF_ONE_DATA_SET = ("test", "history", "items", "users", "rejects")
 @click.option(
     "--seeds",
     type=click.IntRange(1),
-    default=1,
-    show_default=True,
-    help="Train each with this many seeds.",
+    help="Train each with this many seeds. [default: 5, or 2 if those give the same results]",
 )
 @click.option(
     "--tune",
@@ -132,6 +130,7 @@ def _as_json(data: Dataset | Blocks, result: Comparison) -> dict[str, Any]:
         **result.runs[0].to_dict(),
         "metrics": result.metrics,
         "notes": result.notes,
+        "seeds": result.seeds,
         "tuned": result.tuned,
         "summary": result.summary.to_dicts(),
         "tables": {title: table.to_dicts() for title, table in result.tables.items()},
@@ -198,7 +197,7 @@ def _children(
             step: sum(run.seconds[name][step] for run in result.runs) / len(result.runs)
             for step in first.seconds[name]
         }
-        seconds["total"] = sum(seconds.values()) * len(result.runs) * first.protocol["folds"]
+        seconds["total"] = sum(seconds.values()) * result.seeds[name] * first.protocol["folds"]
         yield job.run(
             name + suffix,
             data,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from recfw.composition.composing import fit_segmenter
 from recfw.data.arrays import Array, batches
 from recfw.errors import RecfwError, suggest
 from recfw.evaluation.evaluate import Experiment
-from recfw.evaluation.results import Evaluation, Metrics, mean_metrics
+from recfw.evaluation.results import Evaluation, FoldResult, Metrics, mean_metrics
 from recfw.evaluation.samples import Sample
 from recfw.evaluation.significance import LEVEL, holm
 from recfw.evaluation.testset import queries_for
@@ -26,6 +27,9 @@ from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
 ACTIVITY_GROUPS = 4
+SEEDS = 5  # by default, for a pipeline whose results depend on the seed
+
+Tuned = dict[str, list[dict[str, Any]]]  # options, by pipeline and then by fold
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +42,8 @@ class Comparison:
         tests: The paired t-tests on the main metric.
         by_activity: The results by quartile of history length.
         by_segment: The results by segment, or None without a segmenter.
-        runs: Each seed's evaluation.
+        runs: Each seed's evaluation. By default there is one if no pipeline depends on the seed.
+        seeds: How many seeds each pipeline was trained with.
         all_tests: The tests on every metric. Holm's correction is within each.
         summary: For a results table, each pipeline's `mean` and `sd` of each metric over folds and
             seeds, whether it is the `best`, and `significant`. With `against`, that is 1 or -1 for
@@ -53,6 +58,7 @@ class Comparison:
     by_activity: pl.DataFrame
     by_segment: pl.DataFrame | None
     runs: list[Evaluation]
+    seeds: dict[str, int]
     all_tests: pl.DataFrame
     summary: pl.DataFrame
     tuned: dict[str, list[dict[str, Any]]]
@@ -79,7 +85,7 @@ def compare(
     pipelines: Sequence[Pipeline],
     data: Any,
     *,
-    seeds: int = 1,
+    seeds: int | None = None,
     tune: int = 0,
     ranges: Mapping[str, Any] | None = None,
     against: str | None = None,
@@ -99,7 +105,8 @@ def compare(
 
     Args:
         pipelines: The pipelines. The first one shapes the protocol, as for `evaluate`.
-        seeds: How many model seeds to train each with.
+        seeds: How many model seeds to train each with. By default five, but a pipeline whose
+            first two seeds give every user the same values is not trained again.
         tune: Tune each pipeline with this many trials, inside the training part of each fold.
         ranges: Ranges or choices that take the place of the declared ones, as for `tune`.
         against: The name of the pipeline or baseline to test all others against. By default,
@@ -115,7 +122,7 @@ def compare(
     names = [*experiment.pipelines, *experiment.baselines]
     if against is not None and against not in names:
         raise RecfwError(f"No pipeline is named {against!r}; {suggest(against, names)}")
-    if seeds < 1:
+    if seeds is not None and seeds < 1:
         raise RecfwError("A comparison needs at least one seed.")
     if ranges and not tune:
         raise RecfwError("Ranges need --tune, with a number of trials.")
@@ -124,8 +131,13 @@ def compare(
         if tune
         else {}
     )
-    work = partial(_run_seed, experiment, tuned)
-    runs = list(map_jobs(work, range(seeds), progress, remote=experiment.is_in_memory))
+    if seeds is None:
+        by_seed, varying = _run_seeds_as_needed(experiment, tuned, progress)
+        trained = {name: SEEDS if name in varying else 2 for name in names}
+    else:
+        by_seed = _run_seeds(experiment, tuned, range(seeds), progress)
+        trained = dict.fromkeys(names, seeds)
+    runs = [experiment.combined(folds) for folds in by_seed]
     means = mean_metrics([run.metrics for run in runs])
     samples = {
         m.label: Sample.of(runs, m.label)
@@ -142,6 +154,8 @@ def compare(
         notes.append(f"Not tuned, as no option with a range is left free: {', '.join(fixed)}.")
     if seeds == 1:
         notes.append("With one seed, the tests leave out the luck of training; see --seeds.")
+    if seeds is None and (same := [name for name in experiment.pipelines if trained[name] < SEEDS]):
+        notes.append(f"Two seeds gave the same results for: {', '.join(same)}.")
     return Comparison(
         means,
         _results(samples[main], main, means, runs),
@@ -149,6 +163,7 @@ def compare(
         by_activity,
         by_segment,
         runs,
+        trained,
         all_tests,
         _summary(means, runs, all_tests, list(samples), against),
         tuned,
@@ -156,9 +171,54 @@ def compare(
     )
 
 
+def _run_seeds_as_needed(
+    experiment: Experiment, tuned: Tuned, progress: Progress
+) -> tuple[list[list[FoldResult]], list[str]]:
+    """The results by seed and fold, and the pipelines whose results depend on the seed.
+
+    The others are trained twice, and their second result stands for the later seeds.
+    """
+    first, second = _run_seeds(experiment, tuned, range(2), progress)
+    varying = {
+        name: pipeline
+        for name, pipeline in experiment.pipelines.items()
+        if not all(
+            one.pipelines[name].has_same_values(other.pipelines[name])
+            for one, other in zip(first, second, strict=True)
+        )
+    }
+    if not varying:
+        return [[_with_seconds(*pair) for pair in zip(first, second, strict=True)]], []
+    rest = replace(experiment, pipelines=varying, baselines={})
+    later = [
+        [
+            replace(fold, pipelines=known.pipelines | fold.pipelines)
+            for known, fold in zip(second, folds, strict=True)
+        ]
+        for folds in _run_seeds(rest, tuned, range(2, SEEDS), progress)
+    ]
+    return [first, second, *later], list(varying)
+
+
+def _with_seconds(fold: FoldResult, repeat: FoldResult) -> FoldResult:
+    """A fold with the seconds of its repeat, which had nothing left to load or compile."""
+    pipelines = {
+        name: replace(result, seconds=repeat.pipelines[name].seconds)
+        for name, result in fold.pipelines.items()
+    }
+    return replace(fold, pipelines=pipelines)
+
+
+def _run_seeds(
+    experiment: Experiment, tuned: Tuned, offsets: range, progress: Progress
+) -> list[list[FoldResult]]:
+    work = partial(_run_seed, experiment, tuned)
+    return list(map_jobs(work, offsets, progress, remote=experiment.is_in_memory))
+
+
 def _run_seed(
-    experiment: Experiment, tuned: dict[str, list[dict[str, Any]]], offset: int, progress: Progress
-) -> Evaluation:
+    experiment: Experiment, tuned: Tuned, offset: int, progress: Progress
+) -> list[FoldResult]:
     by_fold = [
         {
             name: pipeline.with_options(
@@ -168,7 +228,7 @@ def _run_seed(
         }
         for fold in range(len(experiment.folds))
     ]
-    return experiment.run(by_fold, progress)
+    return experiment.run_folds(by_fold, progress)
 
 
 def _main_metric(samples: dict[str, Sample], experiment: Experiment) -> str:
@@ -291,8 +351,9 @@ def _results(sample: Sample, metric: str, means: Metrics, runs: list[Evaluation]
             row["sd over seeds"] = float(
                 np.std([run.metrics[name][metric] for run in runs], ddof=1)
             )
+        # The median, since the first seed's seconds include loading and compiling.
         costs = {
-            f"{step} s": round(float(np.mean([run.seconds[name][step] for run in runs])), 2)
+            f"{step} s": round(median_low(run.seconds[name][step] for run in runs), 2)
             for step in ("fit", "evaluate")
         }
         rows.append(

@@ -139,13 +139,21 @@ class Experiment:
 
     def run(self, by_fold: Sequence[Mapping[str, Pipeline]], progress: Progress) -> Evaluation:
         """Evaluate these pipelines, which may differ from fold to fold."""
+        return self.combined(self.run_folds(by_fold, progress))
+
+    def run_folds(
+        self, by_fold: Sequence[Mapping[str, Pipeline]], progress: Progress
+    ) -> list[FoldResult]:
+        """Like `run`, with each fold's result apart."""
         jobs = [
             (part, pipelines, part is self.folds[-1])
             for part, pipelines in zip(self.folds, by_fold, strict=True)
         ]
         # A cluster is sent each fold with its job, and so need not be sent them all.
         work = replace(self, folds=[])._run_fold
-        results = list(map_jobs(work, jobs, progress, remote=self.is_in_memory))
+        return list(map_jobs(work, jobs, progress, remote=self.is_in_memory))
+
+    def combined(self, results: Sequence[FoldResult]) -> Evaluation:
         return combine(results, self.folds, self.protocol, list(self.baselines))
 
     def _run_fold(

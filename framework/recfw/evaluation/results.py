@@ -98,6 +98,15 @@ class PipelineResult:
     seconds: dict[str, float] = field(default_factory=dict)
     memory: float = 0.0
 
+    def has_same_values(self, other: PipelineResult) -> bool:
+        """Whether every metric is the same, for the whole run and for each user."""
+        return all(
+            np.array_equal(one.value, theirs.value, equal_nan=True)
+            and one.per_user.equals(theirs.per_user)
+            for group, found in self.measurements.items()
+            for one, theirs in zip(found.values(), other.measurements[group].values(), strict=False)
+        )
+
 
 @dataclass(frozen=True)
 class FoldResult:
