@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import optuna
 import polars as pl
 import pytest
+from optuna.distributions import FloatDistribution
 from scipy import stats
 
 import recfw
 from recfw import Pipeline
 from recfw.evaluation import tuning
+from recfw.evaluation.search_space import Dimension
 from recfw.evaluation.significance import holm
 from recfw_hdbscan_rsvd.rsvd import Rsvd
 from samples import RECFW, cli, cli_json, synthetic, write
@@ -83,6 +86,17 @@ def test_given_options_stay_and_unchanged_stages_are_fitted_once(monkeypatch):
     )
     assert len(fits) == 1 and result.trials["user-knn.neighbors"].n_unique() > 3
     assert not {"rsvd.rank", "user-knn.raters"} & set(result.trials.columns)
+
+
+def test_the_trials_of_a_round_keep_apart():
+    space = {name: Dimension(FloatDistribution(0, 1)) for name in "abc"}
+    study = optuna.create_study(direction="maximize")
+    for _ in range(3):
+        batch = tuning._next_round(space, study.trials, 14, seed=0)
+        for parameters in batch:
+            distance = sum((parameters.get(name, 0) - 0.6) ** 2 for name in space)
+            tuning._record(study, space, parameters, -distance)
+    assert np.ptp([list(parameters.values()) for parameters in batch], axis=0).mean() > 0.3
 
 
 def test_holm_by_hand():

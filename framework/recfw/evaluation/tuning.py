@@ -267,7 +267,11 @@ def _round_of(number: int) -> tuple[int, int]:
 def _suggest(
     space: Mapping[str, Dimension], known: list[Any], tried: list[dict[str, Any]], seed: int
 ) -> dict[str, Any] | None:
-    """A setting that is new: a guided one if possible, and else a random one."""
+    """A setting that is new: a guided one if possible, and else a random one.
+
+    The round's earlier settings count as the worst (a "constant liar"). Otherwise all of a round
+    would be nearly the same, since they are guided by the same results.
+    """
     from optuna import create_study, samplers
 
     seed = (seed + len(tried)) % 2**32
@@ -276,6 +280,8 @@ def _suggest(
     for sampler, attempts in ((guided, ATTEMPTS), (samplers.RandomSampler(seed), 10 * ATTEMPTS)):
         study = create_study(direction="maximize", sampler=sampler)
         study.add_trials(known)
+        for pending in tried[len(known) :]:
+            _record(study, space, pending, -math.inf)
         for _ in range(attempts):
             parameters = {
                 key: space[key].rounded(value)
