@@ -33,7 +33,9 @@ class Classifier:
     )
     folds: int = option(3, "Folds to average; with 1, nothing is stopped or calibrated", least=1)
 
-    def train_models(self, examples: Examples, seed: int) -> State:
+    def train_models(self, examples: Examples, seed: int, trained: State | None = None) -> State:
+        """`trained` is an earlier result that differs only in `join` or `tree_weight`. Its trees
+        and networks are kept, and only calibrated again."""
         from sklearn.linear_model import LogisticRegression
 
         churned = examples.label == CHURN
@@ -53,7 +55,9 @@ class Classifier:
         }
         scaled = (inputs - state["mean"]) / state["std"]
         if self.folds == 1:
-            return state | self._single_models(scaled, label, seed)
+            if self.join == "stack":
+                raise RecfwError("Stacking learns from held-out folds; raise folds to 2 or more.")
+            return trained or state | self._single_models(scaled, label, seed)
         fold = (
             np.random.default_rng(seed).permutation(examples.user.max() + 1)[examples.user]
             % self.folds
@@ -61,10 +65,13 @@ class Classifier:
         log_probabilities = np.empty((len(label), len(CLASSES) * (1 + (self.join == "stack"))))
         for number in range(self.folds):
             out = fold == number
-            models = {
-                "trees": self._trees(scaled, label, out, seed),
-                **self._network(scaled[~out], label[~out], seed),
-            }
+            if trained:
+                models = trained["folds"][number]
+            else:
+                models = {
+                    "trees": self._trees(scaled, label, out, seed),
+                    **self._network(scaled[~out], label[~out], seed),
+                }
             state["folds"].append(models)
             log_probabilities[out] = self._log_probabilities(models, scaled[out])
         calibration = LogisticRegression(max_iter=500).fit(log_probabilities, label)
@@ -88,8 +95,6 @@ class Classifier:
 
     def _single_models(self, inputs: Array, label: Array, seed: int) -> State:
         """One of each on all the examples, and a calibration that changes nothing."""
-        if self.join == "stack":
-            raise RecfwError("Stacking learns from held-out folds; raise folds to 2 or more.")
         trees = self._trees(inputs, label, np.zeros(len(label), bool), seed)
         models = {"trees": trees, **self._network(inputs, label, seed)}
         return {"folds": [models], "weights": np.eye(len(CLASSES)), "bias": np.zeros(len(CLASSES))}

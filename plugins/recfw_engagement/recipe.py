@@ -10,6 +10,7 @@ import polars as pl
 import recfw
 from recfw import Context, Dataset, Findings, Pipeline, Queries, Ranker, Scores, option
 from recfw_engagement import scoring
+from recfw_engagement.classifier import State
 from recfw_engagement.engagement import Engagement
 from recfw_engagement.examples import train_and_test
 from recfw_engagement.hybrid import DeepHybrid
@@ -76,7 +77,16 @@ class Recipe:
     needs: ClassVar = ("timestamp", "items")
 
     def run(self, data: Dataset, context: Context) -> Findings:
-        classified, ranked = self._classified(data, context), self._ranked(data, context)
+        # First, so that a missing torch is named before the classifiers take their minutes.
+        hybrids = {
+            "its protocol": ("random", self._printed(context)),
+            OURS: ("time", self._ours(context)),
+        }
+        classified = self._classified(data, context)
+        ranked = {
+            protocol: self._rank(data, method, hybrid, context)
+            for protocol, (method, hybrid) in hybrids.items()
+        }
         frames = _tables(RANKERS, ("precision@10", "recall@10", "ndcg@10"), ranked)
         frames |= _tables(CLASSIFIERS, ("accuracy", "f1", "auc"), classified)
         notes = [
@@ -90,12 +100,6 @@ class Recipe:
             "auc": classified[OURS]["soft vote"]["auc"],
         }
         return Findings(frames, metrics, notes)
-
-    def _ranked(self, data: Dataset, context: Context) -> Results:
-        return {
-            "its protocol": self._rank(data, "random", self._printed(context), context),
-            OURS: self._rank(data, "time", self._ours(context), context),
-        }
 
     def _printed(self, context: Context) -> Pipeline:
         """The paper has no rule for fusing its three networks, so they count equally."""
@@ -123,12 +127,14 @@ class Recipe:
         result = evaluate(hybrid)
         ranker: Any = result.models[hybrid.name].ranker
         networks = (ranker.blend_ if isinstance(ranker, DeepHybrid) else ranker).rankers_
-        plugins = dict(zip(PRINTED, map(Trained, networks), strict=False))
-        found = {"deep-hybrid": result.metrics[hybrid.name]}
-        for name in RANKERS.keys() - found.keys():
-            single = Pipeline(plugins.get(name, name), seed=context.seed, device=context.device)
-            found[name] = evaluate(single).metrics[single.name]
-        return found
+        found = {"deep-hybrid": result.metrics[hybrid.name], "popular": result.metrics["popular"]}
+        plugins: dict[str, Any] = {"svd": "svd", "text": "text"}
+        plugins |= dict(zip(PRINTED, map(Trained, networks), strict=False))
+        singles = evaluate(
+            [Pipeline(one, seed=context.seed, device=context.device) for one in plugins.values()]
+        )
+        # The baselines come last.
+        return found | dict(zip(plugins, singles.metrics.values(), strict=False))
 
     def _classified(self, data: Dataset, context: Context) -> Results:
         ours = Engagement(horizon=self.horizon, trees=self.trees)
@@ -156,11 +162,12 @@ class Recipe:
                 "network alone": replace(model, tree_weight=0),
             }
             predicted = scoring.class_baselines(train, test, context.seed)
+            by_folds: dict[int, State] = {}  # variants with the same folds share their models
             for name, variant in variants.items():
                 context.progress(f"{protocol}: {name}")
-                predicted[name] = variant.predict_proba(
-                    variant.train_models(train, context.seed), test.features
-                )
+                state = variant.train_models(train, context.seed, by_folds.get(variant.folds))
+                by_folds[variant.folds] = state
+                predicted[name] = variant.predict_proba(state, test.features)
             results[protocol] = {
                 name: scoring.class_metrics(test, probabilities)
                 for name, probabilities in predicted.items()

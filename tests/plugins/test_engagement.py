@@ -1,10 +1,13 @@
+from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
 import recfw
 from recfw import Context, Pipeline, RecfwError
+from recfw_engagement import recipe
 from recfw_engagement.engagement import Engagement
 from samples import START, cli, frame, python, shoppers, synthetic
 
@@ -152,3 +155,23 @@ def test_labels_by_hand():
         assert dict(zip(data.users.ids[own.user], own.label, strict=True)) == dict(
             zip(later, labels, strict=True)
         )
+
+
+def test_the_recipe_names_a_missing_torch_before_any_training(monkeypatch):
+    def without_torch(*arguments, **keywords):
+        raise RecfwError("This needs torch")
+
+    monkeypatch.setattr(recipe, "Pipeline", without_torch)
+    monkeypatch.delattr(Engagement, "examples")
+    with pytest.raises(RecfwError, match="needs torch"):
+        recfw.analyze("reproduce-engagement", synthetic("purchases"))
+
+
+def test_models_that_are_joined_anew_equal_fresh_ones():
+    data, vote = synthetic("purchases", users=150), Engagement(trees=2, folds=2)
+    examples = vote.examples(data, Context(data, 0))
+    examples = examples.take(np.arange(len(examples.label)) % (len(examples.label) // 150) == 0)
+    stack, trained = replace(vote, join="stack"), vote.train_models(examples, 0)
+    shared, fresh = (stack.train_models(examples, 0, given) for given in (trained, None))
+    assert shared["folds"][0] is trained["folds"][0]
+    assert (shared["weights"] == fresh["weights"]).all()
