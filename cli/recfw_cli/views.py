@@ -15,6 +15,7 @@ from recfw_storage.ledgers import Overview
 
 SHOWN_SEGMENTS = 12
 SHOWN_USERS, SHOWN_ITEMS = 3, 5
+COSTS = ("fit s", "evaluate s", "memory MB")  # columns of a comparison's results
 
 
 def by_reason(counts: dict[str, int]) -> str:
@@ -153,8 +154,11 @@ def show_comparison(comparison: Comparison) -> None:
     results, *others = comparison.tables.items()
     if cold := first.protocol["cold_users"]:
         say(f"{cold:,} cold users, who have no history, are left out; `recfw pipeline` shows them.")
-    _show_metrics("warm users", {row.pop("pipeline"): row for row in results[1].to_dicts()})
+    measured = {row.pop("pipeline"): row for row in results[1].drop(COSTS).to_dicts()}
+    _show_metrics("warm users", {n: row for n, row in measured.items() if comparison.metrics[n]})
     say(f"low and high are the 95% interval of {results[1].columns[1]}, the metric from here on.")
+    heading("Time and memory")
+    table(results[1].select("pipeline", *COSTS))
     if comparison.tuned:
         heading("Tuned inside each fold")
         for name, folds in comparison.tuned.items():

@@ -198,3 +198,12 @@ def test_runs_of_two_comparisons_are_not_mixed():
     flags = [*COMPARE, "--plugins", "svd", "--out-runs", "runs"]
     cli(*flags)
     assert "holds runs already" in cli(*flags, "--split", "random", fails=True).stderr
+
+
+def test_costs_have_their_own_table_and_a_tie_of_all_has_no_best():
+    flags = ["--plugins", "same=popular", "--metrics", "ndcg", "--out", "table.md"]
+    printed = cli(*COMPARE, *flags, "--binarize", "4").stdout
+    assert (
+        printed.index("fallback@10") < printed.index("Time and memory") < printed.index("memory MB")
+    )
+    assert "**" not in Path("table.md").read_text()

@@ -46,8 +46,9 @@ class Comparison:
         seeds: How many seeds each pipeline was trained with.
         all_tests: The tests on every metric. Holm's correction is within each.
         summary: For a results table, each pipeline's `mean` and `sd` of each metric over folds and
-            seeds, whether it is the `best`, and `significant`. With `against`, that is 1 or -1 for
-            better or worse than that pipeline, and otherwise 1 for better than all the others.
+            seeds, whether it is the `best` (none is if all tie), and `significant`. With `against`,
+            that is 1 or -1 for better or worse than that pipeline, and otherwise 1 for better than
+            all the others.
         tuned: With `tune`, the options that were chosen, by pipeline and then by fold.
         notes: What a reader of these results should know.
     """
@@ -292,9 +293,8 @@ def _summary(
                 fold[name][metric] for run in runs for fold in run.by_fold if metric in fold[name]
             ]
             sd = float(np.std(values, ddof=1)) if len(values) > 1 else None
-            rows.append(
-                (name, metric, means[name][metric], sd, score == max(scores.values()), significant)
-            )
+            is_best = score == max(scores.values()) > min(scores.values())
+            rows.append((name, metric, means[name][metric], sd, is_best, significant))
     schema = {
         "pipeline": pl.String,
         "metric": pl.String,
