@@ -6,11 +6,14 @@ from typing import Any
 
 import recfw
 from recfw import Blocks, Dataset, Evaluation, Pipeline, RecfwError, Split
+from recfw.errors import warn
 from recfw.toolkit import parse_metric
 from recfw_cli.job import Job
+from recfw_cli.protocol_flags import FOLDS
 
 SPLIT_FLAGS = ("split", "test_share", "cutoff", "folds", "seed", "goal", "target_events")
 SPLIT_ONLY = ("split", "cutoff", "repetitions", "train_min_user_events", "train_min_item_events")
+WITH_FOLDS = ("kfold", "rolling")
 
 
 def splits_of(job: Job, data: Dataset | Blocks) -> list[Split]:
@@ -24,6 +27,10 @@ def splits_of(job: Job, data: Dataset | Blocks) -> list[Split]:
         raise RecfwError("--history goes with --test; for a split by users, give --split users.")
     else:
         splits = _split(job, data)
+    # Every saved config has the default, so only another number was surely meant.
+    has_folds = given["split"] in WITH_FOLDS or len(splits) > (given["repetitions"] or 1)
+    if given["folds"] != FOLDS and not has_folds:
+        warn(f"--folds is for --split {' or '.join(WITH_FOLDS)}, and is ignored.")
     notes = [
         note
         for train_hash, record in given.get("tuned_on", {}).items()

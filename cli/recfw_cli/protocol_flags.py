@@ -6,6 +6,8 @@ import click
 
 from recfw_cli.flags import assignments, together
 
+FOLDS = 5
+
 
 def _cutoffs(context: click.Context, parameter: click.Parameter, given: str) -> list[int]:
     kind: Any = click.IntRange(1)
@@ -47,7 +49,7 @@ splitter = together(
         "--split",
         type=str.lower,
         metavar="NAME",
-        help="time, rolling, user-time, random, last, kfold, users, or a plugin's. "
+        help="time, rolling, user-time, random, last, kfold, users, new-users, or a plugin's. "
         "[default: by goal and data]",
     ),
     click.option(
@@ -61,7 +63,7 @@ splitter = together(
     click.option(
         "--folds",
         type=click.IntRange(2),
-        default=5,
+        default=FOLDS,
         show_default=True,
         help="For kfold and rolling.",
     ),

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import recfw
+import recfw.evaluation.tuning
 from samples import cli, cli_json, synthetic, write
 
 COMPARE = ["compare", "--data", "log.csv", "--no-track", "--metrics", "ndcg,recall"]
@@ -207,3 +208,9 @@ def test_costs_have_their_own_table_and_a_tie_of_all_has_no_best():
         printed.index("fallback@10") < printed.index("Time and memory") < printed.index("memory MB")
     )
     assert "**" not in Path("table.md").read_text()
+
+
+@pytest.mark.parametrize(("method", "is_ignored"), [("random", True), ("kfold", False)])
+def test_folds_that_a_split_ignores_are_named(method, is_ignored):
+    flags = ["--data", "log.csv", "--split", method, "--folds", "2", "--out", "parts"]
+    assert ("--folds is for" in cli("split", *flags).stderr) == is_ignored
