@@ -80,7 +80,7 @@ def test_copies_that_differ_only_in_luck_are_not_told_apart():
 
 
 @pytest.mark.parametrize(("lucky", "runs"), [(False, 1), (True, 5)])
-def test_by_default_only_what_depends_on_the_seed_gets_five(lucky, runs):
+def test_only_what_depends_on_the_seed_gets_five(lucky, runs):
     fits = []
 
     class Steady(Lucky):
@@ -93,7 +93,7 @@ def test_by_default_only_what_depends_on_the_seed_gets_five(lucky, runs):
         data = synthetic(users=100, events=15)
         return recfw.compare(pipelines, data, metrics=["ndcg"], **more)
 
-    result = compare()
+    result = compare(seeds=None)
     assert fits == [0, 1] and len(result.runs) == runs
     assert list(result.seeds.values()) == [2, *[5] * lucky, 2, 2]
     assert result.tests.equals(compare(seeds=runs).tests)
