@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import optuna
 import polars as pl
 import pytest
+from optuna.distributions import FloatDistribution
 from scipy import stats
 
 import recfw
 from recfw import Pipeline
 from recfw.evaluation import tuning
+from recfw.evaluation.search_space import Dimension
 from recfw.evaluation.significance import holm
 from recfw_hdbscan_rsvd.rsvd import Rsvd
 from samples import RECFW, cli, cli_json, synthetic, write
@@ -85,6 +88,17 @@ def test_given_options_stay_and_unchanged_stages_are_fitted_once(monkeypatch):
     assert not {"rsvd.rank", "user-knn.raters"} & set(result.trials.columns)
 
 
+def test_the_trials_of_a_round_keep_apart():
+    space = {name: Dimension(FloatDistribution(0, 1)) for name in "abc"}
+    study = optuna.create_study(direction="maximize")
+    for _ in range(3):
+        batch = tuning._next_round(space, study.trials, 14, seed=0)
+        for parameters in batch:
+            distance = sum((parameters.get(name, 0) - 0.6) ** 2 for name in space)
+            tuning._record(study, space, parameters, -distance)
+    assert np.ptp([list(parameters.values()) for parameters in batch], axis=0).mean() > 0.3
+
+
 def test_holm_by_hand():
     assert holm(np.array([0.01, 0.04, 0.03, 0.5])) == pytest.approx([0.04, 0.09, 0.09, 0.5])
 
@@ -92,7 +106,7 @@ def test_holm_by_hand():
 @pytest.mark.parametrize(("goal", "metric"), [("top", "ndcg@10"), ("rating", "rmse")])
 def test_a_comparisons_statistics_agree_with_scipy(goal, metric):
     result = recfw.compare(
-        [Pipeline(name, goal=goal) for name in ("cosine", "pearson")], synthetic()
+        [Pipeline(name, goal=goal) for name in ("cosine", "pearson")], synthetic(), seeds=1
     )
     users = result.runs[0].per_user.filter(metric=metric, group="warm").sort("user")
     first, second = (users.filter(pipeline=name) for name in ("cosine", "pearson"))
