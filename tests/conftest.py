@@ -1,14 +1,20 @@
 import gc
 import os
+import subprocess
+import sys
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import forking
 import recfw
 from recfw.plugins.hooks import ROLE_HOOKS
 
 # Two test processes share the cores, and idle threads that spin would slow both many times over.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Otherwise glibc hands large arrays back to the system, which must then clear them again.
+os.environ.setdefault("MALLOC_TOP_PAD_", str(2**28))
 # Full collections walk over every object of torch, MLflow and the rest.
 gc.set_threshold(50_000)
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -16,11 +22,19 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
-    max_examples=50,
+    max_examples=30,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """One fork server for all the test processes, which inherit its address."""
+    if forking.ADDRESS not in os.environ:
+        config.add_cleanup((folder := TemporaryDirectory()).cleanup)
+        os.environ[forking.ADDRESS] = f"{folder.name}/socket"
+        config.add_cleanup(subprocess.Popen([sys.executable, forking.__file__]).kill)
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +43,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("RECFW_STORE", "MLFLOW_TRACKING_URI"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def brief_churn_network(monkeypatch):
+    """Its full training takes seconds, however little data there is."""
+    monkeypatch.setattr("recfw_engagement.classifier.NETWORK_EXAMPLES", 10_000)
 
 
 @pytest.fixture

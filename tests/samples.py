@@ -17,11 +17,14 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+import forking
 import recfw
 from recfw_cli import main
 
 ROOT = Path(__file__).parents[1]
-RECFW = str(Path(sys.executable).with_name("recfw"))
+INSTALLED = str(Path(sys.executable).with_name("recfw"))
+FORKED = [sys.executable, forking.__file__]
+RECFW = [*FORKED, "import recfw_cli; recfw_cli.main(prog_name='recfw')"]
 RELEASED = "77f5dbe"
 
 
@@ -69,6 +72,11 @@ def python(code):
     return subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
+def forked(code):
+    """The same, where it does not matter which libraries are loaded."""
+    return subprocess.check_output([*FORKED, code], text=True)
+
+
 def ndcg(plugins, data, options=None, **settings):
     """A pipeline's NDCG@10 over popularity's."""
     pipeline = recfw.Pipeline(plugins, options, **settings)
@@ -85,7 +93,7 @@ def free_port():
 def served(model, *flags, **settings):
     """A client of `recfw serve`, on a free loopback port."""
     port = free_port()
-    command = [RECFW, "serve", model, "--port", str(port), *flags]
+    command = [*RECFW, "serve", model, "--port", str(port), *flags]
     with (
         subprocess.Popen(command, stderr=subprocess.DEVNULL, **settings) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+import forking
 import servers
 from samples import ROOT, free_port, write
 
@@ -24,7 +25,7 @@ def follow(name):
     [packages] = Path("env/lib").glob("python*/site-packages")
     write(packages / "ours.pth", f"import site; site.addsitedir({site.getsitepackages()[0]!r})")
     programs = {
-        "recfw": f"-c '{UNTRACKED}; import recfw_cli; recfw_cli.main()' \"$@\"",
+        "recfw": f"{forking.__file__} '{UNTRACKED}; import recfw_cli; recfw_cli.main()' \"$@\"",
         "pip": '-m pip "$@" --quiet --no-index --no-build-isolation',
     }
     for program, arguments in programs.items():

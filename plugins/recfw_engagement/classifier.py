@@ -15,6 +15,7 @@ from recfw_engagement.examples import Examples
 
 MIN_PER_OUTCOME = 10
 State = dict[str, Any]
+NETWORK_EXAMPLES = 150_000  # that the network sees, over 3 to 30 epochs
 
 
 @dataclass
@@ -134,7 +135,7 @@ class Classifier:
     def _network(self, inputs: Array, label: Array, seed: int) -> State:
         from sklearn.neural_network import MLPClassifier
 
-        epochs = int(np.clip(150_000 // len(label), 3, 30))
+        epochs = int(np.clip(NETWORK_EXAMPLES // len(label), 3, 30))
         network = MLPClassifier(
             (128, 64),
             alpha=self.regularization,

@@ -12,7 +12,7 @@ import pytest
 import fakes
 import recfw
 from recfw_cli import COMMANDS, main
-from samples import RECFW, cli, cli_json, python, synthetic, write
+from samples import RECFW, cli, cli_json, forked, python, synthetic, write
 
 SIGNATURE = "hdbscan,rsvd,pearson"
 
@@ -151,11 +151,11 @@ def test_reproduce_prints_the_three_columns():
 def test_runs_are_tracked_where_plain_mlflow_finds_them(ratings):
     flags = ["pipeline", "--data", ratings, "--plugins"]
     runs = [
-        subprocess.Popen([RECFW, *flags, name], stdout=subprocess.DEVNULL)
+        subprocess.Popen([*RECFW, *flags, name], stdout=subprocess.DEVNULL)
         for name in ("bias", "cosine")
     ]
     assert [run.wait() for run in runs] == [0, 0]
-    table = python(
+    table = forked(
         "import mlflow; print(mlflow.search_runs(experiment_names=['recfw']).to_csv(index=False))"
     )
     run = (

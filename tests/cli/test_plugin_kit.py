@@ -50,7 +50,7 @@ def test_the_example_package_works_in_every_command_and_blends_with_ours():
 
     def run(command):
         return json.loads(
-            subprocess.check_output([RECFW, *command.split(), "--json"], env=environment)
+            subprocess.check_output([*RECFW, *command.split(), "--json"], env=environment)
         )
 
     training = "--data log.csv --no-track --set fresh.last=500 --plugins fresh"

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from samples import cli, cli_json, in_browser, python, shop_log, synthetic
+from samples import cli, cli_json, forked, in_browser, shop_log, synthetic
 
 HOSTILE = "</script><img src=x onerror=document.title='run'>"
 PROBE = "<script>document.body.append('requests=' + performance.getEntriesByType('resource').length)</script>"
@@ -155,7 +155,7 @@ def test_the_customer_file_never_replaces_the_data():
 
 def test_a_logged_model_loads_as_a_pyfunc_from_the_registry_without_pickle():
     cli("fit", "--data", "synthetic", "--plugins", "item-knn", "--out", "model", "--log-model")
-    output = python(
+    output = forked(
         "import mlflow, pandas, recfw\n"
         "[logged] = mlflow.search_logged_models(['1'], output_format='list')\n"
         "mlflow.register_model(logged.model_uri, 'shop')\n"

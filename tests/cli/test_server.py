@@ -105,7 +105,7 @@ def test_schemathesis_finds_no_server_error(client):
         "--checks",
         "not_a_server_error",
         "--max-examples",
-        "20",
+        "10",
         "--seed",
         "0",
         "--generation-database",

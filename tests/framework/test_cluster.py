@@ -8,6 +8,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import dask
 import polars as pl
 import pytest
 from distributed import LocalCluster
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.xdist_group("cluster")
 def scheduler(tmp_path_factory):
     with (
         contextlib.chdir(tmp_path_factory.mktemp("workers")),
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

@@ -3,6 +3,7 @@ import pytest
 
 import fakes
 import recfw
+from recfw.plugins.options import create
 from recfw.roles.capabilities import OPTIONAL_MEMBERS
 from recfw.testing import BrokenContract, check_plugin, contract_failures, contracts, optional
 from recfw.toolkit import pair_matrix
@@ -19,6 +20,7 @@ SMALL = {
     "bayes-fm": {"epochs": 6, "rank": 4},
     "deep-hybrid": {"epochs": 1},
     "engagement": {"trees": 5, "folds": 1},
+    "mult-vae": BRIEF | {"hidden": 16},
     "rbm": BRIEF,
     "reproduce-content-rbm": {"epochs": 1, "sweep": (1,)},
     "reproduce-engagement": {"epochs": 1, "trees": 5},
@@ -28,16 +30,25 @@ SMALL = {
     "rerank": {"trees": 5},
     "sasrec": {"epochs": 1, "rank": 8},
     **dict.fromkeys(["core", "lstm", "scsba", "transformer"], BRIEF),
-    **dict.fromkeys(["bert4rec", "gru4rec", "lightgcn", "mult-vae"], BRIEF),
+    **dict.fromkeys(["bert4rec", "gru4rec", "lightgcn"], BRIEF),
 }
+# These get one kind of data. Their parts, or `sasrec` with the same trainer, get both; and nothing
+# is rated twice.
+ON_PURCHASES = {"bert4rec", "core", "gru4rec", "lstm", "scsba", "transformer", "due", "engagement"}
+ON_FEW_USERS = {"auto", "deep-hybrid", "reproduce-engagement", "reproduce-scsba"}
 
 
 @pytest.mark.parametrize("name", sorted({plugin.name for plugin in recfw.registry().all()}))
 def test_every_plugin_keeps_the_contract(name, monkeypatch):
     monkeypatch.setattr("recfw.toolkit.neural.sequence_trainer.MIN_STEPS", 3)
-    if name in ("deep-hybrid", "reproduce-engagement", "reproduce-scsba", "due", "engagement"):
-        # The networks' parts get both kinds of data, and nothing is rated twice.
-        monkeypatch.setattr(contracts, "_samples_for", lambda _: [contracts.sample("purchases")])
+    # The networks that a plugin creates are small too.
+    monkeypatch.setattr(
+        recfw, "create", lambda n, own=None: create(n, SMALL.get(n, {}) | (own or {}))
+    )
+    if name in ON_PURCHASES | ON_FEW_USERS:
+        data = contracts.sample("purchases")
+        data = data.select_users(data.users.ids[-70:]) if name in ON_FEW_USERS else data
+        monkeypatch.setattr(contracts, "_samples_for", lambda _: [data])
     assert list(contract_failures(name, SMALL.get(name))) == []
 
 

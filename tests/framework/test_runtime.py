@@ -101,7 +101,7 @@ def test_auto_keeps_to_one_openmp_runtime_on_macos(first, expected):
 import sys, types, recfw, recfw.runtime.openmp as openmp
 {first}
 openmp.sys = types.SimpleNamespace(platform="darwin", modules=sys.modules)
-data = recfw.load("synthetic", options={{"synthetic.users": 600, "synthetic.items": 100, "synthetic.events": 10}})
+data = recfw.load("synthetic", options={{"synthetic.users": 400, "synthetic.items": 100, "synthetic.events": 10}})
 model = recfw.Pipeline("auto", {{"auto.effort": "quick"}}, goal="next").fit(data)
 print([name for name in openmp.LIBRARIES if name in sys.modules], model.metadata["notes"])"""
     assert (printed := python(code)).startswith(expected) and ("on macOS" in printed) == (not first)

@@ -93,7 +93,7 @@ def test_only_what_depends_on_the_seed_gets_five(lucky, runs):
         data = synthetic(users=100, events=15)
         return recfw.compare(pipelines, data, metrics=["ndcg"], **more)
 
-    result = compare(seeds=None)
+    result = compare()
     assert fits == [0, 1] and len(result.runs) == runs
     assert list(result.seeds.values()) == [2, *[5] * lucky, 2, 2]
     assert result.tests.equals(compare(seeds=runs).tests)

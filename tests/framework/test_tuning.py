@@ -68,7 +68,7 @@ def test_a_killed_search_carries_on_to_the_same_result(log):
             return 0
 
     with subprocess.Popen(
-        [RECFW, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*RECFW, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         while process.poll() is None and finished() < 7:
             time.sleep(0.01)

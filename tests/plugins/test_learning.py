@@ -8,7 +8,9 @@ from samples import ndcg, synthetic
 SMALL = {
     "svd": {"svd.rank": 4},
     "ials": {"ials.rank": 6},
-    "autoencoder": {"autoencoder.epochs": 10},
+    "autoencoder": {"autoencoder.epochs": 10, "autoencoder.layers": (64,)},
+    "lightgcn": {"lightgcn.epochs": 4, "lightgcn.rank": 16},
+    "mult-vae": {"mult-vae.epochs": 12, "mult-vae.hidden": 128, "mult-vae.rank": 32},
 }
 MODELS = [
     "cosine",

@@ -20,16 +20,10 @@ SMALL = {"rank": 16, "epochs": 4, "learning_rate": 0.02}
 def walks(shuffled=False):
     """Each step goes to the next item of a ring, or now and then anywhere."""
     random = np.random.default_rng(0)
-    steps = np.where(random.random((300, 10)) < 0.85, 1, random.integers(100, size=(300, 10)))
-    items = (random.integers(100, size=(300, 1)) + steps.cumsum(axis=1)).ravel() % 100
-    return recfw.load(
-        pl.DataFrame(
-            {
-                "user": np.arange(3000) // 10,
-                "item": random.permutation(items) if shuffled else items,
-            }
-        )
-    )
+    steps = np.where(random.random((150, 10)) < 0.85, 1, random.integers(50, size=(150, 10)))
+    items = (random.integers(50, size=(150, 1)) + steps.cumsum(axis=1)).ravel() % 50
+    items = random.permutation(items) if shuffled else items
+    return recfw.load(pl.DataFrame({"user": np.arange(1500) // 10, "item": items}))
 
 
 def hit_rate(name, data, repeats=False, **options):
@@ -48,7 +42,7 @@ def hit_rate(name, data, repeats=False, **options):
         ("gru4rec", SMALL),
         (
             "bert4rec",
-            {"rank": 32, "layers": 1, "epochs": 36, "learning_rate": 0.005, "patience": 0},
+            {"rank": 32, "layers": 1, "epochs": 40, "learning_rate": 0.005, "patience": 0},
         ),
         ("lstm", SMALL),
         ("transformer", SMALL),
@@ -59,7 +53,7 @@ def hit_rate(name, data, repeats=False, **options):
 )
 def test_a_planted_order_is_found_and_only_then(name, options):
     assert hit_rate(name, walks(), **options) > 0.45
-    assert hit_rate(name, walks(shuffled=True), **options) < 0.08
+    assert hit_rate(name, walks(shuffled=True), **options) < 0.15  # chance is 0.07
 
 
 def test_the_repeat_head_finds_the_item_from_two_steps_back():

@@ -3,9 +3,11 @@
 import json
 import random
 import resource
+import shutil
 import subprocess
 import time
 import zipfile
+from contextlib import chdir
 from pathlib import Path
 
 import duckdb
@@ -14,7 +16,7 @@ import pytest
 import recfw
 from formats.record import HERE, contents
 from recfw_storage.store import Store
-from samples import RECFW, cli, synthetic
+from samples import INSTALLED, RECFW, cli, synthetic
 
 FIT = ["fit", "--plugins", "popular", "--out", "model", "--no-track", "--data"]
 WRITES = {
@@ -24,34 +26,38 @@ WRITES = {
 }
 
 
-@pytest.fixture
-def shop():
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
     """A small stored set and its model, with a larger export waiting."""
-    big = synthetic("purchases", users=8000)
-    big.frame().write_parquet("big.parquet")
-    Store().add("big", big, "test")
-    reset()
-    return big
+    big = synthetic("purchases", users=4000)
+    small = recfw.load(big.frame().head(500))
+    with chdir(folder := tmp_path_factory.mktemp("prepared")):
+        big.frame().write_parquet("big.parquet")
+        for name, data in (("big", big), ("shop", small)):
+            Store().add(name, data, "test")
+        recfw.Pipeline("popular").fit(small).save("model")
+    return folder, big
 
 
-def reset():
-    small = recfw.load(synthetic("purchases", users=8000).frame().head(500))
-    Store().add("shop", small, "test", replace=True)
-    recfw.Pipeline("popular").fit(small).save("model")
+@pytest.fixture
+def shop(prepared):
+    reset(prepared[0])
+    return prepared[1]
+
+
+def reset(folder):
+    shutil.rmtree("model", ignore_errors=True)
+    Path("recfw.duckdb.wal").unlink(missing_ok=True)
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
 
 
 def sizes():
     return {len(recfw.load("shop").frame()), len(recfw.load_model("model").data.frame())}
 
 
-def start(arguments, **settings):
-    return subprocess.Popen(
-        [RECFW, *arguments],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        **settings,
-    )
+def start(arguments, program=RECFW, **settings):
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*program, *arguments], **pipes, **settings)
 
 
 def state(pattern):
@@ -66,19 +72,19 @@ def killed_while_writing(arguments, pattern, delay):
     before = state(pattern)
     with start(arguments) as process:
         while process.poll() is None and state(pattern) == before:
-            time.sleep(0.0005)
+            time.sleep(0.002)
         time.sleep(delay)
         process.kill()
     return process.returncode < 0
 
 
 @pytest.mark.parametrize("write", WRITES)
-def test_a_kill_leaves_the_old_data_or_the_new(shop, write):
+def test_a_kill_leaves_the_old_data_or_the_new(prepared, shop, write):
     (arguments, pattern), delays, killed = WRITES[write], random.Random(0), 0
     for longest in (0, 0.06):
+        reset(prepared[0])
         killed += killed_while_writing(arguments, pattern, delays.uniform(0, longest))
         assert sizes() <= {500, len(shop)} and recfw.load("big").hash == shop.hash
-        reset()
     assert killed
     cli(*arguments)
     assert len(shop) in sizes()
@@ -88,7 +94,9 @@ def test_a_kill_leaves_the_old_data_or_the_new(shop, write):
 def test_a_full_disk_is_a_plain_error_and_loses_nothing(shop, write):
     arguments, _ = WRITES[write]
     with start(
-        arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2)
+        arguments,
+        [INSTALLED],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2),
     ) as process:
         message = process.stderr.read()
     assert process.returncode == 1 and "File too large" in message and "Traceback" not in message

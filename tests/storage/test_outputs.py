@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 import recfw
 from recfw_storage import database
 from recfw_storage.store import MAX_COPIES, Store
-from samples import RECFW, cli, free_port, synthetic, write
+from samples import INSTALLED, RECFW, cli, free_port, synthetic, write
 
 LOG = "user,item\nann,tea\nann,jam\nbob,tea\ncy,oil\n"
 FIT = "fit", "--plugins", "popular", "--no-track", "--out", "model", "--data"
@@ -24,7 +24,7 @@ FIT = "fit", "--plugins", "popular", "--no-track", "--out", "model", "--data"
 def test_two_updates_at_once_both_count():
     cli(*FIT, write("log.csv", LOG))
     files = [write(f"{user}.csv", f"user,item\n{user},tea\n") for user in ("dee", "eve")]
-    updates = [subprocess.Popen([RECFW, "update", "model", "--data", file]) for file in files]
+    updates = [subprocess.Popen([*RECFW, "update", "model", "--data", file]) for file in files]
     assert [update.wait() for update in updates] == [0, 0]
     assert {"dee", "eve"} < set(recfw.load_model("model").data.users.ids)
 
@@ -114,7 +114,7 @@ def test_an_id_like_a_formula_stays_exact_and_is_pointed_out(user, is_said):
 )
 def test_a_full_disk_is_a_plain_message(command):
     synthetic("purchases").frame().write_parquet("log.parquet")
-    limited = ["sh", "-c", f"ulimit -f 40; exec {RECFW} {command}"]
+    limited = ["sh", "-c", f"ulimit -f 40; exec {INSTALLED} {command}"]
     result = subprocess.run(limited, capture_output=True, text=True, check=False)
     assert result.returncode and "Cannot write" in result.stderr, result.stderr
     assert "Traceback" not in result.stderr and not Path("a.xlsx").exists()
@@ -133,7 +133,7 @@ def test_the_store_is_read_while_a_notebook_holds_it(read_only):
     cli("data", "import", write("log.csv", LOG), "--name", "shop")
     with duckdb.connect("recfw.duckdb", read_only=read_only):
         assert len(recfw.load("shop")) == 4
-        assert subprocess.call([RECFW, *FIT, "shop"], timeout=40) == 0
+        assert subprocess.call([*RECFW, *FIT, "shop"], timeout=40) == 0
 
 
 def test_waiting_for_the_store_is_announced(monkeypatch):

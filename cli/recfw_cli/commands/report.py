@@ -76,7 +76,7 @@ def report(**given: Any) -> None:
     metrics, main = dict[str, float](), list[str]()
     with terminal.progress() as progress:
         with _optional("models", shown):
-            settings = {"metrics": evaluators, "k": given["k"], "progress": progress}
+            settings = {"metrics": evaluators, "k": given["k"], "seeds": 1, "progress": progress}
             pipelines[0].check(data)
             comparison = recfw.compare(pipelines, data, split=splits_of(job, data), **settings)
             run, name = comparison.runs[0], pipelines[0].name

@@ -27,7 +27,7 @@ from recfw.roles.splitter import Split
 from recfw.runtime.cluster import Progress, map_jobs, no_progress
 
 ACTIVITY_GROUPS = 4
-SEEDS = 5  # with `seeds=None`, for a pipeline whose results depend on the seed
+SEEDS = 5  # by default, for a pipeline whose results depend on the seed
 
 Tuned = dict[str, list[dict[str, Any]]]  # options, by pipeline and then by fold
 
@@ -42,7 +42,7 @@ class Comparison:
         tests: The paired t-tests on the main metric.
         by_activity: The results by quartile of history length.
         by_segment: The results by segment, or None without a segmenter.
-        runs: Each seed's evaluation. With `seeds=None`, just one if nothing depends on the seed.
+        runs: Each seed's evaluation. By default, just one if nothing depends on the seed.
         seeds: How many seeds each pipeline was trained with.
         all_tests: The tests on every metric. Holm's correction is within each.
         summary: For a results table, each pipeline's `mean` and `sd` of each metric over folds and
@@ -86,7 +86,7 @@ def compare(
     pipelines: Sequence[Pipeline],
     data: Any,
     *,
-    seeds: int | None = 1,
+    seeds: int | None = None,
     tune: int = 0,
     ranges: Mapping[str, Any] | None = None,
     against: str | None = None,
@@ -106,7 +106,7 @@ def compare(
 
     Args:
         pipelines: The pipelines. The first one shapes the protocol, as for `evaluate`.
-        seeds: How many model seeds to train each with. With None, as in the command, it is five,
+        seeds: How many model seeds to train each with. By default it is five,
             but a pipeline whose first two give every user the same values is not trained again.
         tune: Tune each pipeline with this many trials, inside the training part of each fold.
         ranges: Ranges or choices that take the place of the declared ones, as for `tune`.
