@@ -13,8 +13,6 @@ from recfw.plugins.hooks import ROLE_HOOKS
 
 # Two test processes share the cores, and idle threads that spin would slow both many times over.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Otherwise glibc hands large arrays back to the system, which must then clear them again.
-os.environ.setdefault("MALLOC_TOP_PAD_", str(2**28))
 # Full collections walk over every object of torch, MLflow and the rest.
 gc.set_threshold(50_000)
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

@@ -27,6 +27,8 @@ class Fork(socketserver.StreamRequestHandler):
     def handle(self):
         for number, stream in enumerate(socket.recv_fds(self.request, 1, 3)[1]):
             os.dup2(stream, number)
+        # The old objects remember what kind of file they had.
+        sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)
         (code, *sys.argv[1:]), sys.path[:], folder, environment = json.loads(self.rfile.readline())
         os.chdir(folder)
         os.environ.clear()

@@ -70,7 +70,7 @@ def s3():
     flags = (
         "server -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -s3.port.iceberg=0 "
         "-master.telemetry=false -master.volumeSizeLimitMB=1000 -volume.max=50 -dir=. "
-        "-s3.config=keys.json"
+        "-master.electionTimeout=1s -s3.config=keys.json"
     )
     command = [weed, *flags.split(), *(f"-{name}={port}" for name, port in ports.items())]
     address = f"http://127.0.0.1:{ports['s3.port']}"

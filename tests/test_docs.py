@@ -5,6 +5,7 @@ import runpy
 import shlex
 import sys
 import types
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import recfw
 from recfw.plugins.hooks import ROLE_HOOKS
 from recfw_cli import COMMANDS
+from recfw_loaders.synthetic import Synthetic
 from samples import ROOT, cli, released, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -51,6 +53,8 @@ def test_the_examples_of_the_last_release_still_run(monkeypatch):
 def run(blocks, monkeypatch):
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
     monkeypatch.setattr("recfw_storage.tracking.track", lambda run: None)
+    load = Synthetic.load  # with shorter histories, to save time
+    monkeypatch.setattr(Synthetic, "load", lambda own, *rest: load(replace(own, events=14), *rest))
     for language, code in blocks:
         if language == "python":
             exec(code, vars(module))

@@ -35,7 +35,14 @@ SMALL = {
 # These get one kind of data. Their parts, or `sasrec` with the same trainer, get both; and nothing
 # is rated twice.
 ON_PURCHASES = {"bert4rec", "core", "gru4rec", "lstm", "scsba", "transformer", "due", "engagement"}
-ON_FEW_USERS = {"auto", "deep-hybrid", "reproduce-engagement", "reproduce-scsba"}
+ON_FEW_USERS = {
+    "auto",
+    "deep-hybrid",
+    "reproduce-engagement",
+    "reproduce-retail",
+    "reproduce-scsba",
+    "rerank",
+}
 
 
 @pytest.mark.parametrize("name", sorted({plugin.name for plugin in recfw.registry().all()}))

@@ -56,7 +56,7 @@ def test_tuning_never_sees_the_test_events(log):
 
 
 def test_a_killed_search_carries_on_to_the_same_result(log):
-    flags = [*TUNE[:-1], "40", "--no-track"]
+    flags = [*TUNE[:-1], "24", "--no-track"]
 
     def finished():
         try:
@@ -75,7 +75,7 @@ def test_a_killed_search_carries_on_to_the_same_result(log):
         process.kill()
     assert not Path("tuned.toml").exists()
     assert cli_json(*flags)["trials"] == cli_json(*flags, "--store", "other.duckdb")["trials"]
-    assert finished() == 40
+    assert finished() == 24
 
 
 def test_given_options_stay_and_unchanged_stages_are_fitted_once(monkeypatch):

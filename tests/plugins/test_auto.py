@@ -56,7 +56,7 @@ def test_rerank_on_tiny_data_adds_up_ranks_and_says_so():
     ("kind", "goal"), [("purchases", "top"), ("ratings", "next"), ("ratings", "rating")]
 )
 def test_what_auto_chose_can_be_rerun_from_its_config(kind, goal):
-    synthetic(kind, users=500).frame().write_csv("log.csv")
+    synthetic(kind, users=500, events=14).frame().write_csv("log.csv")
     flags = ["--data", "log.csv", "--goal", goal, "--set", "auto.effort=quick", "--no-track"]
     printed = cli("fit", *flags, "--out", "auto").stdout
     chosen = tomllib.loads(Path("auto/chosen.toml").read_text())

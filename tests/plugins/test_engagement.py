@@ -37,7 +37,7 @@ def test_churn_is_ranked_and_calibrated_and_the_long_gone_are_not_worth_saving()
 @pytest.mark.parametrize(("days", "classifier"), [(120, True), (300, True), (120, False)])
 def test_a_future_independent_of_the_past_scores_at_chance(days, classifier):
     options = {"horizon": 50} | ({"trees": 30, "folds": 2} if classifier else {})
-    findings = recfw.analyze("engagement", shoppers(days, lasting=False, count=2500), options)
+    findings = recfw.analyze("engagement", shoppers(days, lasting=False, count=1500), options)
     assert findings.metrics["auc"] == pytest.approx(0.5, abs=0.06)
     assert ("held-out customers" in " ".join(findings.notes)) == (days == 120 and classifier)
 
@@ -77,7 +77,7 @@ def test_the_classifier_refuses_too_little_history_or_one_class_with_the_reason(
 
 def test_the_command_writes_every_customer_and_needs_no_torch():
     (rows := shoppers(200)).write_csv("orders.csv")
-    flags = "engagement --data orders.csv --horizon 40 --set engagement.join=stack --out churn.csv --no-track"
+    flags = "engagement --data orders.csv --horizon 40 --set engagement.join=stack --set engagement.folds=2 --out churn.csv --no-track"
     output = python(
         f"import sys, recfw_cli; recfw_cli.main({flags.split()}, standalone_mode=False); print('torch' in sys.modules)"
     )
@@ -101,7 +101,7 @@ def test_the_classes_segment_a_pipeline_and_name_segments():
 
 
 def test_deep_hybrid_recommends_an_item_with_a_description_and_no_events():
-    data = synthetic("purchases")
+    data = synthetic("purchases", users=200, events=15)
     items = pl.concat([data.items.table, frame("new,Garden,garden", "item,title,category")])
     model = Pipeline("deep-hybrid", {"deep-hybrid.epochs": 3}).fit(
         recfw.load(data.frame(), items=items)

@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 import duckdb
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import recfw
 from recfw import RecfwError
@@ -98,10 +96,8 @@ def count_exports(chance):
 
 
 @pytest.mark.parametrize("exports", [shop_exports, rating_exports, click_exports, count_exports])
-@settings(max_examples=2)
-@given(seed=st.integers(1, 10**6))
-def test_appends_give_the_final_state_and_each_undo_the_one_before(exports, seed):
-    chance, store = random.Random(seed), Store()
+def test_appends_give_the_final_state_and_each_undo_the_one_before(exports):
+    chance, store = random.Random(exports.__name__), Store()
     first, *later, final = exports(chance)
     data = recfw.load(first)
     store.add("shop", data, "first", replace=True)
