@@ -14,7 +14,8 @@ RATINGS, SEQUENCES = ("ml-1m-rating", "goodreads-rating"), ("ml-1m-next", "beaut
 SWEEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15)
 EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 100)
 NEIGHBORS = (10, 20, 50, 100, 200)
-SECONDS = "seconds", [round(100 / 1.25**n, 1) for n in range(24, -1, -1)]  # for a rival's network
+# For a rival's network: up to about twice the time of our greatest effort.
+SECONDS = "seconds", [round(250 / 1.25**n, 1) for n in range(28, -1, -1)]
 
 
 def grid(**options):
@@ -96,7 +97,8 @@ def ease(name):
 def slim(name):
     """irspack takes its penalties for each user, and cannot keep to an item's neighbors."""
     l1, l2 = (0.5, [40, 150]) if name == WIDE else (4, [200, 600])
-    own = ours("slim", name, l1=l1, l2=l2)
+    effort = ("neighbors", NEIGHBORS) if name == WIDE else ("tolerance", (0.02, 0.01, 0.005, 0.002))
+    own = ours("slim", name, effort, l1=l1, l2=l2)
     rival = lenskit(("max_nbrs", (50, 100, 200, 500)), model="slim", l1_reg=l1, l2_reg=l2)
     if name == WIDE:
         return own, [rival]

@@ -7,6 +7,7 @@ fields). So the time grows with the catalog, and not with its cube.
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import batched
+from math import ceil
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from recfw.toolkit import (
 LINKS = 200  # items that occur with each item, from which the neighborhoods are grown
 FAVOR = 0.3  # the power of an item's popularity that its cosine is multiplied by, to be a link
 GROUP, SIZE = 128, 1024  # items that one neighborhood solves for, and all that it has
+FULL_NEIGHBORS = 150  # where fewer weights are kept for an item, its neighborhood is smaller too
 
 PASS_NEIGHBORHOODS = 32  # whose moments are summed in one pass over the blocks: 4 MB each
 
@@ -40,7 +42,7 @@ def sparse_weights(sides: Sides, solve: Solver, neighbors: int) -> Sparse:
     inputs, *others = sides
     together = inputs.map(lambda a, b: (a + b).tocsr(), *others) if others else inputs
     counts = together.sum(lambda rows: np.diff(rows.indptr))
-    neighborhoods = list(_neighborhoods(together, counts))
+    neighborhoods = list(_neighborhoods(together, counts, min(neighbors / FULL_NEIGHBORS, 1)))
 
     def largest(items: Array, count: int, sums: Sequence[Array] = ()) -> tuple[Array, ...]:
         weights = solve(items, count, *(sums or moments(sides, items)))
@@ -75,18 +77,23 @@ def _all_products(groups: Sequence[Array], *sides: Sparse) -> tuple[tuple[Array,
     return tuple(map_threads(lambda items: _products(items, *sides), groups))
 
 
-def _neighborhoods(by_item: Partitions[Sparse], counts: Array) -> Iterator[tuple[Array, int]]:
-    """Each has a group of linked items, and then the others with the strongest links to those."""
+def _neighborhoods(
+    by_item: Partitions[Sparse], counts: Array, share: float
+) -> Iterator[tuple[Array, int]]:
+    """Each has a group of linked items, and then the others with the strongest links to those.
+
+    The links and those others are cut to a `share` of their full numbers.
+    """
     lengths = np.sqrt(by_item.sum(squared_norms))
     rows = by_item.map(partial(scaled_rows, factors=1 / np.where(lengths > 0, lengths, 1)))
     users = rows.map(lambda part: scaled_rows(part, counts**FAVOR).T.tocsr())
-    links = top_k_products(rows, users, LINKS, False)
+    links = top_k_products(rows, users, ceil(share * LINKS), False)
     links = scaled_rows(links, 1 / links.sum(axis=1).clip(1e-30))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     order = _in_groups(csr_arrays(links), order, GROUP)
     group = np.arange(len(order)) // GROUP
     members = pair_matrix(group, order, np.ones(len(order)), (group[-1] + 1, len(counts)))
-    others = top_k(Product(members, links), SIZE - GROUP, excluded=members)
+    others = top_k(Product(members, links), ceil(share * (SIZE - GROUP)), excluded=members)
     for number, (items, is_linked) in enumerate(zip(others.column, others.scored, strict=True)):
         own = order[number * GROUP : (number + 1) * GROUP]
         yield np.concatenate([own, items[is_linked]]), len(own)

@@ -14,7 +14,7 @@ from recfw.toolkit import (
 from recfw_itemwise.neighborhoods import moments, sparse_weights
 from recfw_itemwise.table import DENSE_ITEMS, table_work
 
-MAX_SWEEPS, TOLERANCE = 30, 1e-3  # of a weight, which is at most about 1
+MAX_SWEEPS = 30
 THRESHOLD_DECAY = 0.5  # in each sweep, from a column's largest gradient down to l1
 
 
@@ -30,6 +30,7 @@ class Slim:
         None, "The L1 penalty; none to suit the data", least=0, tune=(0.1, 20)
     )
     l2: float | None = option(None, "The L2 penalty; none likewise", least=0, tune=(5, 2000))
+    tolerance: float = option(0.002, "The least change of a weight that is worth a step", least=0)
     items: int = option(DENSE_ITEMS, "Most items that are solved as one problem", least=1)
     neighbors: int = option(200, "Beyond that, the most weights for each item", least=1)
 
@@ -47,7 +48,7 @@ class Slim:
 
         def solver(items: Array, count: int, gram: Array) -> Array:
             weights = np.zeros((count, len(items)), np.float32)
-            in_parallel(_descend, count, gram, l1, l2, weights, least=8)
+            in_parallel(_descend, count, gram, l1, l2, float(self.tolerance), weights, least=8)
             return weights
 
         if len(items) > self.items:
@@ -68,7 +69,13 @@ class Slim:
 
 @vector_kernel
 def _descend(
-    start: int, stop: int, gram: Array, l1: np.float32, l2: np.float32, weights: Array
+    start: int,
+    stop: int,
+    gram: Array,
+    l1: np.float32,
+    l2: np.float32,
+    tolerance: float,
+    weights: Array,
 ) -> None:
     """Strong items enter first, so that most of the weak ones never need to."""
     diagonal = np.diag(gram) + l2
@@ -77,14 +84,14 @@ def _descend(
         gradient[target] = -np.inf
         threshold = gradient.max()
         for _ in range(MAX_SWEEPS):
-            threshold, largest = max(THRESHOLD_DECAY * threshold, l1), 0.0
+            threshold, has_moved = max(THRESHOLD_DECAY * threshold, l1), False
             for source in range(len(w)):
-                if w[source] > 0 or gradient[source] > threshold:
+                if (w[source] > 0) | (gradient[source] > threshold):
                     step = (gradient[source] - l1 - l2 * w[source]) / diagonal[source]
                     step, row = max(step, -w[source]), gram[source]
-                    w[source] += step
-                    largest = max(largest, abs(step))
-                    for other in range(len(w)):
-                        gradient[other] -= step * row[other]
-            if largest < TOLERANCE and threshold <= l1:
+                    if abs(step) > tolerance:
+                        w[source], has_moved = w[source] + step, True
+                        for other in range(len(w)):
+                            gradient[other] -= step * row[other]
+            if not has_moved and threshold <= l1:
                 break

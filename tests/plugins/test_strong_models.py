@@ -92,6 +92,7 @@ def test_a_sparse_table_is_the_dense_one_as_far_as_its_neighborhoods_reach(data,
     monkeypatch.setattr(neighborhoods, "GROUP", 16)
     assert fitted(name, data, items=1).weights_.toarray() == pytest.approx(exact, abs=1e-4)
     monkeypatch.setattr(neighborhoods, "SIZE", 60)
+    monkeypatch.setattr(neighborhoods, "FULL_NEIGHBORS", 30)
     pruned = fitted(name, data, items=1, neighbors=30).weights_
     assert set(np.diff(pruned.indptr)) == {30}
     assert np.corrcoef(pruned.toarray().ravel(), exact.ravel())[0, 1] > 0.85

@@ -49,5 +49,5 @@ def update(
         return
     left_out = {"merged": new.data.ledger.merged, **new.data.ledger.dropped}
     terminal.say(", ".join(f"{count:+,} {name}" for name, count in added.items()))
-    terminal.say(f"Left out: {views.by_reason(left_out)}")
+    terminal.say(f"Rows of all its exports that are no events: {views.by_reason(left_out)}")
     terminal.note(f"Saved to {out or model}.")
