@@ -3,7 +3,7 @@
 import numpy as np
 
 from recfw import Array
-from recfw.toolkit import in_parallel, vector_kernel
+from recfw.toolkit import in_parallel, serial_blas, vector_kernel
 
 
 def solve_rows(
@@ -26,7 +26,9 @@ def solve_rows(
         np.require(part, np.float32, ["C", "W"])
         for part in (targets, weights, other, precision, noise)
     )
-    in_parallel(_solve, len(vectors), offsets, columns, *floats, vectors, fitted, offsets=offsets)
+    arguments = offsets, columns, *floats, vectors, fitted
+    with serial_blas():
+        in_parallel(_solve, len(vectors), *arguments, offsets=offsets)
     return vectors, fitted
 
 
@@ -45,20 +47,19 @@ def _solve(
     fitted: Array,
 ) -> None:
     width = other.shape[1]
-    system = np.empty((width, width), np.float32)
     for row in range(start, stop):
         x, first, last = vectors[row], offsets[row], offsets[row + 1]
-        scaled = np.empty((width, last - first), np.float32)  # by factor, so sums run along entries
+        scaled = np.empty((last - first, width), np.float32)
         for entry in range(first, last):
-            q, root = other[columns[entry]], np.sqrt(weights[entry])
+            q, root, own = other[columns[entry]], np.sqrt(weights[entry]), scaled[entry - first]
+            pull = weights[entry] * targets[entry]
             for f in range(width):
-                scaled[f, entry - first] = root * q[f]
-                x[f] += weights[entry] * targets[entry] * q[f]
-        for f in range(width):  # the Cholesky factor, and the forward solve with it
+                own[f] = root * q[f]
+                x[f] += pull * q[f]
+        system = scaled.T @ scaled
+        for f in range(width):  # the Cholesky factor in place, and the forward solve with it
             for g in range(f + 1):
-                total = precision[f, g]
-                for entry in range(last - first):
-                    total += scaled[f, entry] * scaled[g, entry]
+                total = precision[f, g] + system[f, g]
                 for h in range(g):
                     total -= system[f, h] * system[g, h]
                 system[f, g] = (
