@@ -16,7 +16,7 @@ from rivals import WIDE
 from signature import signature
 from tasks import cutoff_of, score, task
 
-SESSIONS = 200
+SESSIONS = 50  # since RecPack takes minutes for 200
 
 
 def training(name=TOP):

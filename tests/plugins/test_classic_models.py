@@ -23,7 +23,10 @@ def fitted(plugins, data, **settings):
 
 @pytest.mark.parametrize("items", [1, 100])
 def test_slim_is_scikit_learns_elastic_net(data, items):
-    rows, weights = data.seen.toarray(), fitted(f"slim(l1=2,l2=30,items={items})", data).weights_
+    rows, weights = (
+        data.seen.toarray(),
+        fitted(f"slim(l1=2,l2=30,tolerance=0.0002,items={items})", data).weights_,
+    )
     for target in (0, 17, 59):
         net = ElasticNet(alpha=32 / 150, l1_ratio=2 / 32, positive=True, fit_intercept=False)
         net.fit(rows * (np.arange(60) != target), rows[:, target])

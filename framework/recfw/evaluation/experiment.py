@@ -163,7 +163,7 @@ def _gaps(outcomes: pl.DataFrame, events: Dataset) -> list[str]:
     if not outcomes["clicks"].sum():
         notes.append("No click follows these lists; the site can send them to /events.")
     if "purchases" in outcomes:
-        last = events.events["timestamp"].filter(events.bought).max()
+        last: Any = events.events["timestamp"].filter(events.bought).max()
         if late := len(outcomes.filter(since > pl.lit(last) + EXPORT_LAG)):
             notes.append(
                 f"{late:,} of the {len(outcomes):,} users came over a day after the last order in "
