@@ -60,7 +60,7 @@ def list_metrics(folder):
     def work():
         collector = metrics.MeasurementCollector()
         for kind in kinds:
-            collector.add_metric(getattr(metrics, kind)(10))
+            collector.add_metric(getattr(metrics.ranking, kind)(10))
         collector.measure_collection(
             *(ItemListCollection.from_df(frame, "user_id") for frame in (lists, truth))
         )
