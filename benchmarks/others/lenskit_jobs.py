@@ -61,7 +61,7 @@ def list_metrics(folder):
         collector = metrics.MeasurementCollector()
         for kind in kinds:
             collector.add_metric(getattr(metrics.ranking, kind)(10))
-        collector.measure_collection(
+        collector.add_collection_measurements(
             *(ItemListCollection.from_df(frame, "user_id") for frame in (lists, truth))
         )
         return pd.DataFrame({"ndcg": [collector.list_metrics()["NDCG@10"].mean()]})
