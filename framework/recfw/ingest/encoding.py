@@ -23,7 +23,7 @@ BLANK_AMONG_CODES = [
     "anonymous",
 ]
 GUEST = (
-    r"(?i)^(walk[ -]?in( \S+)?|(guest|cash|anonymous) (customer|user|sale))$"  # as tills name them
+    r"(?i)^(walk[ -]?in( \w+)?|(guest|cash|anonymous) (customer|user|sale))$"  # as tills name them
 )
 MOSTLY_CODES = 0.95
 # Shops file all guests under customer 0, who then has many times anyone else's events.
